@@ -1,0 +1,8 @@
+//! Compiles the kernels that only the benchmarks need.
+
+fn main() {
+    lanework_build::Library::new("lanework_bench")
+        .headers("cuda/include")
+        .source("cuda/src/bench.cu")
+        .build();
+}

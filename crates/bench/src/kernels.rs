@@ -1,0 +1,103 @@
+//! The benchmarks' own kernels.
+
+use std::ptr;
+
+use anyhow::Result;
+use lanework_core::raw::{PerBackend, Queue};
+use lanework_core::{Buffer, Device, per_backend};
+use lanework_mvbtree::VersionedBTree;
+use lanework_slab::{Allocator, Slab};
+
+use crate::ffi::{self, lw_bench_functions};
+use crate::workload::Unsigned;
+
+fn functions(device: &Device) -> Result<&'static lw_bench_functions> {
+    let table: PerBackend<unsafe extern "C" fn() -> *const lw_bench_functions> =
+        per_backend!(ffi::lw_bench_cpu, ffi::lw_bench_cuda);
+    // SAFETY: the C++ function returns the address of a constant.
+    Ok(unsafe { &*table.choose(device)?() })
+}
+
+/// One block for each tile.
+pub fn allocate_by_tile(slab: &Slab, count: usize) -> Result<Buffer<u32>> {
+    let (allocate, pool) = (functions(slab.device())?.allocate_by_tile.unwrap(), slab.device_ref());
+    // SAFETY: the kernel writes every handle.
+    unsafe {
+        let mut handles = Buffer::uninitialized(slab.device(), count)?;
+        let out = handles.as_mut_ptr()?;
+        Queue::new(slab.device())
+            .call(|queue| allocate(queue, ptr::from_ref(&pool).cast(), out, count as u64))?;
+        Ok(handles)
+    }
+}
+
+/// The baseline: pairs sorted by radix, and searched by bisection.
+pub struct SortedArray<W> {
+    keys: Buffer<W>,
+    values: Buffer<W>,
+}
+
+impl<W: Unsigned> SortedArray<W> {
+    /// The columns are on one stream, and have the same length. The keys differ.
+    pub fn new(keys: &Buffer<W>, values: &Buffer<W>) -> Result<Self> {
+        assert_eq!(keys.len(), values.len());
+        let (queue, sort) = (Queue::new(keys.device()), functions(keys.device())?.sort.unwrap());
+        let (mut sorted_keys, mut sorted_values, len) =
+            (keys.as_ptr().cast(), values.as_ptr().cast(), keys.len());
+        // SAFETY: the call reads both columns, and fills two of the same length.
+        unsafe {
+            queue.call(|queue| {
+                sort(queue, size_of::<W>() as u32, &mut sorted_keys, &mut sorted_values, len as u64)
+            })?;
+            Ok(Self { keys: queue.adopt(sorted_keys, len), values: queue.adopt(sorted_values, len) })
+        }
+    }
+
+    /// Each key's value, or all ones.
+    pub fn get(&self, queries: &Buffer<W>) -> Result<Buffer<W>> {
+        let device = self.keys.device();
+        let (search, asked) = (functions(device)?.search.unwrap(), queries.view().on(device)?);
+        let (keys, values, len) =
+            (self.keys.as_ptr().cast(), self.values.as_ptr().cast(), self.keys.len() as u64);
+        // SAFETY: the kernel reads these columns, and writes an answer for each query.
+        unsafe {
+            let mut found = Buffer::<W>::uninitialized(device, queries.len())?;
+            let (out, count) = (found.as_mut_ptr()?.cast(), queries.len() as u64);
+            Queue::new(device).call(|queue| {
+                search(queue, size_of::<W>() as u32, keys, values, len, asked.as_ptr().cast(), count, out)
+            })?;
+            Ok(found)
+        }
+    }
+}
+
+/// Inserts at even positions, and at odd ones takes a snapshot and counts a range of it.
+pub fn insert_and_snapshot<W: Unsigned>(
+    tree: &VersionedBTree<W, W>,
+    columns: [&Buffer<W>; 3],
+) -> Result<Buffer<u64>> {
+    let (device, count) = (tree.device(), columns[0].len());
+    assert!(columns.iter().all(|column| column.len() == count));
+    let (kernel, mut counts) =
+        (functions(device)?.insert_and_snapshot.unwrap(), Buffer::zeroed(device, count / 2)?);
+    let (out, [keys, values, ends]) = (counts.as_mut_ptr()?, columns.map(|column| column.as_ptr().cast()));
+    tree.write_scope(count as u64 / 2, |scope| {
+        let tree = scope.device_ref();
+        // SAFETY: the ref is for these types and in its scope, and the columns are on its stream.
+        unsafe {
+            Queue::new(device).call(|queue| {
+                kernel(
+                    queue,
+                    size_of::<W>() as u32,
+                    ptr::from_ref(&tree).cast(),
+                    keys,
+                    values,
+                    ends,
+                    count as u64,
+                    out,
+                )
+            })
+        }
+    })?;
+    Ok(counts)
+}

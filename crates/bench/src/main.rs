@@ -1,0 +1,68 @@
+//! `lanework-bench`: measures the structures, and replays traces through them.
+
+#[allow(non_camel_case_types)]
+mod ffi;
+mod kernels;
+mod measure;
+mod replay;
+mod rows;
+mod run;
+mod trace;
+mod workload;
+
+use std::io;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+use lanework_core::Device;
+
+#[derive(Parser)]
+#[command(version, about)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    /// cpu, cuda or cuda:N [default: the best there is]
+    #[arg(long, global = true)]
+    device: Option<String>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run benchmarks, check their answers, and print a table
+    Run(run::Options),
+    /// Run a text trace, and print one line for each line that reads
+    Replay {
+        /// The trace, or - for standard input
+        trace: PathBuf,
+    },
+}
+
+fn execute(arguments: Arguments) -> Result<()> {
+    let device = arguments.device.map_or_else(Device::best, |name| name.parse())?;
+    if let Some(reason) = device.why_not_gpu() {
+        eprintln!("Running on the CPU: {reason}.");
+    }
+    match arguments.command {
+        Command::Run(options) => run::run(&device, &options),
+        Command::Replay { trace } => replay::replay(&device, &trace, &mut io::stdout().lock()),
+    }
+}
+
+fn main() -> ExitCode {
+    match execute(Arguments::parse()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error)
+            if error
+                .downcast_ref::<io::Error>()
+                .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) =>
+        {
+            ExitCode::SUCCESS
+        }
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! What runs beside the trees: a sorted array on a GPU, and the standard library's tree on the CPU.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, ensure};
+use rayon::prelude::*;
+
+use crate::kernels::SortedArray;
+use crate::measure::Figure;
+use crate::workload::{Unsigned, Workload, key, value};
+
+pub fn beside_find<W: Unsigned>(workload: &Workload<W>, ours: Figure) -> Result<Figure> {
+    let data = workload.data()?;
+    let (name, (seconds, found)) = if workload.device().is_gpu() {
+        let array = SortedArray::new(&data.keys, &data.values)?;
+        let (seconds, found) = workload.timer.time_read(|| array.get(&data.queries))?;
+        ("binary search of a sorted array", (seconds, found.to_vec()?))
+    } else {
+        let (map, queries): (BTreeMap<_, _>, _) =
+            (data.sorted.iter().copied().collect(), data.queries.to_vec()?);
+        (
+            "BTreeMap on all cores",
+            workload.timer.time_read(|| Ok(queries.par_iter().map(|key| map[key]).collect()))?,
+        )
+    };
+    ensure!(
+        found.into_iter().eq(data.shuffled.iter().map(|&i| value(i))),
+        "the baseline gave a wrong answer"
+    );
+    Ok(ours.beside(name, Figure::rate(workload.len, seconds)))
+}
+
+pub fn beside_build<W: Unsigned>(workload: &Workload<W>, ours: Figure) -> Result<Figure> {
+    let (data, len) = (workload.data()?, workload.len);
+    let (name, seconds) = if workload.device().is_gpu() {
+        (
+            "CUB's sort into an array",
+            workload.timer.time_read(|| SortedArray::new(&data.keys, &data.values))?.0,
+        )
+    } else {
+        let collect = || Ok((0..len).map(|i| (key(i), value(i))).collect::<BTreeMap<W, W>>());
+        ("collecting a BTreeMap", workload.timer.time_read(collect)?.0)
+    };
+    Ok(ours.beside(name, Figure::rate(len, seconds)))
+}

@@ -1,0 +1,42 @@
+//! The benchmark rows. Each times public calls on data that is already on the device, and checks the answers.
+
+mod baseline;
+mod btree;
+mod mvbtree;
+mod slab;
+
+use anyhow::Result;
+
+use crate::measure::Figure;
+use crate::workload::{Unsigned, Workload};
+
+type Row<W> = fn(&Workload<'_, W>) -> Result<Figure>;
+
+pub fn all<W: Unsigned>() -> Vec<(&'static str, Row<W>)> {
+    vec![
+        ("slab.alloc_tile", slab::alloc_tile),
+        ("slab.alloc_thread", slab::alloc_thread),
+        ("slab.free", slab::free),
+        ("btree.find", btree::find),
+        ("btree.insert_in_kernel", btree::insert_in_kernel),
+        ("btree.insert", btree::insert),
+        ("btree.insert_batches", btree::insert_batches),
+        ("btree.insert_ascending", |workload| btree::insert_run(workload, btree::Run::Ascending)),
+        ("btree.insert_descending", |workload| btree::insert_run(workload, btree::Run::Descending)),
+        ("btree.insert_clustered", |workload| btree::insert_run(workload, btree::Run::Clustered)),
+        ("btree.insert_1", |workload| btree::insert_small(workload, 1)),
+        ("btree.insert_1000", |workload| btree::insert_small(workload, 1000)),
+        ("btree.insert_100000", |workload| btree::insert_small(workload, 100_000)),
+        ("btree.erase", btree::erase),
+        ("btree.range8", |workload| btree::ranges(workload, 8)),
+        ("btree.range32", |workload| btree::ranges(workload, 32)),
+        ("btree.export", btree::export),
+        ("btree.bytes_per_pair", btree::bytes_per_pair),
+        ("mvbtree.find", mvbtree::find),
+        ("mvbtree.mixed_insert_range", mvbtree::mixed_insert_range),
+        ("mvbtree.mixed_insert_snapshot", mvbtree::mixed_insert_snapshot),
+        ("mvbtree.mixed_find_erase", mvbtree::mixed_find_erase),
+        ("mvbtree.update", mvbtree::update),
+        ("mvbtree.find_snapshot", mvbtree::find_snapshot),
+    ]
+}

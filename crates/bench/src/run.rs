@@ -1,0 +1,90 @@
+//! `lanework-bench run`: chooses rows, and reports them.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail};
+use clap::{Args, value_parser};
+use lanework_core::Device;
+use serde::Serialize;
+
+use crate::measure::Timer;
+use crate::rows;
+use crate::workload::{Unsigned, Workload};
+
+const STANDARD_SIZE: u32 = 25;
+
+#[derive(Args)]
+pub struct Options {
+    /// Run the rows whose names start with one of these [default: all]
+    prefixes: Vec<String>,
+    /// Also write the results to this file, as JSON Lines
+    #[arg(long, value_name = "FILE")]
+    json: Option<PathBuf>,
+    /// Give the trees 2^N pairs, and scale the rest alike. Any other N than the default is added to the rows' names
+    #[arg(long, value_name = "N", default_value_t = STANDARD_SIZE, value_parser = value_parser!(u32).range(10..=30))]
+    size: u32,
+    /// Use 64-bit keys and values. This adds `_u64` to the rows' names
+    #[arg(long)]
+    wide: bool,
+    /// The timed runs of each row, after its warm-up
+    #[arg(long, default_value_t = 5, value_parser = value_parser!(u16).range(5..))]
+    runs: u16,
+}
+
+#[derive(Serialize)]
+struct Record<'a> {
+    name: &'a str,
+    value: f64,
+    unit: &'a str,
+    device: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    baseline: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    baseline_name: Option<&'a str>,
+}
+
+pub fn run(device: &Device, options: &Options) -> Result<()> {
+    if options.wide { run_as::<u64>(device, options, "_u64") } else { run_as::<u32>(device, options, "") }
+}
+
+fn run_as<W: Unsigned>(device: &Device, options: &Options, width: &str) -> Result<()> {
+    let mut chosen = rows::all::<W>();
+    if let Some(prefix) =
+        options.prefixes.iter().find(|&prefix| !chosen.iter().any(|(name, _)| name.starts_with(prefix)))
+    {
+        let names: Vec<_> = chosen.iter().map(|&(name, _)| name).collect();
+        bail!("no row's name starts with `{prefix}`. The rows are {}", names.join(", "));
+    }
+    chosen.retain(|(name, _)| {
+        options.prefixes.is_empty() || options.prefixes.iter().any(|prefix| name.starts_with(prefix))
+    });
+    let create =
+        |path: &PathBuf| File::create(path).with_context(|| format!("couldn't create {}", path.display()));
+    let mut json = options.json.as_ref().map(create).transpose()?;
+
+    let workload = Workload::<W>::new(Timer { device, runs: options.runs.into() }, 1 << options.size);
+    let size = if options.size == STANDARD_SIZE { String::new() } else { format!("@2^{}", options.size) };
+    writeln!(io::stdout(), "{:<40}{:>10}  {:<5}{:>10}", device.name(), "value", "unit", "baseline")?;
+    for (name, row) in chosen {
+        let name = format!("{name}{width}{size}");
+        let figure = row(&workload).with_context(|| format!("{name} failed"))?;
+        let beside =
+            figure.baseline.map_or_else(String::new, |(name, value)| format!("{value:>10.4}  {name}"));
+        writeln!(io::stdout(), "{name:<40}{:>10.4}  {:<5}{beside}", figure.value, figure.unit)?;
+        let (baseline_name, baseline) = figure.baseline.unzip();
+        let record = Record {
+            name: &name,
+            value: figure.value,
+            unit: figure.unit,
+            device: device.name(),
+            baseline,
+            baseline_name,
+        };
+        if let Some(file) = &mut json {
+            writeln!(file, "{}", serde_json::to_string(&record)?)?;
+        }
+    }
+    Ok(())
+}

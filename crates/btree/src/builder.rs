@@ -1,0 +1,111 @@
+use std::marker::PhantomData;
+
+use lanework_core::raw::PerBackend;
+use lanework_core::{Device, Error, Result};
+use lanework_epoch::{Epoch, Reclaimer};
+use lanework_slab::{Allocator, Slab};
+
+use crate::engine::{Assemble, bytes_per_leaf};
+use crate::ffi::lw_tree_functions;
+
+/// A function that C++'s `LW_EXPORT_BTREE` or `LW_EXPORT_VERSIONED_BTREE` defines.
+pub type KernelsFn = unsafe extern "C" fn(key_bytes: u32, value_bytes: u32) -> *const std::ffi::c_void;
+
+/// The compiled code of the tree type `T`. Trees over [`Slab`] and [`Epoch`] come with theirs.
+#[derive(Debug)]
+pub struct Kernels<T> {
+    functions: PerBackend<KernelsFn>,
+    tree: PhantomData<fn() -> T>,
+}
+
+impl<T> Kernels<T> {
+    /// Names the code for each back end.
+    ///
+    /// # Safety
+    /// The functions were exported for `T`'s kind of tree, and for the C++ counterparts of its allocator and reclaimer.
+    pub unsafe fn new(cpu: KernelsFn, cuda: Option<KernelsFn>) -> Self {
+        Self { functions: PerBackend { cpu, cuda }, tree: PhantomData }
+    }
+
+    pub(crate) fn table(
+        &self,
+        device: &Device,
+        key_bytes: usize,
+        value_bytes: usize,
+    ) -> Result<&'static lw_tree_functions> {
+        // SAFETY: such a function returns null or the address of a constant table.
+        let table = unsafe {
+            self.functions.choose(device)?(key_bytes as u32, value_bytes as u32)
+                .cast::<lw_tree_functions>()
+                .as_ref()
+        };
+        table.ok_or_else(|| {
+            Error::InvalidInput(format!(
+                "the kernels weren't compiled for {key_bytes}-byte keys and {value_bytes}-byte values"
+            ))
+        })
+    }
+}
+
+/// Options for a new tree of type `T`.
+#[derive(Debug)]
+#[must_use]
+pub struct Builder<T> {
+    capacity: u64,
+    memory_limit: Option<u64>,
+    tree: PhantomData<fn() -> T>,
+}
+
+impl<T> Default for Builder<T> {
+    fn default() -> Self {
+        Self { capacity: 0, memory_limit: None, tree: PhantomData }
+    }
+}
+
+impl<T: Assemble> Builder<T> {
+    /// Takes memory at once for about this many pairs.
+    pub fn capacity(self, pairs: u64) -> Self {
+        Self { capacity: pairs, ..self }
+    }
+
+    /// Limits the memory of the tree's nodes and old versions. Results, and the scratch memory of a call, don't count.
+    pub fn memory_limit(self, bytes: u64) -> Self {
+        Self { memory_limit: Some(bytes), ..self }
+    }
+
+    /// Builds a tree over any parts, which other structures may share. The allocator's own limit applies.
+    ///
+    /// # Errors
+    /// If the allocator's blocks are smaller than the tree's `LEAF_BYTES`, the reclaimer serves another allocator, or
+    /// a memory limit was set.
+    pub fn build_with_kernels(
+        self,
+        kernels: Kernels<T>,
+        allocator: T::Allocator,
+        reclaimer: T::Reclaimer,
+    ) -> Result<T> {
+        if self.memory_limit.is_some() {
+            return Err(Error::InvalidInput("with your own allocator, set the memory limit on that".into()));
+        }
+        T::assemble(&kernels, allocator, reclaimer, false, self.capacity)
+    }
+}
+
+impl<T: Assemble<Allocator = Slab, Reclaimer = Epoch>> Builder<T> {
+    /// Builds a tree with a pool of its own.
+    pub fn build(self, device: &Device) -> Result<T> {
+        let limit = self.memory_limit.map_or(u64::MAX, |bytes| bytes / bytes_per_leaf::<T>());
+        let slab = Slab::with_limit(device, T::LEAF_BYTES, limit)?;
+        let epoch = Epoch::new(&slab)?;
+        T::assemble(&Self::shipped(), slab, epoch, true, self.capacity)
+    }
+
+    /// Like [`build_with_kernels`](Self::build_with_kernels), with the shipped kernels.
+    pub fn build_with(self, slab: Slab, epoch: Epoch) -> Result<T> {
+        self.build_with_kernels(Self::shipped(), slab, epoch)
+    }
+
+    fn shipped() -> Kernels<T> {
+        Kernels { functions: T::SHIPPED, tree: PhantomData }
+    }
+}

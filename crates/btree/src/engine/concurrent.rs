@@ -1,0 +1,171 @@
+//! The concurrent phase, and the scopes in which users' kernels run.
+
+use std::any::Any;
+use std::cell::RefCell;
+
+use lanework_core::{Buffer, Device, Error, Key, Pass, Phase, Result, Value};
+use lanework_epoch::Reclaimer;
+use lanework_slab::Allocator;
+
+use super::room::most_splits;
+use super::{Engine, History, TreeRef};
+
+/// The most that some concurrent work will do.
+#[derive(Debug, Clone, Copy)]
+pub struct Demand {
+    pub(super) inserts: u64,
+    pub(super) erases: u64,
+    pub(super) kept_snapshots: u64,
+    /// Whether it may take snapshots that end with their pins.
+    pub(super) pins_snapshots: bool,
+}
+
+impl Demand {
+    /// For a kernel of which only its writes and kept snapshots are known.
+    pub fn for_kernel(writes: u64, kept_snapshots: u64) -> Self {
+        Self { inserts: writes, erases: writes, kept_snapshots, pins_snapshots: true }
+    }
+}
+
+/// A tree, lent to the kernels that are queued on one stream.
+pub struct Scope<T> {
+    device: Device,
+    tree: T,
+    borrowed: RefCell<Vec<Box<dyn Any>>>,
+}
+
+impl<T: Copy> Scope<T> {
+    fn new(device: &Device, tree: T) -> Self {
+        Self { device: device.clone(), tree, borrowed: RefCell::default() }
+    }
+
+    /// The stream on which the kernels must be queued.
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
+    /// The kernels' argument. Kernels that are queued after the scope ends must not use it.
+    pub fn device_ref(&self) -> T {
+        self.tree
+    }
+
+    /// Keeps something alive for the scope's kernels.
+    #[doc(hidden)]
+    pub fn hold(&self, borrowed: impl Any) {
+        self.borrowed.borrow_mut().push(Box::new(borrowed));
+    }
+}
+
+impl<H: History, A: Allocator, R: Reclaimer> TreeRef<H, A, R> {
+    /// The part that belongs to the versioning policy.
+    #[doc(hidden)]
+    pub fn history(&self) -> H::Ref {
+        self.history
+    }
+}
+
+/// A pass of the concurrent phase, with room made. However it ends, it first waits for its kernels.
+pub(super) struct Visit<'a, K: Key, V: Value, H: History, A: Allocator, R: Reclaimer> {
+    engine: &'a Engine<K, V, H, A, R>,
+    blocks: u64,
+    table: Option<H::Table>,
+    pub(super) scope: Scope<TreeRef<H, A, R>>,
+    _pass: Pass<'a>,
+}
+
+impl<K: Key, V: Value, H: History, A: Allocator, R: Reclaimer> Visit<'_, K, V, H, A, R> {
+    /// Waits for the kernels, and returns the snapshots that they kept.
+    pub(super) fn finish(&mut self) -> Result<Vec<H::Kept>> {
+        let Some(table) = self.table.take() else { return Ok(Vec::new()) };
+        self.engine.device().synchronize()?;
+        self.engine.history().adopt(self.engine.device(), table)
+    }
+}
+
+impl<K: Key, V: Value, H: History, A: Allocator, R: Reclaimer> Drop for Visit<'_, K, V, H, A, R> {
+    fn drop(&mut self) {
+        let _ = self.finish();
+        self.engine.shared.books.lock().blocks_promised -= self.blocks;
+    }
+}
+
+impl<K: Key, V: Value, H: History, A: Allocator, R: Reclaimer> Engine<K, V, H, A, R> {
+    /// Runs `launch` in the read phase.
+    pub fn read_scope<T, E: From<Error>>(
+        &self,
+        launch: impl FnOnce(&Scope<TreeRef<H, A, R>>) -> Result<T, E>,
+    ) -> Result<T, E> {
+        let _pass = self.enter(Phase::Read)?;
+        launch(&Scope::new(self.device(), self.tree_ref()))
+    }
+
+    /// Runs `launch` in the concurrent phase, and waits for its kernels.
+    pub fn write_scope<T, E: From<Error>>(
+        &self,
+        demand: Demand,
+        launch: impl FnOnce(&Scope<TreeRef<H, A, R>>) -> Result<T, E>,
+    ) -> Result<(T, Vec<H::Kept>), E> {
+        let mut refusals = Buffer::<u64>::zeroed(self.device(), 1)?;
+        let mut visit = self.visit(demand)?;
+        visit.scope.tree.tree.refusals = refusals.as_mut_ptr()? as u64;
+        let launched = launch(&visit.scope)?;
+        let kept = visit.finish()?;
+        match refusals.to_vec()?[0] {
+            0 => Ok((launched, kept)),
+            calls => {
+                self.shared.books.lock().credit = 0;
+                Err(Error::Full { calls }.into())
+            }
+        }
+    }
+
+    /// Enters the concurrent phase with as much of the demanded room as the memory limit allows.
+    pub(super) fn visit(&self, demand: Demand) -> Result<Visit<'_, K, V, H, A, R>> {
+        let limit = self.allocator.limit();
+        let writes = demand.inserts.saturating_add(demand.erases);
+        let (pass, blocks) = loop {
+            let pass = self.enter(Phase::Concurrent)?;
+            let mut books = self.shared.books.lock();
+            let splits = most_splits(demand.inserts, books.leaves);
+            // Snapshots that come and go can have a leaf copied many times, but those copies are freed as they go.
+            let copies =
+                writes.min(books.leaves.saturating_mul(demand.kept_snapshots.saturating_add(2)) + (1 << 16));
+            let logged = if self.history().snapshots() > 0 || demand.kept_snapshots > 0 { copies } else { 0 };
+            let upkeep_is_due = books.erased > books.leaves.max(1 << 16);
+            if !upkeep_is_due && books.credit >= demand.inserts && self.history().claim(logged) {
+                let may_retire = H::VERSIONED && demand.pins_snapshots;
+                let blocks = splits.saturating_add(if may_retire { copies } else { logged }).min(limit);
+                books.spend(demand.inserts);
+                books.credit_has_blocks = false;
+                books.blocks_promised += blocks;
+                books.erased = books.erased.saturating_add(demand.erases);
+                books.may_have_retired |= may_retire;
+                break (pass, blocks);
+            }
+            drop((books, pass));
+            // With some to spare, calls on several streams can overlap without each stopping the others to grow.
+            let with_spare = |count: u64| count.saturating_add(count.clamp(1 << 12, 1 << 20));
+            let _pass = self.enter(Phase::Exclusive)?;
+            self.tidy()?;
+            self.renew_credit(with_spare(demand.inserts))?;
+            if logged > 0 {
+                self.history().make_room(self.device(), with_spare(logged), limit)?;
+            }
+        };
+
+        let scope = Scope::new(self.device(), self.tree_ref());
+        let mut visit = Visit { engine: self, blocks, table: None, scope, _pass: pass };
+        let promised = self.shared.books.lock().blocks_promised;
+        match self.allocator.make_room(promised) {
+            // The worst case is rare, so the work may well fit in what there is.
+            Ok(_) | Err(Error::OutOfMemory { .. }) => {}
+            Err(error) => return Err(error),
+        }
+        visit.table = Some(self.history().open_table(
+            self.device(),
+            demand.kept_snapshots,
+            &mut visit.scope.tree.history,
+        )?);
+        Ok(visit)
+    }
+}

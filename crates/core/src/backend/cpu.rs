@@ -1,0 +1,139 @@
+//! The CPU back end. Each call finishes its work before it returns, so there is nothing to order.
+
+use std::alloc::Layout;
+use std::ffi::c_void;
+use std::ptr;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use super::{Backend, Mark, Reservation};
+use crate::{Error, Result};
+
+pub(crate) struct Cpu;
+
+fn layout(bytes: usize) -> Result<Layout> {
+    Layout::from_size_align(bytes, 128).map_err(|_| out_of_memory(bytes))
+}
+
+fn out_of_memory(bytes: usize) -> Error {
+    Error::OutOfMemory { bytes: bytes as u64 }
+}
+
+impl Backend for Cpu {
+    fn name(&self) -> &str {
+        "CPU"
+    }
+
+    fn context(&self) -> usize {
+        0
+    }
+
+    fn stream(&self) -> *mut c_void {
+        ptr::null_mut()
+    }
+
+    fn total_memory(&self) -> u64 {
+        // SAFETY: `sysconf` has no preconditions.
+        let [pages, page_bytes] =
+            [libc::_SC_PHYS_PAGES, libc::_SC_PAGESIZE].map(|name| unsafe { libc::sysconf(name) });
+        pages.max(0) as u64 * page_bytes.max(0) as u64
+    }
+
+    fn fork(&self) -> Result<Box<dyn Backend>> {
+        Ok(Box::new(Self))
+    }
+
+    fn bind(&self) -> Result<()> {
+        Ok(())
+    }
+
+    fn synchronize(&self) -> Result<()> {
+        Ok(())
+    }
+
+    fn mark(&self) -> Result<Option<Mark>> {
+        Ok(None)
+    }
+
+    fn wait(&self, _: &Mark) -> Result<()> {
+        Ok(())
+    }
+
+    fn allocate(&self, bytes: usize) -> Result<u64> {
+        // SAFETY: the size is not zero.
+        let memory = unsafe { std::alloc::alloc(layout(bytes)?) };
+        if memory.is_null() { Err(out_of_memory(bytes)) } else { Ok(memory as u64) }
+    }
+
+    fn reserve(&self, bytes: usize) -> Result<Box<dyn Reservation>> {
+        let flags = libc::MAP_PRIVATE | libc::MAP_ANON;
+        // SAFETY: a new anonymous mapping, at an address of the system's choice, disturbs nothing.
+        let address = unsafe { libc::mmap(ptr::null_mut(), bytes, libc::PROT_NONE, flags, -1, 0) };
+        if address == libc::MAP_FAILED {
+            return Err(out_of_memory(bytes));
+        }
+        Ok(Box::new(Mapping { address: address as u64, bytes }))
+    }
+
+    unsafe fn free(&self, address: u64, bytes: usize) {
+        if let Ok(layout) = layout(bytes) {
+            // SAFETY: `allocate` made this memory with the same layout.
+            unsafe { std::alloc::dealloc(address as *mut u8, layout) }
+        }
+    }
+
+    unsafe fn zero(&self, address: u64, bytes: usize) -> Result<()> {
+        // SAFETY: the caller vouches for the range.
+        unsafe { ptr::write_bytes(address as *mut u8, 0, bytes) };
+        Ok(())
+    }
+
+    unsafe fn copy(&self, to: u64, from: u64, bytes: usize) -> Result<()> {
+        // SAFETY: the caller vouches for both ranges.
+        unsafe { ptr::copy_nonoverlapping(from as *const u8, to as *mut u8, bytes) };
+        Ok(())
+    }
+
+    unsafe fn upload(&self, to: u64, from: &[u8]) -> Result<()> {
+        // SAFETY: the slice is valid, and the caller vouches for the other range.
+        unsafe { self.copy(to, from.as_ptr() as u64, from.len()) }
+    }
+
+    unsafe fn download(&self, to: &mut [u8], from: u64) -> Result<()> {
+        // SAFETY: the slice is valid, and the caller vouches for the other range.
+        unsafe { self.copy(to.as_mut_ptr() as u64, from, to.len()) }
+    }
+
+    unsafe fn sample(&self, to: &mut [u64], from: u64) -> Result<()> {
+        // SAFETY: the caller vouches for the range, which others change only with atomics.
+        let words = unsafe { std::slice::from_raw_parts(from as *const AtomicU64, to.len()) };
+        for (copy, word) in to.iter_mut().zip(words) {
+            *copy = word.load(Ordering::Relaxed);
+        }
+        Ok(())
+    }
+}
+
+struct Mapping {
+    address: u64,
+    bytes: usize,
+}
+
+impl Reservation for Mapping {
+    fn address(&self) -> u64 {
+        self.address
+    }
+
+    fn commit(&mut self, bytes: usize) -> Result<()> {
+        // SAFETY: the range lies within this mapping, and allowing access to it again disturbs no user.
+        let status =
+            unsafe { libc::mprotect(self.address as *mut c_void, bytes, libc::PROT_READ | libc::PROT_WRITE) };
+        if status == 0 { Ok(()) } else { Err(out_of_memory(bytes)) }
+    }
+}
+
+impl Drop for Mapping {
+    fn drop(&mut self) {
+        // SAFETY: this owns the mapping, and CPU work doesn't outlive the call that borrowed it.
+        unsafe { libc::munmap(self.address as *mut c_void, self.bytes) };
+    }
+}

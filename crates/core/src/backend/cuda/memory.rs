@@ -1,0 +1,196 @@
+//! A GPU's memory: a stream-ordered pool for buffers, and virtual ranges for what must grow without moving.
+
+use std::mem::zeroed;
+use std::sync::{Arc, Weak};
+
+use cudarc::driver::{CudaContext, CudaStream, result, sys};
+use parking_lot::Mutex;
+
+use crate::backend::Reservation;
+use crate::{Error, Result};
+
+const OLDEST_ARCHITECTURE: (i32, i32) = (7, 5);
+
+/// What all streams of one context share.
+pub(super) struct Gpu {
+    pub(super) name: String,
+    pub(super) total_memory: u64,
+    context: Arc<CudaContext>,
+    /// Our own, so that its settings don't touch the application's allocations.
+    pool: sys::CUmemoryPool,
+}
+
+// SAFETY: the driver's pool handles may be used from any thread.
+unsafe impl Send for Gpu {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Gpu {}
+
+impl Gpu {
+    pub(super) fn of(context: &Arc<CudaContext>) -> Result<Arc<Self>> {
+        static OPEN: Mutex<Vec<Weak<Gpu>>> = Mutex::new(Vec::new());
+        let mut open = OPEN.lock();
+        open.retain(|gpu| gpu.strong_count() > 0);
+        if let Some(gpu) = open.iter().filter_map(Weak::upgrade).find(|gpu| gpu.context == *context) {
+            return Ok(gpu);
+        }
+        let gpu = Arc::new(Self::new(context.clone())?);
+        open.push(Arc::downgrade(&gpu));
+        Ok(gpu)
+    }
+
+    fn new(context: Arc<CudaContext>) -> Result<Self> {
+        context.bind_to_thread()?;
+        let (name, (major, minor)) = (context.name()?, context.compute_capability()?);
+        if (major, minor) < OLDEST_ARCHITECTURE {
+            return Err(Error::NoDevice(format!(
+                "{name} has compute capability {major}.{minor}, and Lanework needs 7.5 or later"
+            )));
+        }
+        let total_memory = context.total_mem()? as u64;
+        // SAFETY: zeroes are the defaults of these properties, and the driver only reads them.
+        let pool = unsafe {
+            let mut properties: sys::CUmemPoolProps = zeroed();
+            properties.allocType = sys::CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED;
+            properties.location = location(&context);
+            result::mem_pool::create(&properties)?
+        };
+        let gpu = Self { name, total_memory, context, pool };
+        // By default a pool gives its memory back at every wait, and each batch would have to map it again.
+        let mut retained = total_memory / 8;
+        let threshold = sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
+        // SAFETY: the pool is live, and this attribute is one 64-bit integer.
+        unsafe { result::mem_pool::set_attribute(pool, threshold, (&raw mut retained).cast()) }?;
+        Ok(gpu)
+    }
+
+    pub(super) fn allocate(&self, stream: &CudaStream, bytes: usize) -> Result<u64> {
+        let mut address = 0;
+        // SAFETY: the pool and the stream are live.
+        self.obtain(bytes, || unsafe {
+            sys::cuMemAllocFromPoolAsync(&mut address, bytes, self.pool, stream.cu_stream())
+        })?;
+        Ok(address)
+    }
+
+    /// Runs a driver call that takes memory. If there is none, gives back what the pool retains and tries again.
+    fn obtain(&self, bytes: usize, mut call: impl FnMut() -> sys::CUresult) -> Result<()> {
+        let out_of_memory = Error::OutOfMemory { bytes: bytes as u64 };
+        if bytes as u64 > self.total_memory {
+            return Err(out_of_memory);
+        }
+        self.context.bind_to_thread()?;
+        let mut status = call();
+        if status == sys::CUresult::CUDA_ERROR_OUT_OF_MEMORY {
+            self.context.synchronize()?;
+            // SAFETY: the pool is live, and only its unused memory goes.
+            unsafe { result::mem_pool::trim_to(self.pool, 0) }?;
+            status = call();
+        }
+        if status == sys::CUresult::CUDA_ERROR_OUT_OF_MEMORY {
+            Err(out_of_memory)
+        } else {
+            Ok(status.result()?)
+        }
+    }
+}
+
+impl Drop for Gpu {
+    fn drop(&mut self) {
+        if self.context.bind_to_thread().is_ok() {
+            // SAFETY: every buffer keeps this alive, and the driver waits for frees that are still queued.
+            let _ = unsafe { result::mem_pool::destroy(self.pool) };
+        }
+    }
+}
+
+fn location(context: &CudaContext) -> sys::CUmemLocation {
+    let words = [sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE as i32, context.cu_device()];
+    // SAFETY: a location is its kind and then its number. Only the second field's name differs between toolkits.
+    unsafe { std::mem::transmute::<[i32; 2], sys::CUmemLocation>(words) }
+}
+
+pub(super) struct VirtualRange {
+    gpu: Arc<Gpu>,
+    address: u64,
+    bytes: usize,
+    granule: usize,
+    /// The size of each piece that is mapped, from the start.
+    pieces: Vec<usize>,
+}
+
+impl VirtualRange {
+    pub(super) fn new(gpu: Arc<Gpu>, bytes: usize) -> Result<Self> {
+        gpu.context.bind_to_thread()?;
+        let (mut granule, mut address) = (0, 0);
+        let minimum = sys::CUmemAllocationGranularity_flags::CU_MEM_ALLOC_GRANULARITY_MINIMUM;
+        // SAFETY: the driver writes one size.
+        unsafe { sys::cuMemGetAllocationGranularity(&mut granule, &Self::properties(&gpu), minimum) }
+            .result()?;
+        let bytes = bytes.next_multiple_of(granule);
+        // SAFETY: the driver writes one address.
+        let status = unsafe { sys::cuMemAddressReserve(&mut address, bytes, 0, 0, 0) };
+        if status == sys::CUresult::CUDA_ERROR_OUT_OF_MEMORY {
+            return Err(Error::OutOfMemory { bytes: bytes as u64 });
+        }
+        status.result()?;
+        Ok(Self { gpu, address, bytes, granule, pieces: Vec::new() })
+    }
+
+    fn properties(gpu: &Gpu) -> sys::CUmemAllocationProp {
+        // SAFETY: zeroes are the defaults of these properties.
+        let mut properties: sys::CUmemAllocationProp = unsafe { zeroed() };
+        properties.type_ = sys::CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED;
+        properties.location = location(&gpu.context);
+        properties
+    }
+}
+
+impl Reservation for VirtualRange {
+    fn address(&self) -> u64 {
+        self.address
+    }
+
+    fn commit(&mut self, bytes: usize) -> Result<()> {
+        let mapped: usize = self.pieces.iter().sum();
+        let piece = bytes.next_multiple_of(self.granule).saturating_sub(mapped);
+        if piece == 0 {
+            return Ok(());
+        }
+        let (properties, start, mut memory) = (Self::properties(&self.gpu), self.address + mapped as u64, 0);
+        // SAFETY: the driver writes one handle.
+        self.gpu.obtain(piece, || unsafe { sys::cuMemCreate(&mut memory, piece, &properties, 0) })?;
+        let access = sys::CUmemAccessDesc {
+            location: properties.location,
+            flags: sys::CUmemAccess_flags::CU_MEM_ACCESS_FLAGS_PROT_READWRITE,
+        };
+        // SAFETY: the piece is the unmapped part of our own range. A mapping keeps its memory alive by itself, so the
+        // handle can go at once.
+        unsafe {
+            let mapping = sys::cuMemMap(start, piece, 0, memory, 0);
+            sys::cuMemRelease(memory);
+            mapping.result()?;
+            self.gpu.obtain(piece, || sys::cuMemSetAccess(start, piece, &access, 1)).inspect_err(|_| {
+                sys::cuMemUnmap(start, piece);
+            })?;
+        }
+        self.pieces.push(piece);
+        Ok(())
+    }
+}
+
+impl Drop for VirtualRange {
+    fn drop(&mut self) {
+        // Kernels on any stream may still be using the range. If we can't wait for them, it has to leak.
+        if self.gpu.context.synchronize().is_err() {
+            return;
+        }
+        let mut start = self.address;
+        for &piece in &self.pieces {
+            // SAFETY: `commit` mapped exactly this piece, and the device is idle.
+            unsafe { sys::cuMemUnmap(start, piece) };
+            start += piece as u64;
+        }
+        // SAFETY: `new` reserved exactly this range.
+        unsafe { sys::cuMemAddressFree(self.address, self.bytes) };
+    }
+}

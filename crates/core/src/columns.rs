@@ -1,0 +1,180 @@
+//! Results, in Arrow's layout. They stay on the device until `to_vec`, which waits for them.
+
+use crate::{Buffer, Result, Value};
+
+/// A value or nothing, for each query.
+#[derive(Debug)]
+pub struct Values<V> {
+    values: Buffer<V>,
+    validity: Buffer<u8>,
+}
+
+impl<V: Value> Values<V> {
+    #[doc(hidden)]
+    pub fn new(values: Buffer<V>, validity: Buffer<u8>) -> Self {
+        assert_eq!(validity.len(), values.len().div_ceil(8));
+        Self { values, validity }
+    }
+
+    /// The number of queries.
+    pub fn len(&self) -> usize {
+        self.values.len()
+    }
+
+    /// Whether there were no queries.
+    pub fn is_empty(&self) -> bool {
+        self.values.is_empty()
+    }
+
+    /// Each query's value, or zero where it has none.
+    pub fn values(&self) -> &Buffer<V> {
+        &self.values
+    }
+
+    /// A bit for each query, lowest first, that is set where it has a value.
+    pub fn validity(&self) -> &Buffer<u8> {
+        &self.validity
+    }
+
+    /// Copies the answers to the host.
+    pub fn to_vec(&self) -> Result<Vec<Option<V>>> {
+        let (values, validity) = (self.values.to_vec()?, self.validity.to_vec()?);
+        Ok(values
+            .iter()
+            .enumerate()
+            .map(|(i, &value)| (validity[i / 8] >> (i % 8) & 1 == 1).then_some(value))
+            .collect())
+    }
+}
+
+/// A pair or nothing, for each query.
+#[derive(Debug)]
+pub struct Entries<K, V> {
+    keys: Buffer<K>,
+    values: Values<V>,
+}
+
+impl<K: Value, V: Value> Entries<K, V> {
+    #[doc(hidden)]
+    pub fn new(keys: Buffer<K>, values: Values<V>) -> Self {
+        assert_eq!(keys.len(), values.len());
+        Self { keys, values }
+    }
+
+    /// The number of queries.
+    pub fn len(&self) -> usize {
+        self.keys.len()
+    }
+
+    /// Whether there were no queries.
+    pub fn is_empty(&self) -> bool {
+        self.keys.is_empty()
+    }
+
+    /// Each query's key, or zero where it has none.
+    pub fn keys(&self) -> &Buffer<K> {
+        &self.keys
+    }
+
+    /// Each query's value, and whether it has a pair.
+    pub fn values(&self) -> &Values<V> {
+        &self.values
+    }
+
+    /// Copies the answers to the host.
+    pub fn to_vec(&self) -> Result<Vec<Option<(K, V)>>> {
+        Ok(self
+            .keys
+            .to_vec()?
+            .into_iter()
+            .zip(self.values.to_vec()?)
+            .map(|(key, value)| Some((key, value?)))
+            .collect())
+    }
+}
+
+/// Pairs, as a column of keys and a column of values.
+#[derive(Debug)]
+pub struct Pairs<K, V> {
+    keys: Buffer<K>,
+    values: Buffer<V>,
+}
+
+impl<K: Value, V: Value> Pairs<K, V> {
+    #[doc(hidden)]
+    pub fn new(keys: Buffer<K>, values: Buffer<V>) -> Self {
+        assert_eq!(keys.len(), values.len());
+        Self { keys, values }
+    }
+
+    /// The number of pairs.
+    pub fn len(&self) -> usize {
+        self.keys.len()
+    }
+
+    /// Whether there are no pairs.
+    pub fn is_empty(&self) -> bool {
+        self.keys.is_empty()
+    }
+
+    /// The keys.
+    pub fn keys(&self) -> &Buffer<K> {
+        &self.keys
+    }
+
+    /// The values.
+    pub fn values(&self) -> &Buffer<V> {
+        &self.values
+    }
+
+    /// Copies the pairs to the host.
+    pub fn to_vec(&self) -> Result<Vec<(K, V)>> {
+        Ok(self.keys.to_vec()?.into_iter().zip(self.values.to_vec()?).collect())
+    }
+}
+
+/// A list of pairs, for each query.
+#[derive(Debug)]
+pub struct Rows<K, V> {
+    offsets: Buffer<u64>,
+    pairs: Pairs<K, V>,
+}
+
+impl<K: Value, V: Value> Rows<K, V> {
+    #[doc(hidden)]
+    pub fn new(offsets: Buffer<u64>, pairs: Pairs<K, V>) -> Self {
+        assert!(!offsets.is_empty());
+        Self { offsets, pairs }
+    }
+
+    /// The number of queries.
+    pub fn len(&self) -> usize {
+        self.offsets.len() - 1
+    }
+
+    /// Whether there were no queries.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Query `i`'s list is the pairs from `offsets[i]` to before `offsets[i + 1]`.
+    pub fn offsets(&self) -> &Buffer<u64> {
+        &self.offsets
+    }
+
+    /// All the lists, end to end.
+    pub fn pairs(&self) -> &Pairs<K, V> {
+        &self.pairs
+    }
+
+    /// Gives up the offsets.
+    pub fn into_pairs(self) -> Pairs<K, V> {
+        self.pairs
+    }
+
+    /// Copies the lists to the host.
+    pub fn to_vec(&self) -> Result<Vec<Vec<(K, V)>>> {
+        let (offsets, pairs) = (self.offsets.to_vec()?, self.pairs.to_vec()?);
+        Ok(offsets.windows(2).map(|bounds| pairs[bounds[0] as usize..bounds[1] as usize].to_vec()).collect())
+    }
+}

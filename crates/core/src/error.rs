@@ -1,0 +1,71 @@
+/// The result of a Lanework call.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a call failed. Unless the variant says otherwise, the call changed nothing.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The device that was asked for can't be used.
+    #[error("{0}")]
+    NoDevice(String),
+
+    /// An argument is out of range, or doesn't fit the others.
+    #[error("{0}")]
+    InvalidInput(String),
+
+    /// The device has no more memory.
+    #[error("the device has no room for another {bytes} bytes")]
+    OutOfMemory {
+        /// The size of the allocation that failed.
+        bytes: u64,
+    },
+
+    /// A pool would have to grow past the limit that it was given.
+    #[error("the memory limit of {blocks} blocks of {block_bytes} bytes has been reached")]
+    MemoryLimit {
+        /// The limit.
+        blocks: u64,
+        /// The size of each block.
+        block_bytes: u64,
+    },
+
+    /// A mixed batch was applied except for some operations, which had no effect.
+    #[error("{} operations of the batch were not applied, as {cause}", skipped.len())]
+    PartlyApplied {
+        /// Their positions in the batch, ascending.
+        skipped: Vec<u64>,
+        /// What stopped them.
+        cause: Box<Error>,
+    },
+
+    /// Some of a kernel's calls found no room and had no effect. All its others took effect.
+    #[error(
+        "{calls} calls in the kernel found no room: give the scope a larger count, or raise the memory limit"
+    )]
+    Full {
+        /// How many.
+        calls: u64,
+    },
+
+    /// The call would have to wait for a scope that this thread has open.
+    #[error("this call would wait for a scope that the same thread has open on the structure")]
+    WouldDeadlock,
+
+    /// A structure's `validate` found an invariant broken.
+    #[error("the structure is corrupt: {0}")]
+    Corrupt(String),
+
+    /// The driver or a kernel failed. The device may be unusable from now on.
+    #[error("the device failed: {0}")]
+    Device(String),
+}
+
+impl Error {
+    /// Whether freeing memory or raising a limit could let the call succeed.
+    pub fn is_lack_of_room(&self) -> bool {
+        match self {
+            Self::PartlyApplied { cause, .. } => cause.is_lack_of_room(),
+            _ => matches!(self, Self::OutOfMemory { .. } | Self::MemoryLimit { .. } | Self::Full { .. }),
+        }
+    }
+}

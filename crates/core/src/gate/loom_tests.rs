@@ -1,0 +1,129 @@
+//! The real gate, over streams that run nothing and only record what their work is ordered after.
+
+use std::collections::BTreeSet;
+use std::ffi::c_void;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::{Gate, Phase};
+use crate::backend::{Backend, Mark, Reservation};
+use crate::{Device, Error, Result};
+
+/// The jobs that a stream's next work comes after.
+type Past = BTreeSet<usize>;
+
+#[derive(Default)]
+struct RecordingStream(Mutex<Past>);
+
+macro_rules! unused {
+    ($($($keyword:ident)+ ($($argument:ty),*) -> $result:ty;)*) => {$(
+        $($keyword)+ (&self, $(_: $argument),*) -> $result {
+            unreachable!("the gate only marks and waits")
+        }
+    )*};
+}
+
+impl Backend for RecordingStream {
+    fn context(&self) -> usize {
+        1
+    }
+
+    fn stream(&self) -> *mut c_void {
+        std::ptr::from_ref(self).cast_mut().cast()
+    }
+
+    fn mark(&self) -> Result<Option<Mark>> {
+        Ok(Some(Box::new(self.0.lock().clone())))
+    }
+
+    fn wait(&self, mark: &Mark) -> Result<()> {
+        self.0.lock().extend(mark.downcast_ref::<Past>().unwrap());
+        Ok(())
+    }
+
+    fn name(&self) -> &str {
+        "a recording stream"
+    }
+
+    unused! {
+        fn total_memory() -> u64;
+        fn fork() -> Result<Box<dyn Backend>>;
+        fn bind() -> Result<()>;
+        fn synchronize() -> Result<()>;
+        fn allocate(usize) -> Result<u64>;
+        fn reserve(usize) -> Result<Box<dyn Reservation>>;
+        unsafe fn free(u64, usize) -> ();
+        unsafe fn zero(u64, usize) -> Result<()>;
+        unsafe fn copy(u64, u64, usize) -> Result<()>;
+        unsafe fn upload(u64, &[u8]) -> Result<()>;
+        unsafe fn download(&mut [u8], u64) -> Result<()>;
+        unsafe fn sample(&mut [u64], u64) -> Result<()>;
+    }
+}
+
+/// Runs each list of phases on a thread and stream of its own. Every job must come after each earlier one that it
+/// conflicts with, which also means that their passes didn't overlap.
+fn check_order(threads: &'static [&'static [Phase]]) {
+    loom::model(move || {
+        let gate = Arc::new(Gate::new());
+        let jobs = Arc::new(Mutex::new(Vec::<Phase>::new()));
+        let running = threads.iter().map(|&phases| {
+            let (gate, jobs) = (gate.clone(), jobs.clone());
+            loom::thread::spawn(move || {
+                let stream = Arc::new(RecordingStream::default());
+                let device = Device::over(stream.clone());
+                for &phase in phases {
+                    let _pass = gate.enter(&device, phase).unwrap();
+                    let (mut jobs, mut past) = (jobs.lock(), stream.0.lock());
+                    for (job, &earlier) in jobs.iter().enumerate() {
+                        let may_overlap = earlier == phase && phase != Phase::Exclusive;
+                        assert!(may_overlap || past.contains(&job), "{phase:?} may overlap {earlier:?}");
+                    }
+                    past.insert(jobs.len());
+                    jobs.push(phase);
+                }
+            })
+        });
+        running.collect::<Vec<_>>().into_iter().for_each(|thread| thread.join().unwrap());
+    });
+}
+
+#[test]
+fn conflicting_phases_are_ordered_on_the_device() {
+    use Phase::*;
+    check_order(&[&[Read, Exclusive], &[Read], &[Concurrent]]);
+    check_order(&[&[Exclusive], &[Exclusive], &[Read, Read]]);
+    check_order(&[&[Concurrent, Read], &[Concurrent, Exclusive]]);
+}
+
+#[test]
+fn a_nested_pass_never_waits_behind_a_writer() {
+    loom::model(|| {
+        let gate = Arc::new(Gate::new());
+        let theirs = gate.clone();
+        let writer =
+            loom::thread::spawn(move || drop(theirs.enter(&Device::cpu(), Phase::Exclusive).unwrap()));
+        let device = Device::cpu();
+        let outer = gate.enter(&device, Phase::Read).unwrap();
+        assert!(gate.enter(&device, Phase::Read).is_ok());
+        assert_eq!(gate.enter(&device, Phase::Exclusive).unwrap_err(), Error::WouldDeadlock);
+        drop(outer);
+        writer.join().unwrap();
+    });
+}
+
+#[test]
+fn gates_named_in_opposite_orders_do_not_deadlock() {
+    loom::model(|| {
+        let gates = Arc::new([Gate::new(), Gate::new()]);
+        let enter_both = |gates: &[Gate; 2], first: usize| {
+            let wanted = [(&gates[first], Phase::Exclusive), (&gates[1 - first], Phase::Exclusive)];
+            assert_eq!(Gate::enter_all(&Device::cpu(), &wanted).unwrap().len(), 2);
+        };
+        let theirs = gates.clone();
+        let other = loom::thread::spawn(move || enter_both(&theirs, 0));
+        enter_both(&gates, 1);
+        other.join().unwrap();
+    });
+}

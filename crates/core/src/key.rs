@@ -1,0 +1,94 @@
+use std::fmt::Debug;
+
+use bytemuck::Pod;
+
+use crate::raw::Word;
+use crate::raw::ffi::lw_key_order;
+
+mod sealed {
+    pub trait Sealed {}
+}
+
+/// What a structure can hold as a value: `u32`, `i32`, `f32`, `u64`, `i64` or `f64`. Every bit pattern is legal.
+pub trait Value: Pod + Debug + Send + Sync + sealed::Sealed {
+    /// The unsigned integer of the same size.
+    #[doc(hidden)]
+    type Bits: Word;
+}
+
+/// What a structure can hold as a key: the same types as [`Value`].
+///
+/// Floats are ordered as by `total_cmp`, so `-0.0` and `0.0` are different keys, and so are different NaNs.
+pub trait Key: Value {
+    /// The key that comes before all others. For floats, it is a NaN.
+    const LEAST: Self;
+    /// The key that comes after all others. For floats, it is a NaN.
+    const GREATEST: Self;
+
+    #[doc(hidden)]
+    const ORDER: lw_key_order;
+
+    /// The unsigned integer that stands for this key in a structure.
+    #[doc(hidden)]
+    fn to_stored(self) -> Self::Bits {
+        let bits = bytemuck::cast::<Self, Self::Bits>(self).widen();
+        let negative = bits & Self::ORDER.flip_always != 0;
+        Word::narrow(bits ^ Self::ORDER.flip_always ^ if negative { Self::ORDER.flip_if_negative } else { 0 })
+    }
+
+    #[doc(hidden)]
+    fn from_stored(stored: Self::Bits) -> Self {
+        let bits = stored.widen() ^ Self::ORDER.flip_always;
+        let negative = bits & Self::ORDER.flip_always != 0;
+        bytemuck::cast(Self::Bits::narrow(bits ^ if negative { Self::ORDER.flip_if_negative } else { 0 }))
+    }
+}
+
+macro_rules! keys {
+    ($($key:ty: $bits:ty, $least:expr, $greatest:expr, flip $always:expr, $if_negative:expr;)*) => {$(
+        impl sealed::Sealed for $key {}
+
+        impl Value for $key {
+            type Bits = $bits;
+        }
+
+        impl Key for $key {
+            const LEAST: Self = $least;
+            const GREATEST: Self = $greatest;
+            const ORDER: lw_key_order = lw_key_order { flip_always: $always, flip_if_negative: $if_negative };
+        }
+    )*};
+}
+
+keys! {
+    u32: u32, 0, u32::MAX, flip 0, 0;
+    u64: u64, 0, u64::MAX, flip 0, 0;
+    i32: u32, i32::MIN, i32::MAX, flip 1 << 31, 0;
+    i64: u64, i64::MIN, i64::MAX, flip 1 << 63, 0;
+    f32: u32, f32::from_bits(u32::MAX), f32::from_bits(u32::MAX >> 1), flip 1 << 31, (1 << 31) - 1;
+    f64: u64, f64::from_bits(u64::MAX), f64::from_bits(u64::MAX >> 1), flip 1 << 63, (1 << 63) - 1;
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn assert_stored_in_order<K: Key>(inner: &[K]) {
+        let keys = [&[K::LEAST], inner, &[K::GREATEST]].concat();
+        let stored: Vec<u64> = keys.iter().map(|key| key.to_stored().widen()).collect();
+        assert!(stored.is_sorted_by(|a, b| a < b), "{keys:?} are stored as {stored:?}");
+        assert_eq!((stored[0], stored[stored.len() - 1]), (0, K::Bits::MAX.widen()));
+        for key in keys {
+            assert_eq!(bytemuck::bytes_of(&K::from_stored(key.to_stored())), bytemuck::bytes_of(&key));
+        }
+    }
+
+    #[test]
+    fn stored_keys_keep_their_order_and_their_bits() {
+        assert_stored_in_order(&[1u32, 1 << 31]);
+        assert_stored_in_order(&[-1i32, 0, 1]);
+        assert_stored_in_order(&[-1i64, 0, 1 << 40]);
+        assert_stored_in_order(&[f32::NEG_INFINITY, -2.0, -1.0, -0.0, 0.0, 1.0, f32::INFINITY, f32::NAN]);
+        assert_stored_in_order(&[f64::NEG_INFINITY, -2.0, -1.0, -0.0, 0.0, 1.0, f64::INFINITY, f64::NAN]);
+    }
+}

@@ -1,0 +1,34 @@
+//! What all of Lanework's crates share: devices, buffers, results, errors and the stream gate.
+//!
+//! ```
+//! use lanework_core::{Buffer, Device};
+//!
+//! let device = Device::best()?;
+//! let buffer = Buffer::from_slice(&device, &[1u32, 2, 3])?;
+//! assert_eq!(buffer.to_vec()?, [1, 2, 3]);
+//! # Ok::<(), lanework_core::Error>(())
+//! ```
+//!
+//! With the `cuda` feature a [`Device`] can be a GPU. The types are the same either way.
+
+mod backend;
+mod buffer;
+mod columns;
+mod device;
+mod error;
+mod gate;
+mod key;
+pub mod raw;
+#[doc(hidden)]
+pub mod sync;
+mod view;
+
+pub use buffer::Buffer;
+pub use columns::{Entries, Pairs, Rows, Values};
+#[cfg(feature = "cuda")]
+pub use cudarc;
+pub use device::Device;
+pub use error::{Error, Result};
+pub use gate::{Gate, Pass, Phase};
+pub use key::{Key, Value};
+pub use view::View;

@@ -1,0 +1,34 @@
+// Generated from core/abi.h by `cargo xtask bindings`. Don't edit.
+#![allow(clippy::undocumented_unsafe_blocks)]
+
+pub type lw_u8 = ::std::os::raw::c_uchar;
+pub type lw_u32 = ::std::os::raw::c_uint;
+pub type lw_u64 = ::std::os::raw::c_ulonglong;
+pub type lw_failure = *const ::std::os::raw::c_char;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct lw_queue {
+    pub stream: *mut ::std::os::raw::c_void,
+    pub scratch: ::std::option::Option<
+        unsafe extern "C" fn(
+            owner: *mut ::std::os::raw::c_void,
+            bytes: lw_u64,
+        ) -> *mut ::std::os::raw::c_void,
+    >,
+    pub owner: *mut ::std::os::raw::c_void,
+}
+impl Default for lw_queue {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
+pub struct lw_key_order {
+    pub flip_always: lw_u64,
+    pub flip_if_negative: lw_u64,
+}

@@ -1,0 +1,82 @@
+use std::cell::{Cell, RefCell};
+use std::ffi::{CStr, c_void};
+use std::ptr;
+
+use bytemuck::Pod;
+
+use super::ffi::{lw_failure, lw_queue};
+use crate::buffer::Memory;
+use crate::{Buffer, Device, Error, Result};
+
+/// The Rust side of C++'s `lanework::Queue`: a stream, and scratch memory that lasts until this is dropped.
+pub struct Queue<'a> {
+    device: &'a Device,
+    scratch: RefCell<Vec<Memory>>,
+    cause: Cell<Option<Error>>,
+}
+
+impl<'a> Queue<'a> {
+    /// A queue on the device's stream.
+    pub fn new(device: &'a Device) -> Self {
+        Self { device, scratch: RefCell::default(), cause: Cell::default() }
+    }
+
+    /// The device.
+    pub fn device(&self) -> &'a Device {
+        self.device
+    }
+
+    /// Runs a call into C++.
+    ///
+    /// # Safety
+    /// `call` returns null or a static C string.
+    pub unsafe fn call(&self, call: impl FnOnce(*const lw_queue) -> lw_failure) -> Result<()> {
+        self.device.backend().bind()?;
+        let owner = ptr::from_ref(self).cast_mut().cast();
+        let failure =
+            call(&lw_queue { stream: self.device.backend().stream(), scratch: Some(scratch), owner });
+        if failure.is_null() {
+            return Ok(());
+        }
+        // SAFETY: the caller vouches for the string.
+        let reason = unsafe { CStr::from_ptr(failure) }.to_string_lossy();
+        Err(self.cause.take().unwrap_or_else(|| Error::Device(reason.into_owned())))
+    }
+
+    /// For a callback that is about to make the C++ call fail: the error that `call` should then return.
+    pub fn fail_with(&self, cause: Error) {
+        self.cause.set(Some(cause));
+    }
+
+    /// Keeps a piece of scratch memory as a result.
+    ///
+    /// # Safety
+    /// The queued work writes the first `len` elements.
+    ///
+    /// # Panics
+    /// If `address` is not the start of scratch memory of at least that size.
+    pub unsafe fn adopt<T: Pod>(&self, address: *const c_void, len: usize) -> Buffer<T> {
+        let mut scratch = self.scratch.borrow_mut();
+        let position = scratch.iter().position(|memory| memory.address == address as u64);
+        Buffer::over(
+            scratch.swap_remove(position.expect("the address is of this queue's scratch memory")),
+            len,
+        )
+    }
+}
+
+unsafe extern "C" fn scratch(owner: *mut c_void, bytes: u64) -> *mut c_void {
+    // SAFETY: `call` passes its own queue, which it borrows until C++ returns.
+    let queue = unsafe { &*owner.cast::<Queue<'_>>() };
+    match Memory::new(queue.device, bytes as usize) {
+        Ok(memory) => {
+            let address = memory.address;
+            queue.scratch.borrow_mut().push(memory);
+            address as *mut c_void
+        }
+        Err(error) => {
+            queue.fail_with(error);
+            ptr::null_mut()
+        }
+    }
+}

@@ -1,0 +1,162 @@
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::{Bound, RangeBounds};
+
+use bytemuck::Pod;
+
+use crate::buffer::Memory;
+use crate::raw::Resident;
+use crate::{Buffer, Device, Error, Result};
+
+/// Whatever must live until the work that reads a view has been queued.
+pub(crate) trait Guard {}
+
+impl<T> Guard for Buffer<T> {}
+
+/// Another library's device memory.
+pub(crate) trait Foreign: Sync {
+    fn read<'a>(&'a self, device: &'a Device) -> Result<(u64, Box<dyn Guard + 'a>)>;
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Source<'a> {
+    Host(&'a [u8]),
+    Own(&'a Memory),
+    #[cfg_attr(not(feature = "cuda"), expect(dead_code))]
+    Foreign(&'a dyn Foreign),
+    Raw(u64),
+}
+
+/// An input column. Calls take `impl Into<View>`, which covers host slices, arrays and vectors, [`Buffer`]s, and
+/// cudarc's slices. Only host memory is ever copied.
+#[derive(Clone, Copy)]
+pub struct View<'a, T> {
+    source: Source<'a>,
+    start: usize,
+    len: usize,
+    elements: PhantomData<&'a [T]>,
+}
+
+impl<'a, T: Pod> View<'a, T> {
+    pub(crate) fn new(source: Source<'a>, len: usize) -> Self {
+        Self { source, start: 0, len, elements: PhantomData }
+    }
+
+    /// A view of memory that Lanework doesn't manage.
+    ///
+    /// # Safety
+    /// `elements` is an aligned address of `len` elements on the device that will read them. The writes to them are
+    /// ordered before the reading stream's work, and they stay unchanged and allocated until that work is done.
+    pub unsafe fn from_raw_parts(elements: *const T, len: usize) -> Self {
+        Self::new(Source::Raw(elements as u64), len)
+    }
+
+    /// The number of elements.
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether there are no elements.
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// Part of the view.
+    ///
+    /// # Panics
+    /// If the range is out of bounds.
+    pub fn slice(self, range: impl RangeBounds<usize>) -> Self {
+        let start = match range.start_bound() {
+            Bound::Included(&start) => start,
+            Bound::Excluded(&start) => start.saturating_add(1),
+            Bound::Unbounded => 0,
+        };
+        let end = match range.end_bound() {
+            Bound::Included(&end) => end.saturating_add(1),
+            Bound::Excluded(&end) => end,
+            Bound::Unbounded => self.len,
+        };
+        assert!(
+            start <= end && end <= self.len,
+            "{start}..{end} is not within a view of {} elements",
+            self.len
+        );
+        Self { start: self.start + start, len: end - start, ..self }
+    }
+
+    /// Waits for `device`'s stream, and copies the elements to the host.
+    pub fn to_vec(self, device: &Device) -> Result<Vec<T>> {
+        let out_of_memory = Error::OutOfMemory { bytes: (self.len * size_of::<T>()) as u64 };
+        let mut elements = bytemuck::try_zeroed_vec(self.len).map_err(|()| out_of_memory)?;
+        let resident = self.on(device)?;
+        if !self.is_empty() {
+            // SAFETY: `on` made these elements readable on this stream.
+            unsafe {
+                device.backend().download(bytemuck::cast_slice_mut(&mut elements), resident.as_ptr() as u64)
+            }?;
+        }
+        Ok(elements)
+    }
+
+    /// A copy on `device`'s stream.
+    pub fn to_buffer(self, device: &Device) -> Result<Buffer<T>> {
+        let resident = self.on(device)?;
+        // SAFETY: `on` made these elements readable on this stream, and they fill the new buffer.
+        unsafe {
+            let copy = Buffer::uninitialized(device, self.len)?;
+            if !self.is_empty() {
+                device.backend().copy(copy.memory.address, resident.as_ptr() as u64, copy.memory.bytes)?;
+            }
+            Ok(copy)
+        }
+    }
+
+    /// Makes the elements readable by work on `device`'s stream.
+    pub fn on<'b>(self, device: &'b Device) -> Result<Resident<'b, T>>
+    where
+        'a: 'b,
+    {
+        let offset = self.start * size_of::<T>();
+        let (address, guard): (u64, Option<Box<dyn Guard>>) = match self.source {
+            Source::Host(bytes) if device.is_gpu() => {
+                let copy = Buffer::from_slice(device, &bytes[offset..][..self.len * size_of::<T>()])?;
+                return Ok(Resident::new(copy.as_ptr().cast(), self.len, Some(Box::new(copy))));
+            }
+            Source::Host(bytes) => (bytes.as_ptr() as u64, None),
+            Source::Own(memory) => memory.share_with(device).map(|()| (memory.address, None))?,
+            Source::Foreign(slice) => slice.read(device).map(|(address, guard)| (address, Some(guard)))?,
+            Source::Raw(address) => (address, None),
+        };
+        Ok(Resident::new((address + offset as u64) as *const T, self.len, guard))
+    }
+}
+
+impl<'a, T: Pod> From<&'a [T]> for View<'a, T> {
+    fn from(elements: &'a [T]) -> Self {
+        Self::new(Source::Host(bytemuck::cast_slice(elements)), elements.len())
+    }
+}
+
+impl<'a, T: Pod, const N: usize> From<&'a [T; N]> for View<'a, T> {
+    fn from(elements: &'a [T; N]) -> Self {
+        elements.as_slice().into()
+    }
+}
+
+impl<'a, T: Pod> From<&'a Vec<T>> for View<'a, T> {
+    fn from(elements: &'a Vec<T>) -> Self {
+        elements.as_slice().into()
+    }
+}
+
+impl<'a, T: Pod> From<&'a Buffer<T>> for View<'a, T> {
+    fn from(buffer: &'a Buffer<T>) -> Self {
+        Self::new(Source::Own(&buffer.memory), buffer.len())
+    }
+}
+
+impl<T> fmt::Debug for View<'_, T> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("View").field("len", &self.len).finish()
+    }
+}

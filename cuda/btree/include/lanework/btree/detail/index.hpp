@@ -1,0 +1,136 @@
+// Finding the node for a key, and telling the inner nodes about a new one.
+//
+// Inner nodes are only hints. They are read through the L1 cache with no validation, so they may be stale or
+// torn. A wrong hint can't pass for a right one, because:
+// 1. Each child or `next` slot is read atomically, and only ever holds `kNoHandle` or a node of this tree, of the
+//    right level, that was complete before its handle was stored.
+// 2. That node stays in the tree for the whole phase. So a hint never reaches a freed block, an old version or
+//    another tree's leaf, and needs no pin.
+// 3. Inner nodes lie in an array of their own, whose slots are not reused within a phase, so no cache holds
+//    something else's bytes for one.
+// 4. The node at which a search ends is read under its status word, and is accepted only if its own fences
+//    contain the key. Exactly one node of a level does.
+#pragma once
+
+#include <lanework/btree/detail/tree.hpp>
+
+namespace lanework::inline LW_BACKEND::btree {
+
+// Unused slots hold the greatest key, so that key is routed as its predecessor, and then moves right.
+template <class K>
+LW_DEVICE K routing_key(K key) {
+  return lesser(key, kMax<K> - 1);
+}
+
+// A guess at the node of `level` for a key, or `kNoHandle` if an inner node was torn.
+template <class Tree>
+LW_DEVICE Handle guess_node(Tile tile, const Tree& tree, u32 level, typename Tree::Key key) {
+  u32 at = greater(tile.elect([&] { return atomic::load_hint(&tree.state()->height); }), level);
+  Handle handle = at - 1;
+  while (at > level && handle != kNoHandle) {
+    const auto node = Tree::Inner::template fetch<Load::hint>(tile, tree.inner(handle));
+    handle = node.value_at_or_before(tile, routing_key(key));
+    if (key > node.high(tile)) {
+      handle = node.next(tile);
+    } else {
+      --at;
+    }
+  }
+  return handle;
+}
+
+// For the read phase: the leaves for `N` keys, or their left neighbours, with all `N` searches in flight.
+template <u32 N, class Tree, TileLike T>
+LW_DEVICE void descend(T tile, const Tree& tree, const typename Tree::Key (&keys)[N], Handle (&handles)[N]) {
+  const u32 height = tree.state()->height;
+  LW_UNROLL
+  for (u32 i = 0; i < N; ++i) handles[i] = height - 1;
+  LW_NO_UNROLL
+  for (u32 level = height; level > 0; --level) {
+    typename Tree::Inner nodes[N];
+    LW_UNROLL
+    for (u32 i = 0; i < N; ++i) nodes[i] = Tree::Inner::template fetch<Load::settled>(tile, tree.inner(handles[i]));
+    LW_UNROLL
+    for (u32 i = 0; i < N; ++i) handles[i] = nodes[i].value_at_or_before(tile, routing_key(keys[i]));
+  }
+}
+
+template <class Tree, TileLike T>
+LW_DEVICE Handle descend(T tile, const Tree& tree, typename Tree::Key key) {
+  Handle handle[1];
+  descend<1>(tile, tree, {key}, handle);
+  return handle[0];
+}
+
+template <class Image>
+struct Sighting : Glimpse<Image> {
+  Handle handle;
+};
+
+enum class Intent { read, lock };
+
+// The node of `level` that covers a key, validated or locked. `guess` may be `kNoHandle`.
+template <class Image, Intent I, class Tree, class Locate>
+LW_DEVICE Sighting<Image> seek(Tile tile, const Tree& tree, u32 level, typename Tree::Key key, Handle guess,
+                               Locate locate) {
+  Sighting<Image> node;
+  node.handle = guess;
+  for (Backoff backoff;;) {
+    if (node.handle == kNoHandle) node.handle = guess_node(tile, tree, level, key);
+    const bool seen = node.handle != kNoHandle && node.take(tile, locate(node.handle));
+    if (seen && key > node.image.high(tile)) {
+      node.handle = node.image.next(tile);
+    } else if (seen && key >= node.image.low(tile) && (I == Intent::lock ? node.try_lock(tile) : node.is_current(tile))) {
+      return node;
+    } else {
+      // A busy node may have split many times by the end of the pause, so start from the top.
+      backoff.pause();
+      node.handle = kNoHandle;
+    }
+    // Orders the next node's contents after its handle, and drops stale hints from the cache.
+    tile.each([](Lane) { atomic::fence_acquire(); });
+  }
+}
+
+template <Intent I, class Tree>
+LW_DEVICE Sighting<typename Tree::Leaf> seek_leaf(Tile tile, const Tree& tree, typename Tree::Key key,
+                                                  Handle guess = kNoHandle) {
+  return seek<typename Tree::Leaf, I>(tile, tree, 0, key, guess, [&](Handle handle) { return tree.leaf(handle); });
+}
+
+// Adds an entry to a full, locked node by moving its upper half to `spare`. Returns the new node's low fence.
+template <class Image>
+LW_DEVICE typename Image::Key split_and_insert(Tile tile, Image& node, Handle sibling, typename Image::Stored* spare,
+                                               u32 slot, typename Image::Key key, typename Image::Value value) {
+  Image upper = node.split(tile, sibling);
+  if (slot <= Image::kHalf) {
+    node.insert(tile, slot, key, value);
+  } else {
+    upper.insert(tile, slot - Image::kHalf, key, value);
+  }
+  upper.store_private(tile, spare);
+  return upper.low(tile);
+}
+
+// Enters a new leaf in the index. One lock is held at a time, and the leaf budget leaves room for every split.
+template <class Tree>
+LW_DEVICE void post_leaf(Tile tile, const Tree& tree, typename Tree::Key low, Handle child) {
+  for (u32 level = 1; child != kNoHandle; ++level) {
+    auto parent = seek<typename Tree::Inner, Intent::lock>(tile, tree, level, low, kNoHandle,
+                                                           [&](Handle handle) { return tree.inner(handle); });
+    const u32 slot = parent.image.search(tile, low).slot;
+    const bool is_new_root = parent.handle == level - 1 && parent.image.count() == 1;
+    if (parent.image.is_full()) {
+      const Handle sibling = tile.elect([&] { return take_ticket<Order::relaxed>(&tree.state()->shape.inner_nodes); });
+      low = split_and_insert(tile, parent.image, sibling, tree.inner(sibling), slot, low, child);
+      child = sibling;
+    } else {
+      parent.image.insert(tile, slot, low, child);
+      child = kNoHandle;
+    }
+    parent.commit(tile);
+    if (is_new_root) tile.elect([&] { atomic::fetch_max<Order::relaxed>(&tree.state()->height, level); });
+  }
+}
+
+}  // namespace lanework::inline LW_BACKEND::btree

@@ -1,0 +1,204 @@
+// Every read of a tree, in either phase and at any moment.
+//
+// In the concurrent phase each leaf is read in one state. A read of the present that spans several leaves is
+// made atomic by looking at their status words again: if none has changed, all held their contents at once.
+#pragma once
+
+#include <lanework/btree/detail/index.hpp>
+
+namespace lanework::inline LW_BACKEND {
+
+template <class K, class V>
+struct FoundPair {
+  bool found;
+  K key;
+  V value;
+};
+
+namespace btree {
+
+// The leaves that a walk read.
+struct Trail {
+  Handle first, last;
+  u32 hops;
+  u32 status_sum;  // of all but the last
+};
+
+template <class Tree, Phase P>
+class Reader {
+  using K = typename Tree::Key;
+  using V = typename Tree::Value;
+  using Leaf = typename Tree::Leaf;
+
+ public:
+  LW_DEVICE Reader(const Tree& tree, typename Tree::Moment moment) : tree_(tree), moment_(moment) {}
+
+  // The page for a key. `guess` is its live leaf, one to the left of that, or `kNoHandle`.
+  LW_DEVICE Page<Leaf> open(Tile tile, K key, Handle guess = kNoHandle) const {
+    if constexpr (P == Phase::concurrent) {
+      const auto live = seek_leaf<Intent::read>(tile, tree_, key, guess);
+      return page_of(tile, key, live.handle, live.image);
+    } else {
+      if (guess == kNoHandle) guess = descend(tile, tree_, key);
+      return settle(tile, key, guess, Leaf::template load<Load::streamed>(tile, tree_.leaf(guess)));
+    }
+  }
+
+  // For the read phase: whether a leaf that `descend` found answers for the key as it stands.
+  template <TileLike T>
+  LW_DEVICE bool answers(T tile, K key, const Leaf& leaf) const {
+    const bool covers = key <= leaf.high(tile);
+    if constexpr (Tree::kVersioned) return Tree::History::is_visible(tile, leaf, moment_) && covers;
+    return covers;
+  }
+
+  // For the read phase: the page for a key, given the leaf that `descend` found.
+  LW_DEVICE Page<Leaf> settle(Tile tile, K key, Handle handle, Leaf leaf) const {
+    while (key > leaf.high(tile)) {
+      handle = leaf.next(tile);
+      leaf = Leaf::template load<Load::streamed>(tile, tree_.leaf(handle));
+    }
+    return page_of(tile, key, handle, leaf);
+  }
+
+  // Calls `visit(leaf, entries)` with the entries of each page in [from, to], while it returns true.
+  // `from` must not exceed `to`.
+  template <class Visit>
+  LW_DEVICE Trail walk(Tile tile, K from, K to, Handle guess, Visit visit) const {
+    for (Trail trail{};; ++trail.hops) {
+      const Page<Leaf> page = open(tile, from, guess);
+      if (trail.hops == 0) trail.first = page.handle;
+      trail.last = page.handle;
+      const bool more = visit(page.leaf, page.leaf.entries_within(tile, from, lesser(to, page.high)));
+      if (!more || to <= page.high) return trail;
+      trail.status_sum += page.leaf.status().bits();
+      from = page.high + 1;
+      guess = page.next;
+    }
+  }
+
+  // Whether all that a walk read was true at one instant. Leaves are only added, so the same number of hops
+  // reaches the same last leaf only through the same leaves. Statuses only rise, so equal sums mean equal terms.
+  LW_DEVICE bool was_atomic(Tile tile, const Trail& trail) const {
+    if (is_frozen() || trail.hops == 0) return true;
+    return tile.elect([&] {
+      using Stored = typename Leaf::Stored;
+      Handle handle = trail.first;
+      u32 sum = 0;
+      for (u32 hop = 0; hop < trail.hops; ++hop) {
+        Stored* leaf = tree_.leaf(handle);
+        sum += static_cast<u32>(atomic::load<Order::fenced>(&leaf->value(Stored::kStatusSlot)));
+        handle = static_cast<Handle>(atomic::load<Order::acquire>(&leaf->value(Stored::kNextSlot)));
+      }
+      return handle == trail.last && sum == trail.status_sum;
+    });
+  }
+
+  LW_DEVICE Found<V> get(Tile tile, K key) const { return open(tile, key).leaf.find(tile, key); }
+
+  LW_DEVICE FoundPair<K, V> ceil(Tile tile, K key) const {
+    while (true) {
+      FoundPair<K, V> least{};
+      const Trail trail = walk(tile, key, kMax<K>, kNoHandle, [&](const Leaf& leaf, u32 entries) {
+        if (entries != 0) least = pair_at(tile, leaf, lowest_bit(entries));
+        return entries == 0;
+      });
+      if (was_atomic(tile, trail)) return least;
+    }
+  }
+
+  LW_DEVICE FoundPair<K, V> floor(Tile tile, K key) const {
+    // Leaves have no left links: search again from the top for each one.
+    for (K upto = key;;) {
+      const Page<Leaf> page = open(tile, upto);
+      const u32 entries = page.leaf.entries_within(tile, page.low, upto);
+      if (entries == 0 && page.low != 0) {
+        upto = page.low - 1;
+        continue;
+      }
+      FoundPair<K, V> greatest{};
+      if (upto == key || is_frozen()) return entries != 0 ? pair_at(tile, page.leaf, highest_bit(entries)) : greatest;
+
+      // The leaves that were passed over may have gained keys since.
+      const Trail trail = walk(tile, page.low, key, page.handle, [&](const Leaf& leaf, u32 within) {
+        if (within != 0) greatest = pair_at(tile, leaf, highest_bit(within));
+        return true;
+      });
+      if (was_atomic(tile, trail) && (greatest.found || page.low == 0)) return greatest;
+      upto = key;
+    }
+  }
+
+  struct Scanned {
+    u64 rows;
+    bool finished;
+    Trail trail;
+  };
+
+  // Calls `emit(row, key, value)` for the first `limit` pairs in [from, to], each in one lane, and counts them.
+  // Gives up after `most_leaves` leaves.
+  template <class Emit>
+  LW_DEVICE Scanned scan(Tile tile, K from, K to, Emit emit, u64 limit = kMax<u64>, u32 most_leaves = kMax<u32>,
+                         Handle guess = kNoHandle) const {
+    Scanned scanned{.rows = 0, .finished = true, .trail = {}};
+    if (from > to) return scanned;
+    scanned.trail = walk(tile, from, to, guess, [&](const Leaf& leaf, u32 entries) {
+      scanned.finished = most_leaves-- != 0;
+      leaf.for_entries(tile, entries, [&](u32 n, K key, V value) {
+        if (scanned.rows + n < limit) emit(scanned.rows + n, key, value);
+      });
+      scanned.rows = lesser(scanned.rows + count_bits(entries), limit);
+      return scanned.finished && scanned.rows < limit;
+    });
+    return scanned;
+  }
+
+ private:
+  LW_DEVICE bool is_frozen() const { return P == Phase::read || !moment_.is_present(); }
+
+  LW_DEVICE Page<Leaf> page_of(Tile tile, [[maybe_unused]] K key, Handle handle, const Leaf& live) const {
+    Page<Leaf> page{live, live.low(tile), live.high(tile), handle, live.next(tile)};
+    if constexpr (Tree::kVersioned) Tree::History::rewind(tile, tree_, moment_, key, page);
+    return page;
+  }
+
+  static LW_DEVICE FoundPair<K, V> pair_at(Tile tile, const Leaf& leaf, u32 slot) {
+    return {true, leaf.key(tile, slot), leaf.value(tile, slot)};
+  }
+
+  const Tree& tree_;
+  typename Tree::Moment moment_;
+};
+
+// An `emit` for scans that only count.
+struct EmitNothing {
+  template <class K, class V>
+  LW_DEVICE void operator()(u64, K, V) const {}
+};
+
+// Scans the present in the concurrent phase, and returns the number of rows.
+//
+// In a versioned tree the scan is linearizable. A short one that no writer disturbs proves itself atomic, which
+// costs writers nothing. Any other starts again from row 0, in a snapshot of its own.
+template <class Tree, class Emit>
+LW_DEVICE u64 scan_present(Tile tile, const Tree& tree, typename Tree::Key from, typename Tree::Key to, Emit emit) {
+  auto moment = Tree::Moment::present();
+  if constexpr (!Tree::kVersioned) {
+    return Reader<Tree, Phase::concurrent>(tree, moment).scan(tile, from, to, emit).rows;
+  } else {
+    constexpr u32 kHopefulTries = 3, kHopefulLeaves = 16;
+    u32 pin = 0;
+    for (u32 tries = 1;; ++tries) {
+      const Reader<Tree, Phase::concurrent> reader(tree, moment);
+      const auto scanned = reader.scan(tile, from, to, emit, kMax<u64>, moment.is_present() ? kHopefulLeaves : kMax<u32>);
+      if (scanned.finished && reader.was_atomic(tile, scanned.trail)) {
+        if (!moment.is_present()) tree.history.close_snapshot(tile, tree, pin);
+        return scanned.rows;
+      }
+      if (!scanned.finished || tries == kHopefulTries) moment = tree.history.open_snapshot(tile, tree, pin);
+    }
+  }
+}
+
+}  // namespace btree
+}  // namespace lanework::inline LW_BACKEND

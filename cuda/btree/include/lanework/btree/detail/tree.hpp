@@ -1,0 +1,70 @@
+// A B-link tree's parts, as device code sees them. Keys and values here are the stored unsigned integers.
+//
+// Invariants, which `validate()` checks:
+// - The nodes of each level tile the key space, from 0 to the greatest key, and are chained by `next`.
+// - An inner node's entries are its children's `low` fences and handles. Between kernels no child is missing.
+// - Inner node `L - 1` is the leftmost of level `L`, for all LW_TREE_LEVELS levels, so a root never has to be
+//   created. `height` only says at which of them a search starts.
+//
+// In the concurrent phase, no node leaves the tree and no `low` fence changes: leaves merge only in the
+// exclusive phase. All that is unusual about the search rests on this.
+#pragma once
+
+#include <lanework/btree/abi.h>
+
+#include <lanework/epoch/reclaimer.hpp>
+#include <lanework/tile/node_lock.hpp>
+
+namespace lanework::inline LW_BACKEND::btree {
+
+// What a reader may assume: that no writer runs, or nothing.
+enum class Phase { read, concurrent };
+
+// The versioning policy of the plain tree. <lanework/mvbtree/detail/history.hpp> has the other, and explains
+// each member.
+class NoHistory {
+ public:
+  static constexpr bool kVersioned = false;
+  static constexpr u32 kLeafCapacity = kMostEntries;
+
+  struct Moment {
+    static LW_ANYWHERE Moment present() { return {}; }
+    LW_ANYWHERE bool is_present() const { return true; }
+  };
+
+ private:
+  [[maybe_unused]] u64 unused_ = 0;
+};
+
+template <Word K, Word V, class H, Allocator A, Reclaimer<A> R>
+struct Tree {
+  using Key = K;
+  using Value = V;
+  using History = H;
+  using Moment = typename H::Moment;
+  using Leaf = NodeImage<K, V, H::kLeafCapacity>;
+  using Inner = NodeImage<K, Handle>;
+  static constexpr bool kVersioned = H::kVersioned;
+
+  LW_ANYWHERE lw_tree_state* state() const { return at_address<lw_tree_state>(raw.state); }
+  LW_DEVICE Node<K, V>* leaf(Handle handle) const { return static_cast<Node<K, V>*>(allocator.address(handle)); }
+  LW_DEVICE Node<K, Handle>* inner(Handle handle) const { return at_address<Node<K, Handle>>(raw.inner_nodes) + handle; }
+
+  LW_DEVICE u64* len_stripe() const { return &state()->len[stripe_hint() % LW_TREE_LEN_STRIPES].count; }
+
+  lw_tree raw;
+  H history;
+  A allocator;
+  R reclaimer;
+};
+
+// A leaf's contents at some moment, and the keys for which they speak.
+template <class Leaf>
+struct Page {
+  Leaf leaf;
+  typename Leaf::Key low, high;
+  Handle handle;  // the live leaf that led here
+  Handle next;    // the live leaf for `high + 1`
+};
+
+}  // namespace lanework::inline LW_BACKEND::btree

@@ -1,0 +1,108 @@
+// Compiles a tree's batched calls for one combination of parts. Not for NVRTC.
+#pragma once
+
+#include <lanework/btree/batch/bulk.hpp>
+#include <lanework/btree/batch/lookup.hpp>
+#include <lanework/btree/batch/mixed.hpp>
+#include <lanework/btree/batch/range.hpp>
+#include <lanework/btree/batch/repack.hpp>
+#include <lanework/btree/btree.hpp>
+#include <lanework/epoch/batch.hpp>
+
+namespace lanework::inline LW_BACKEND::btree {
+
+// Makes an empty tree. Its state is all zeroes.
+template <class Tree>
+void plant(Queue queue, const void* parts, const Handle* first_leaf) {
+  using K = typename Tree::Key;
+  const Tree tree = tree_at<Tree>(parts);
+  for_each_tile(queue, 1, [=] LW_LAMBDA(Tile tile, u64) {
+    newborn_leaf(tile, tree, 0, kMax<K>, kNoHandle).store_private(tile, tree.leaf(*first_leaf));
+  });
+  build_index(queue, tree, Directory<Tree>{queue.zeroed<K>(1), first_leaf, 1});
+}
+
+// Frees the live leaves.
+template <class Tree>
+void uproot(Queue queue, const void* parts) {
+  const Tree tree = tree_at<Tree>(parts);
+  const Directory<Tree> leaves = list_leaves(queue, tree, read_shape(queue, tree));
+  queue.for_each(leaves.count, [=] LW_LAMBDA(u64 i) { tree.allocator.free(leaves.values[i]); });
+}
+
+template <class Tree>
+void collect(Queue queue, const void* tree) {
+  collect_all(queue, tree_at<Tree>(tree).reclaimer, tree_at<Tree>(tree).allocator);
+}
+
+template <class Tree>
+void copy_leaves(Queue queue, const void* parts, const Handle* handles, u64 count, void* out) {
+  using Stored = typename Tree::Leaf::Stored;
+  const Tree tree = tree_at<Tree>(parts);
+  queue.for_each(count, [=] LW_LAMBDA(u64 i) { static_cast<Stored*>(out)[i] = *tree.leaf(handles[i]); });
+}
+
+template <class Tree>
+constexpr lw_tree_functions tree_functions(const void* history) {
+  return {
+      .tree_bytes = sizeof(Tree),
+      .leaf_bytes = sizeof(typename Tree::Leaf::Stored),
+      .leaf_capacity = Tree::Leaf::kCapacity,
+      .plant = Entry<plant<Tree>>::call,
+      .uproot = Entry<uproot<Tree>>::call,
+      .write_few = Entry<write_few<Tree>>::call,
+      .write_bulk = Entry<write_bulk<Tree>>::call,
+      .repack = Entry<repack<Tree>>::call,
+      .collect = Entry<collect<Tree>>::call,
+      .get = Entry<get_batch<Tree>>::call,
+      .nearest = Entry<nearest_batch<Tree>>::call,
+      .count = Entry<count_batch<Tree>>::call,
+      .range = Entry<range_batch<Tree>>::call,
+      .copy_leaves = Entry<copy_leaves<Tree>>::call,
+      .start_mix = Entry<start_mix<Tree>>::call,
+      .mix_round = Entry<mix_round<Tree>>::call,
+      .finish_mix = Entry<finish_mix<Tree>>::call,
+      .history = history,
+  };
+}
+
+template <class K, class V, class A, class R>
+struct PlainFunctions {
+  static constexpr lw_tree_functions kTable = tree_functions<Tree<K, V, NoHistory, A, R>>(nullptr);
+};
+
+template <class K, class V>
+struct Widths {
+  using Key = K;
+  using Value = V;
+};
+
+template <template <class...> class Functions, class A, class R, class... Compiled>
+const lw_tree_functions* table_for(u32 key_bytes, u32 value_bytes) {
+  const lw_tree_functions* table = nullptr;
+  ((key_bytes == sizeof(typename Compiled::Key) && value_bytes == sizeof(typename Compiled::Value)
+        ? table = &Functions<typename Compiled::Key, typename Compiled::Value, A, R>::kTable
+        : table),
+   ...);
+  return table;
+}
+
+}  // namespace lanework::inline LW_BACKEND::btree
+
+// The widths of key and value that a tree can be compiled for.
+#define LW_WIDTHS(key_bits, value_bits) lanework::btree::Widths<lanework::u##key_bits, lanework::u##value_bits>
+#ifdef LW_TUNE
+#define LW_ALL_WIDTHS LW_WIDTHS(32, 32)
+#else
+#define LW_ALL_WIDTHS LW_WIDTHS(32, 32), LW_WIDTHS(32, 64), LW_WIDTHS(64, 32), LW_WIDTHS(64, 64)
+#endif
+
+#define LW_EXPORT_TREE_TABLES(name, functions, allocator, reclaimer, ...)                        \
+  extern "C" const void* LW_EXPORT(name)(lw_u32 key_bytes, lw_u32 value_bytes) {    \
+    return lanework::btree::table_for<functions, allocator, reclaimer, __VA_ARGS__>(key_bytes, value_bytes); \
+  }
+
+// Defines `name_cpu` or `name_cuda`, which gives the table for a key and value size, or null. The arguments after
+// the parts are `LW_WIDTHS`.
+#define LW_EXPORT_BTREE(name, allocator, reclaimer, ...) \
+  LW_EXPORT_TREE_TABLES(name, lanework::btree::PlainFunctions, allocator, reclaimer, __VA_ARGS__)

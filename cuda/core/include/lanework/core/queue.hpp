@@ -1,0 +1,171 @@
+// Host code that launches work on either back end. Steps run in the order in which they were queued.
+// Not for NVRTC.
+#pragma once
+
+#include <cstring>
+#include <exception>
+#include <lanework/core/bits.hpp>
+
+#if LW_CUDA
+#include <cuda_runtime.h>
+#else
+#include <atomic>
+#include <system_error>
+#include <thread>
+#include <vector>
+#endif
+
+namespace lanework::inline LW_BACKEND {
+
+struct Failure {
+  const char* reason;
+};
+
+#if LW_CUDA
+
+inline void check(cudaError_t status) {
+  if (status != cudaSuccess) throw Failure{cudaGetErrorString(status)};
+}
+
+namespace detail {
+
+inline constexpr u32 kBlockThreads = 128;
+
+template <u32 BlocksPerSm, class Body>
+__global__ void __launch_bounds__(kBlockThreads, BlocksPerSm) run(const __grid_constant__ Body body, u64 first) {
+  body(first + u64{blockIdx.x} * kBlockThreads + threadIdx.x);
+}
+
+}  // namespace detail
+
+#else
+
+namespace detail {
+
+// Calls `body(begin, end)` on runs of up to `grain` indices, from as many threads as the work repays.
+template <class Body>
+void share_out(u64 count, u64 grain, const Body& body) {
+  static const u64 cores = greater<u64>(std::thread::hardware_concurrency(), 1);
+  std::atomic<u64> next{0};
+  const auto work = [&] {
+    for (u64 begin; (begin = next.fetch_add(grain, std::memory_order_relaxed)) < count;) {
+      body(begin, lesser(begin + grain, count));
+    }
+  };
+  std::vector<std::thread> helpers;
+  try {
+    while (helpers.size() + 1 < lesser(cores, count / grain)) helpers.emplace_back(work);
+  } catch (const std::exception&) {
+    // The threads that did start share all the work.
+  }
+  work();
+  for (std::thread& helper : helpers) helper.join();
+}
+
+}  // namespace detail
+
+#endif
+
+class Queue {
+ public:
+  explicit Queue(const lw_queue& raw) : raw_(raw) {}
+
+  // Uninitialised device memory that lasts as long as the queue.
+  template <class T>
+  T* scratch(u64 count) const {
+    void* memory = raw_.scratch(raw_.owner, greater<u64>(count, 1) * sizeof(T));
+    if (memory == nullptr) throw Failure{"out of scratch memory"};
+    return static_cast<T*>(memory);
+  }
+
+  template <class T>
+  T* zeroed(u64 count) const {
+    T* memory = scratch<T>(count);
+    zero(memory, count);
+    return memory;
+  }
+
+#if LW_CUDA
+  cudaStream_t stream() const { return static_cast<cudaStream_t>(raw_.stream); }
+
+  // Calls `body(i)` on whole blocks of threads, so some get an `i` of `count` or more.
+  // Registers are limited so that `BlocksPerSm` blocks fit on a multiprocessor.
+  template <u32 BlocksPerSm, class Body>
+  void launch(u64 count, const Body& body) const {
+    constexpr u64 kMostBlocks = 1u << 30;
+    const u64 blocks = divide_up(count, detail::kBlockThreads);
+    for (u64 done = 0; done < blocks; done += kMostBlocks) {
+      const u32 grid = static_cast<u32>(lesser(blocks - done, kMostBlocks));
+      detail::run<BlocksPerSm><<<grid, detail::kBlockThreads, 0, stream()>>>(body, done * detail::kBlockThreads);
+      check(cudaGetLastError());
+    }
+  }
+
+  // Calls `body(i)` for each `i` below `count`, in parallel.
+  template <class Body>
+  void for_each(u64 count, Body body) const {
+    launch<1>(count, [=] LW_LAMBDA(u64 i) {
+      if (i < count) body(i);
+    });
+  }
+
+  template <class T>
+  void zero(T* memory, u64 count) const {
+    check(cudaMemsetAsync(memory, 0, count * sizeof(T), stream()));
+  }
+
+  // Waits for the queued steps, and returns a value from device memory.
+  template <class T>
+  T read(const T* address) const {
+    T value;
+    check(cudaMemcpyAsync(&value, address, sizeof value, cudaMemcpyDeviceToHost, stream()));
+    check(cudaStreamSynchronize(stream()));
+    return value;
+  }
+#else
+  template <class Body>
+  void for_each(u64 count, Body body, u64 grain = 1 << 14) const {
+    detail::share_out(count, grain, [&](u64 begin, u64 end) {
+      for (u64 i = begin; i < end; ++i) body(i);
+    });
+  }
+
+  template <class T>
+  void zero(T* memory, u64 count) const {
+    std::memset(memory, 0, count * sizeof(T));
+  }
+
+  template <class T>
+  T read(const T* address) const {
+    return *address;
+  }
+#endif
+
+ private:
+  lw_queue raw_;
+};
+
+// Runs `work(queue)` behind the C boundary, which no exception may cross.
+template <class Work>
+lw_failure guarded(const lw_queue* queue, Work work) noexcept {
+  try {
+    work(Queue(*queue));
+    return nullptr;
+  } catch (const Failure& failure) {
+    return failure.reason;
+  } catch (const std::exception&) {
+    return "out of host memory";
+  }
+}
+
+// Turns `void function(Queue, Args...)` into the C function `lw_failure(const lw_queue*, Args...)`.
+template <auto Function>
+struct Entry;
+template <class... Args, void (*Function)(Queue, Args...)>
+struct Entry<Function> {
+  static lw_failure call(const lw_queue* queue, Args... args) {
+    return guarded(queue, [&](Queue opened) { Function(opened, args...); });
+  }
+};
+
+}  // namespace lanework::inline LW_BACKEND

@@ -1,0 +1,121 @@
+// The sorts and scans of <lanework/core/algorithms.hpp>: CUB's on the GPU, and their counterparts on the CPU.
+#include <lanework/core/algorithms.hpp>
+
+#if LW_CUDA
+#include <cub/device/device_radix_sort.cuh>
+#include <cub/device/device_scan.cuh>
+#else
+#include <array>
+#include <utility>
+#endif
+
+namespace lanework::inline LW_BACKEND {
+
+#if LW_CUDA
+
+namespace {
+
+// CUB's convention: a first call sizes the scratch memory, and a second does the work.
+template <class Call>
+void call_cub(Queue queue, Call call) {
+  size_t bytes = 0;
+  check(call(nullptr, bytes));
+  check(call(queue.scratch<u8>(bytes), bytes));
+}
+
+}  // namespace
+
+template <class K, class V>
+Pairs<K, V> sort(Queue queue, Pairs<K, V> input) {
+  if (input.count > kMax<u32>) throw Failure{"a sort takes fewer than 2^32 keys"};
+  const u32 count = static_cast<u32>(input.count);
+  K* keys = queue.scratch<K>(count);
+  V* values = input.values ? queue.scratch<V>(count) : nullptr;
+  constexpr int bits = 8 * sizeof(K);
+  call_cub(queue, [&](void* scratch, size_t& bytes) {
+    return values ? cub::DeviceRadixSort::SortPairs(scratch, bytes, input.keys, keys, input.values, values, count, 0,
+                                                    bits, queue.stream())
+                  : cub::DeviceRadixSort::SortKeys(scratch, bytes, input.keys, keys, count, 0, bits, queue.stream());
+  });
+  return {keys, values, count};
+}
+
+void exclusive_sum(Queue queue, u64* weights, u64 count) {
+  queue.zero(weights + count, 1);
+  call_cub(queue, [&](void* scratch, size_t& bytes) {
+    return cub::DeviceScan::ExclusiveSum(scratch, bytes, weights, weights, count + 1, queue.stream());
+  });
+}
+
+#else
+
+namespace {
+
+constexpr u64 kChunk = 1 << 16;
+
+template <class Body>
+void for_each_chunk(u64 count, Body body) {
+  detail::share_out(count, kChunk, [&](u64 begin, u64 end) { body(begin / kChunk, begin, end); });
+}
+
+// One pass of a least-significant-digit radix sort. Does nothing and returns false if the digit never varies.
+template <class K, class V>
+bool sort_by_byte(Pairs<K, V> input, u32 shift, K* keys, V* values) {
+  std::vector<std::array<u64, 256>> places(divide_up(input.count, kChunk));
+  for_each_chunk(input.count, [&](u64 chunk, u64 begin, u64 end) {
+    for (u64 i = begin; i < end; ++i) ++places[chunk][input.keys[i] >> shift & 255];
+  });
+  u64 placed = 0;
+  for (u32 digit = 0; digit < 256; ++digit) {
+    const u64 before = placed;
+    for (auto& chunk : places) placed += std::exchange(chunk[digit], placed);
+    if (placed - before == input.count) return false;
+  }
+  for_each_chunk(input.count, [&](u64 chunk, u64 begin, u64 end) {
+    for (u64 i = begin; i < end; ++i) {
+      const u64 place = places[chunk][input.keys[i] >> shift & 255]++;
+      keys[place] = input.keys[i];
+      if (values) values[place] = input.values[i];
+    }
+  });
+  return true;
+}
+
+}  // namespace
+
+template <class K, class V>
+Pairs<K, V> sort(Queue queue, Pairs<K, V> input) {
+  K* keys[2] = {queue.scratch<K>(input.count), queue.scratch<K>(input.count)};
+  V* values[2] = {};
+  for (V*& column : values) column = input.values ? queue.scratch<V>(input.count) : nullptr;
+  for (u32 shift = 0, into = 0; shift < 8 * sizeof(K); shift += 8) {
+    if (!sort_by_byte(input, shift, keys[into], values[into])) continue;
+    input = {keys[into], values[into], input.count};
+    into ^= 1;
+  }
+  return input;
+}
+
+void exclusive_sum(Queue, u64* weights, u64 count) {
+  std::vector<u64> bases(divide_up(count, kChunk));
+  for_each_chunk(count, [&](u64 chunk, u64 begin, u64 end) {
+    u64 sum = 0;
+    for (u64 i = begin; i < end; ++i) sum += weights[i];
+    bases[chunk] = sum;
+  });
+  u64 total = 0;
+  for (u64& base : bases) total += std::exchange(base, total);
+  for_each_chunk(count, [&](u64 chunk, u64 begin, u64 end) {
+    for (u64 i = begin, sum = bases[chunk]; i < end; ++i) sum += std::exchange(weights[i], sum);
+  });
+  weights[count] = total;
+}
+
+#endif
+
+template Pairs<u32, u32> sort(Queue, Pairs<u32, u32>);
+template Pairs<u32, u64> sort(Queue, Pairs<u32, u64>);
+template Pairs<u64, u32> sort(Queue, Pairs<u64, u32>);
+template Pairs<u64, u64> sort(Queue, Pairs<u64, u64>);
+
+}  // namespace lanework::inline LW_BACKEND

@@ -1,0 +1,79 @@
+/* The versioning policy's boundary with Rust. */
+#pragma once
+
+#include <lanework/btree/abi.h>
+
+/* Starts as zeroes. Every write reads `ticks`, so it has a cache line to itself. */
+typedef struct lw_history_state {
+  /* Snapshots taken in kernels. The clock is this plus the host's `host_ticks`. */
+  lw_u64 ticks;
+  lw_u64 ticks_padding[15];
+  /* Low half: open snapshots that end with their pins. High half: snapshots that are being kept right now. */
+  lw_u64 open;
+  /* One more than the newest version that a kernel has kept, or zero. */
+  lw_u64 kept_below;
+  lw_u64 open_padding[14];
+  /* Entries in the log. */
+  lw_u32 recorded;
+  lw_u32 recorded_padding[31];
+} lw_history_state;
+
+/* An old version of a leaf that a held snapshot may see. Snapshots from `born` to before `until` do. */
+typedef struct lw_old_version {
+  lw_u64 born;
+  lw_u64 until;
+  lw_u64 handle;
+} lw_old_version;
+
+typedef struct lw_history {
+  lw_u64 state;
+  lw_u64 host_ticks;
+  /* One more than the newest version that the host holds, or zero. */
+  lw_u64 held_below;
+  /* An array of lw_old_version. */
+  lw_u64 log;
+  /* A 64-bit count, then the versions that kernels keep. */
+  lw_u64 kept;
+  lw_u32 log_capacity;
+  lw_u32 kept_capacity;
+} lw_history;
+
+typedef struct lw_moment {
+  lw_u64 version;
+  /* If leaves were merged since: the old versions that this snapshot sees, as low fences and handles in key order. */
+  lw_u64 orphan_lows;
+  lw_u64 orphan_handles;
+  lw_u32 orphan_count;
+  lw_u32 is_pinned;
+} lw_moment;
+
+/* Pairs in key order, in the queue's scratch memory. */
+typedef struct lw_changed_rows {
+  void* keys;
+  void* old_values;
+  void* new_values;
+  lw_u64 count;
+} lw_changed_rows;
+
+typedef struct lw_difference {
+  lw_changed_rows added, changed, removed;
+} lw_difference;
+
+typedef struct lw_history_functions {
+  /* Exclusive: frees the logged versions that none of `held`, ascending in device memory, sees. */
+  lw_failure (*prune)(const lw_queue*, const void* tree, const lw_u64* held, lw_u64 held_count, lw_u64 recorded);
+  /* Fills in a moment's orphans from the first `recorded` entries of the log, in the queue's scratch memory. */
+  lw_failure (*list_orphans)(const lw_queue*, const void* tree, lw_u64 recorded, lw_moment*);
+  lw_failure (*diff)(const lw_queue*, const void* tree, const lw_moment* older, const lw_moment* newer,
+                     const lw_key_order*, lw_difference*);
+} lw_history_functions;
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+/* The shipped trees, over the slab allocator and the epoch reclaimer: an lw_tree_functions, or null. */
+const void* lw_mvbtree_cpu(lw_u32 key_bytes, lw_u32 value_bytes);
+const void* lw_mvbtree_cuda(lw_u32 key_bytes, lw_u32 value_bytes);
+#ifdef __cplusplus
+}
+#endif

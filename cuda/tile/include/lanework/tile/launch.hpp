@@ -1,0 +1,35 @@
+// Launches one tile for each index, on either back end. Not for NVRTC.
+//
+// `BlocksPerSm` limits registers so that this many blocks of 128 threads fit on a multiprocessor.
+#pragma once
+
+#include <lanework/core/queue.hpp>
+#include <lanework/tile/tile.hpp>
+
+namespace lanework::inline LW_BACKEND {
+
+// Calls `body(Tile, i)` for each `i` below `count`.
+template <u32 BlocksPerSm = 1, class Body>
+void for_each_tile(Queue queue, u64 count, Body body) {
+#if LW_CUDA
+  queue.launch<BlocksPerSm>(count * kTileLanes, [=] LW_LAMBDA(u64 thread) {
+    if (thread / kTileLanes < count) body(Tile{}, thread / kTileLanes);
+  });
+#else
+  queue.for_each(count, [&](u64 i) { body(Tile{}, i); }, 1 << 10);
+#endif
+}
+
+// Calls `body(LockstepTile, i)` likewise. To fill the last warp, a few tiles may get an `i` of `count` or more.
+template <u32 BlocksPerSm = 1, class Body>
+void for_each_tile_in_lockstep(Queue queue, u64 count, Body body) {
+#if LW_CUDA
+  queue.launch<BlocksPerSm>(count * kTileLanes, [=] LW_LAMBDA(u64 thread) {
+    if (thread / 32 * 32 < count * kTileLanes) body(LockstepTile{}, thread / kTileLanes);
+  });
+#else
+  queue.for_each(count, [&](u64 i) { body(LockstepTile{}, i); }, 1 << 8);
+#endif
+}
+
+}  // namespace lanework::inline LW_BACKEND

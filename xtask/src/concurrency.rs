@@ -1,0 +1,128 @@
+//! The C++ concurrency tests. Faults are planted in a copy of the headers, so the real ones carry no test switches.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+
+use crate::shell::{Run, build_folder, command, files_under, host_compiler, root};
+
+#[derive(Clone, Copy, Debug)]
+enum Harness {
+    SeededScheduler,
+    ThreadSanitizer,
+}
+
+struct Fault {
+    name: &'static str,
+    header: &'static str,
+    sound: &'static str,
+    faulty: &'static str,
+    caught_by: Harness,
+    /// What the harness must say, so that failing for another reason doesn't count.
+    report: &'static str,
+}
+
+const EARLY_FREE: Fault = Fault {
+    name: "an early free",
+    header: "epoch/include/lanework/epoch/epoch.hpp",
+    sound: "% 2]) != 0) return false;",
+    faulty: "% 2]) == ~0u) return false;",
+    caught_by: Harness::SeededScheduler,
+    report: "wrong answer",
+};
+
+const FAULTS: [Fault; 5] = [
+    Fault {
+        name: "a torn read",
+        header: "tile/include/lanework/tile/node_lock.hpp",
+        sound: "(word()) == seen_.bits();",
+        faulty: "(word()) >= seen_.bits();",
+        ..EARLY_FREE
+    },
+    EARLY_FREE,
+    Fault { caught_by: Harness::ThreadSanitizer, report: "data race", ..EARLY_FREE },
+    Fault {
+        name: "a range that is not checked",
+        header: "btree/include/lanework/btree/detail/reader.hpp",
+        sound: "sum == trail.status_sum;",
+        faulty: "sum >= trail.status_sum;",
+        ..EARLY_FREE
+    },
+    Fault {
+        name: "a relaxed unlock",
+        header: "tile/include/lanework/tile/node_lock.hpp",
+        sound: "Order::release>(word(), image.status()",
+        faulty: "Order::relaxed>(word(), image.status()",
+        caught_by: Harness::ThreadSanitizer,
+        report: "data race",
+    },
+];
+
+pub fn check(seeds: u64) -> Result<()> {
+    let (cuda, out) = (root().join("cuda"), build_folder().join("concurrency"));
+    fs::create_dir_all(&out)?;
+    for example in files_under(&cuda, &["cpp"])?
+        .iter()
+        .filter(|path| path.parent().is_some_and(|folder| folder.ends_with("examples")))
+    {
+        host_compiler(&cuda)?.arg(example).arg("-o").arg(out.join("example")).run()?;
+        command(out.join("example")).run()?;
+    }
+    for harness in [Harness::SeededScheduler, Harness::ThreadSanitizer] {
+        println!("{harness:?}:");
+        test_command(&compile(&cuda, harness, &out)?, harness, seeds).run()?;
+    }
+    for fault in &FAULTS {
+        let program = compile(&plant(fault, &out)?, fault.caught_by, &out)?;
+        let output = test_command(&program, fault.caught_by, seeds.max(2000)).output()?;
+        let report = String::from_utf8_lossy(&output.stderr);
+        ensure!(report.contains(fault.report), "{:?} missed {}:\n{report}", fault.caught_by, fault.name);
+        println!("{:?} caught {}.", fault.caught_by, fault.name);
+    }
+    Ok(())
+}
+
+fn compile(cuda: &Path, harness: Harness, out: &Path) -> Result<PathBuf> {
+    let flags: &[&str] = match harness {
+        Harness::SeededScheduler => &["-DLW_SEEDED_SCHEDULER"],
+        // GCC warns that the sanitizer ignores fences, which `Order::fenced` makes up for.
+        Harness::ThreadSanitizer => &["-fsanitize=thread", "-g1", "-Wno-unknown-warning-option", "-Wno-tsan"],
+    };
+    let program = out.join("concurrency");
+    host_compiler(cuda)?
+        .arg("-O1")
+        .args(flags)
+        .arg(root().join("cuda/tests/concurrency.cpp"))
+        .arg("-o")
+        .arg(&program)
+        .run()?;
+    Ok(program)
+}
+
+fn test_command(program: &Path, harness: Harness, seeds: u64) -> std::process::Command {
+    let mut test = command(program);
+    // Real threads take much longer to start than fibers.
+    let runs = if matches!(harness, Harness::ThreadSanitizer) { seeds / 10 } else { seeds };
+    test.arg(runs.to_string()).env("TSAN_OPTIONS", "halt_on_error=1");
+    test
+}
+
+/// Returns a copy of the `cuda` folder with the fault in it.
+fn plant(fault: &Fault, out: &Path) -> Result<PathBuf> {
+    let (cuda, copy) = (root().join("cuda"), out.join("planted"));
+    for header in files_under(&cuda, &["h", "hpp"])? {
+        let destination = copy.join(header.strip_prefix(&cuda)?);
+        fs::create_dir_all(destination.parent().unwrap_or(&copy))?;
+        fs::copy(header, destination)?;
+    }
+    let text = fs::read_to_string(copy.join(fault.header))?;
+    ensure!(
+        text.matches(fault.sound).count() == 1,
+        "{} no longer has one place for {}",
+        fault.header,
+        fault.name
+    );
+    fs::write(copy.join(fault.header), text.replace(fault.sound, fault.faulty))?;
+    Ok(copy)
+}

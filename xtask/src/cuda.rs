@@ -1,0 +1,152 @@
+//! Getting a CUDA toolkit, and building with it.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::{Result, ensure};
+use lanework_build::Toolkit;
+
+use crate::shell::{cargo, install_from_pypi};
+
+const PACKAGES: [&str; 6] = [
+    "nvidia-cuda-nvcc==13.0.88",
+    "nvidia-cuda-crt==13.0.88",
+    "nvidia-nvvm==13.0.88",
+    "nvidia-cuda-nvrtc==13.0.88",
+    "nvidia-cuda-runtime==13.0.96",
+    "nvidia-cuda-cccl==13.0.85",
+];
+
+pub fn has_driver() -> bool {
+    // SAFETY: loading NVIDIA's driver runs only its own initialisers.
+    unsafe { libloading::Library::new("libcuda.so.1") }.is_ok()
+}
+
+pub struct Cuda {
+    pub nvcc: PathBuf,
+    pub library_folders: Vec<PathBuf>,
+}
+
+impl Cuda {
+    pub fn find_or_install() -> Result<Self> {
+        if let Some(toolkit) = Toolkit::find() {
+            return Ok(Self { nvcc: toolkit.nvcc().to_owned(), library_folders: toolkit.library_folders() });
+        }
+        let home = install_from_pypi("cuda", &PACKAGES)?.join("nvidia/cu13");
+        Ok(Self { nvcc: home.join("bin/nvcc"), library_folders: vec![home.join("lib")] })
+    }
+
+    /// A cargo command with the `cuda` feature on.
+    pub fn cargo(&self, subcommand: &str) -> Command {
+        let mut cargo = cargo(subcommand);
+        cargo.env("NVCC", &self.nvcc).args(["--features", "cuda"]);
+        cargo
+    }
+
+    /// A release build of the libraries, tests and programs, with warnings as errors. Returns cargo's messages.
+    pub fn build_everything(&self) -> Result<Vec<serde_json::Value>> {
+        eprintln!("Building for the GPU with {}", self.nvcc.display());
+        let output = self
+            .cargo("build")
+            .env("NVCC_APPEND_FLAGS", "--Werror all-warnings --resource-usage")
+            .args(["--release", "--workspace", "--exclude", "xtask", "--all-targets"])
+            .arg("--message-format=json-render-diagnostics")
+            .output()?;
+        let log = String::from_utf8_lossy(&output.stderr);
+        let problems: Vec<_> = log.lines().filter(|line| !is_resource_report(line)).collect();
+        ensure!(output.status.success(), "the CUDA build failed:\n{}", problems.join("\n"));
+        Ok(serde_json::Deserializer::from_slice(&output.stdout).into_iter().collect::<Result<_, _>>()?)
+    }
+
+    pub fn build_and_report(&self) -> Result<()> {
+        println!(
+            "{:<22}{:<26}{:>8}{:>12}{:>16}",
+            "library", "kernels of", "kernels", "registers", "bytes spilled"
+        );
+        for message in self.build_everything()? {
+            let Some(out_dir) = message["out_dir"].as_str().map(PathBuf::from) else { continue };
+            // Cargo keeps what a build script printed beside its folder, and `cc` passes on ptxas's report.
+            let Ok(log) = std::fs::read_to_string(out_dir.with_file_name("output")) else { continue };
+            let library =
+                message["package_id"].as_str().and_then(|id| id.rsplit('#').next()?.split('@').next());
+            for (name, usage) in usage_by_launcher(&log) {
+                let Usage { kernels, registers, spilled } = usage;
+                println!(
+                    "{:<22}{name:<26}{kernels:>8}{registers:>12}{spilled:>16}",
+                    library.unwrap_or_default()
+                );
+            }
+        }
+        Ok(())
+    }
+}
+
+fn is_resource_report(line: &str) -> bool {
+    line.contains("ptxas info") || line.contains("bytes spill stores")
+}
+
+/// The most that any of some kernels uses.
+#[derive(Debug, Default, PartialEq)]
+struct Usage {
+    kernels: u32,
+    registers: u32,
+    spilled: u32,
+}
+
+fn usage_by_launcher(log: &str) -> BTreeMap<String, Usage> {
+    let mut usage = BTreeMap::<_, Usage>::new();
+    for report in log.split("Compiling entry function '").skip(1) {
+        let number_before = |unit| report.split(unit).next()?.rsplit(' ').next()?.parse().ok();
+        let entry = usage.entry(launcher(report.split('\'').next().unwrap_or_default())).or_default();
+        entry.kernels += 1;
+        entry.registers = entry.registers.max(number_before(" registers").unwrap_or(0));
+        entry.spilled = entry.spilled.max(number_before(" bytes spill stores").unwrap_or(0));
+    }
+    usage
+}
+
+/// A kernel is a lambda, so it goes by the function that launches it: the first name in its mangled one that is
+/// not a namespace or a launching helper.
+fn launcher(mangled: &str) -> String {
+    const PASSED_OVER: [&str; 11] = [
+        "lanework",
+        "on_cuda",
+        "detail",
+        "btree",
+        "run",
+        "Queue",
+        "for_each",
+        "for_each_tile",
+        "for_each_tile_in_lockstep",
+        "offsets_of",
+        "bitmap_of",
+    ];
+    if mangled.starts_with("_ZN3cub") {
+        return "CUB".into();
+    }
+    let names = mangled
+        .char_indices()
+        .filter(|&(at, _)| at == 0 || !mangled.as_bytes()[at - 1].is_ascii_digit())
+        .filter_map(|(at, _)| {
+            let digits = mangled[at..].bytes().take_while(u8::is_ascii_digit).count();
+            mangled[at + digits..].get(..mangled[at..at + digits].parse().ok()?)
+        });
+    let mut functions = names
+        .filter(|name| name.len() > 3 && name.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'_'));
+    functions.find(|name| !name.starts_with('_') && !PASSED_OVER.contains(name)).unwrap_or("other").into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_kernel_is_reported_under_its_launcher() {
+        let log = "ptxas info : Compiling entry function \
+            '_ZN8lanework7on_cuda6detail3runILj1EZNKS0_5Queue8for_eachIZNS0_5btree9get_batchIjEEvEUlyE_EEv' for 'sm_90'\n\
+            8 bytes stack frame, 12 bytes spill stores, 4 bytes spill loads\nptxas info : Used 40 registers, used 0";
+        let expected = Usage { kernels: 1, registers: 40, spilled: 12 };
+        assert_eq!(usage_by_launcher(log), BTreeMap::from([("get_batch".to_owned(), expected)]));
+    }
+}

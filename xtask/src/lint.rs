@@ -1,0 +1,48 @@
+//! Formatting and warnings, for Rust and C++.
+
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::Result;
+
+use crate::shell::{Run, cargo, cargo_in, command, files_under, host_compiler, install_from_pypi, root};
+
+fn cpp_files(extensions: &[&str]) -> Result<Vec<PathBuf>> {
+    Ok([files_under(&root().join("cuda"), extensions)?, files_under(&root().join("crates"), extensions)?]
+        .concat())
+}
+
+/// Pinned, because each version formats a little differently.
+fn clang_format() -> Result<Command> {
+    let mut format = command(
+        install_from_pypi("clang-format", &["clang-format==21.1.2"])?
+            .join("clang_format/data/bin/clang-format"),
+    );
+    format.args(cpp_files(&["h", "hpp", "cpp", "cu"])?);
+    Ok(format)
+}
+
+/// For commands that link nothing, so that the build scripts needn't compile any C++.
+fn cargo_without_cpp(subcommand: &str) -> Command {
+    let mut cargo = cargo_in("lint", subcommand);
+    cargo.env("DOCS_RS", "1").args(["--workspace", "--locked"]);
+    cargo
+}
+
+pub fn format() -> Result<()> {
+    cargo("fmt").arg("--all").run()?;
+    clang_format()?.arg("-i").run()
+}
+
+pub fn check() -> Result<()> {
+    cargo("fmt").args(["--all", "--check"]).run()?;
+    clang_format()?.args(["--dry-run", "--Werror"]).run()?;
+    for features in [None, Some("--all-features")] {
+        cargo_without_cpp("clippy").args(features).args(["--all-targets", "--", "-D", "warnings"]).run()?;
+    }
+    cargo_without_cpp("doc")
+        .env("RUSTDOCFLAGS", "-D warnings")
+        .args(["--no-deps", "--all-features"])
+        .run()?;
+    host_compiler(&root().join("cuda"))?.arg("-fsyntax-only").args(cpp_files(&["cu"])?).run()
+}

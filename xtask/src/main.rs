@@ -1,0 +1,105 @@
+//! Lanework's build, test and packaging commands: `cargo xtask --help`.
+
+mod bindings;
+mod concurrency;
+mod cuda;
+mod lint;
+mod nvrtc;
+mod pack;
+mod shell;
+
+use anyhow::Result;
+use clap::Parser;
+use cuda::Cuda;
+use shell::{Run, cargo, cargo_in};
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask", about)]
+enum Task {
+    /// Build a large versioned tree, change it under a snapshot, and check both versions
+    Demo {
+        /// Passed on, such as `--device cpu`
+        #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
+        arguments: Vec<String>,
+    },
+    /// Run the tests on the CPU, and on the GPU too if there is a driver
+    Test {
+        /// Passed on to the test programs, such as a name to filter by
+        #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
+        arguments: Vec<String>,
+    },
+    /// Build the CUDA libraries, installing nvcc if need be, refresh the bindings, and report registers and spills
+    BuildCuda {
+        /// Fail if the committed bindings are out of date, instead of refreshing them
+        #[arg(long)]
+        check: bool,
+    },
+    /// Regenerate the Rust bindings of the C headers (needs libclang)
+    Bindings {
+        /// Fail if they are out of date, instead of writing them
+        #[arg(long)]
+        check: bool,
+    },
+    /// Check the host's concurrent logic with loom
+    Loom,
+    /// Run the device algorithms under a seeded scheduler and ThreadSanitizer, and with faults planted
+    Concurrency {
+        /// Schedules for each scenario
+        #[arg(long, default_value_t = 2000)]
+        seeds: u64,
+    },
+    /// Run rustfmt, clippy, rustdoc, clang-format and the C++ compiler's warnings
+    Lint {
+        /// Format the sources instead
+        #[arg(long)]
+        fix: bool,
+    },
+    /// Put stripped test and benchmark programs in pack/, for a GPU host that has no Rust
+    Pack,
+}
+
+/// With a driver, the command builds for the GPU.
+fn cargo_for_this_machine(subcommand: &str) -> Result<std::process::Command> {
+    if cuda::has_driver() { Ok(Cuda::find_or_install()?.cargo(subcommand)) } else { Ok(cargo(subcommand)) }
+}
+
+fn main() -> Result<()> {
+    match Task::parse() {
+        Task::Demo { arguments } => {
+            let example = ["--release", "--package", "lanework-bench", "--example", "demo", "--"];
+            cargo_for_this_machine("run")?.args(example).args(arguments).run()
+        }
+        Task::Test { arguments } => {
+            let mut test = cargo_for_this_machine("test")?;
+            test.args(["--workspace", "--"])
+                .args(cuda::has_driver().then_some("--include-ignored"))
+                .args(arguments)
+                .run()
+        }
+        Task::BuildCuda { check } => {
+            bindings::refresh(check)?;
+            let cuda = Cuda::find_or_install()?;
+            cuda.build_and_report()?;
+            nvrtc::check_headers(&cuda)
+        }
+        Task::Bindings { check } => bindings::refresh(check),
+        Task::Loom => {
+            let packages =
+                ["lanework-core", "lanework-slab", "lanework-mvbtree"].map(|name| ["--package", name]);
+            cargo_in("loom", "test")
+                .env("RUSTFLAGS", "--cfg loom")
+                .args(packages.concat())
+                .args(["--lib", "loom_tests"])
+                .run()
+        }
+        Task::Concurrency { seeds } => concurrency::check(seeds),
+        Task::Lint { fix } => {
+            if fix {
+                lint::format()
+            } else {
+                lint::check()
+            }
+        }
+        Task::Pack => pack::pack(&Cuda::find_or_install()?),
+    }
+}

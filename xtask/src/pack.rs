@@ -1,0 +1,44 @@
+//! Programs for a GPU host that has no Rust.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+use crate::cuda::Cuda;
+use crate::shell::{Run, command, root};
+
+const RUN_TESTS: &str = r#"#!/bin/sh
+# Runs the GPU tests. Arguments go to each test program. WRAP is a command to run them under, such as
+# "compute-sanitizer --error-exitcode 1".
+status=0
+for program in "$(dirname "$0")"/tests/*; do
+    $WRAP "$program" --ignored "$@" || status=1
+done
+exit $status
+"#;
+
+pub fn pack(cuda: &Cuda) -> Result<()> {
+    let folder = root().join("pack");
+    if folder.exists() {
+        fs::remove_dir_all(&folder)?;
+    }
+    fs::create_dir_all(folder.join("tests"))?;
+    for message in cuda.build_everything()? {
+        let Some(program) = message["executable"].as_str().map(Path::new) else { continue };
+        let name = message["target"]["name"].as_str().context("cargo named no target")?;
+        let is_test = message["profile"]["test"] == true;
+        // Programs that never touch a GPU would only add to the size.
+        if is_test && !command(program).args(["--list", "--ignored"]).read()?.contains(": test") {
+            continue;
+        }
+        let destination = if is_test { folder.join("tests").join(name) } else { folder.join(name) };
+        if is_test || ["lanework-bench", "demo"].contains(&name) {
+            println!("{:>6} KiB  {}", fs::copy(program, &destination)? / 1024, destination.display());
+        }
+    }
+    let script = folder.join("run-tests");
+    fs::write(&script, RUN_TESTS)?;
+    Ok(fs::set_permissions(script, fs::Permissions::from_mode(0o755))?)
+}
