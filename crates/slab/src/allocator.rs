@@ -61,11 +61,19 @@ pub unsafe trait Allocator: Clone + Send + Sync + 'static {
 
     /// Allocates all `count` blocks or none, growing if need be. They are freed when the result is dropped.
     fn allocate(&self, count: usize) -> Result<Blocks<Self>> {
-        Ok(Blocks { handles: Some(self.allocate_handles(count)?), allocator: self.clone() })
+        Ok(Blocks::new(self, self.allocate_handles(count)?))
     }
 
     /// Like [`allocate`](Self::allocate), but the blocks stay allocated until someone frees them.
     fn allocate_handles(&self, count: usize) -> Result<Buffer<u32>>;
+
+    /// Like [`allocate`](Self::allocate), but doesn't wait to learn whether it worked.
+    ///
+    /// # Safety
+    /// At least `count` blocks are free, and stay so until this stream's work has taken them.
+    unsafe fn allocate_unchecked(&self, count: usize) -> Result<Blocks<Self>> {
+        self.allocate(count)
+    }
 
     /// Frees blocks.
     ///
@@ -92,6 +100,10 @@ pub struct Blocks<A: Allocator> {
 }
 
 impl<A: Allocator> Blocks<A> {
+    pub(crate) fn new(allocator: &A, handles: Buffer<u32>) -> Self {
+        Self { allocator: allocator.clone(), handles: Some(handles) }
+    }
+
     /// The blocks' handles.
     pub fn handles(&self) -> &Buffer<u32> {
         self.handles.as_ref().expect("only `into_handles` and `drop` take the handles")

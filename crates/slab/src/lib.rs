@@ -82,6 +82,10 @@ macro_rules! allocator {
                 self.0.allocate(count)
             }
 
+            unsafe fn allocate_unchecked(&self, count: usize) -> Result<Blocks<Self>> {
+                Ok(Blocks::new(self, self.0.try_allocate(count, None)?))
+            }
+
             unsafe fn free_handles(&self, handles: View<'_, u32>) -> Result<()> {
                 // SAFETY: the caller owns the blocks.
                 unsafe { self.0.free(handles) }

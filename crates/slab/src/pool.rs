@@ -143,7 +143,7 @@ impl Pool {
     }
 
     pub(crate) fn allocate(&self, count: usize) -> Result<Buffer<u32>> {
-        let Shared { functions, raw, limit, recycles, .. } = &*self.shared;
+        let Shared { raw, limit, recycles, .. } = &*self.shared;
         // Trying first saves a wait for the device, but loses blocks that can't be given back.
         let mut may_fit = *recycles && count as u64 <= self.shared.memory.lock().capacity;
         loop {
@@ -151,19 +151,27 @@ impl Pool {
                 return Err(Error::MemoryLimit { blocks: *limit, block_bytes: raw.block_bytes });
             }
             let mut complete = 0;
-            // SAFETY: the call writes every handle. If it ran out, the blocks that it did get are ours to free.
-            unsafe {
-                let mut handles = Buffer::uninitialized(&self.device, count)?;
-                let out = handles.as_mut_ptr()?;
-                Queue::new(&self.device).call(|queue| {
-                    functions.allocate.unwrap()(queue, raw, out, count as u64, &mut complete)
-                })?;
-                if complete != 0 {
-                    return Ok(handles);
-                }
-                self.free(handles.view())?;
+            let handles = self.try_allocate(count, Some(&mut complete))?;
+            if complete != 0 {
+                return Ok(handles);
             }
+            // SAFETY: the blocks that the call did get are ours.
+            unsafe { self.free(handles.view()) }?;
             may_fit = false;
+        }
+    }
+
+    /// Gives all ones for the handles that it couldn't get. Waits only if asked whether it got them all.
+    pub(crate) fn try_allocate(&self, count: usize, complete: Option<&mut u32>) -> Result<Buffer<u32>> {
+        let Shared { functions, raw, .. } = &*self.shared;
+        let complete = complete.map_or(std::ptr::null_mut(), std::ptr::from_mut);
+        // SAFETY: the call writes every handle.
+        unsafe {
+            let mut handles = Buffer::uninitialized(&self.device, count)?;
+            let out = handles.as_mut_ptr()?;
+            Queue::new(&self.device)
+                .call(|queue| functions.allocate.unwrap()(queue, raw, out, count as u64, complete))?;
+            Ok(handles)
         }
     }
 

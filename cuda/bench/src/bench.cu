@@ -16,7 +16,8 @@ void allocate_by_tile(Queue queue, const void* pool, Handle* handles, u64 count)
 
 template <class W>
 void sort_as(Queue queue, const void** keys, const void** values, u64 count) {
-  const auto sorted = sort(queue, Pairs<W, W>{static_cast<const W*>(*keys), static_cast<const W*>(*values), count});
+  const auto sorted =
+      sort(queue, Pairs<W, W>{static_cast<const W*>(*keys), static_cast<const W*>(*values), count});
   *keys = sorted.keys;
   *values = sorted.values;
 }
@@ -26,8 +27,8 @@ void sort_pairs(Queue queue, u32 word_bytes, const void** keys, const void** val
 }
 
 template <class W>
-void search_as(Queue queue, const void* keys, const void* values, u64 count, const void* queries, u64 query_count,
-               void* found) {
+void search_as(Queue queue, const void* keys, const void* values, u64 count, const void* queries,
+               u64 query_count, void* found) {
   const Pairs<W, W> sorted{static_cast<const W*>(keys), static_cast<const W*>(values), count};
   queue.for_each(query_count, [=] LW_LAMBDA(u64 i) {
     const W key = static_cast<const W*>(queries)[i];
@@ -38,14 +39,16 @@ void search_as(Queue queue, const void* keys, const void* values, u64 count, con
 
 void search(Queue queue, u32 word_bytes, const void* keys, const void* values, u64 count, const void* queries,
             u64 query_count, void* found) {
-  (word_bytes == 4 ? search_as<u32> : search_as<u64>)(queue, keys, values, count, queries, query_count, found);
+  (word_bytes == 4 ? search_as<u32> : search_as<u64>)(queue, keys, values, count, queries, query_count,
+                                                      found);
 }
 
 template <class W>
-void insert_and_snapshot_as(Queue queue, const void* ref, const void* keys, const void* values, const void* ends,
-                            u64 count, u64* counts) {
+void insert_and_snapshot_as(Queue queue, const void* ref, const void* keys, const void* values,
+                            const void* ends, u64 count, u64* counts) {
   const auto tree = *static_cast<const VersionedBTreeWriteRef<W, W>*>(ref);
-  const W *key = static_cast<const W*>(keys), *value = static_cast<const W*>(values), *end = static_cast<const W*>(ends);
+  const W *key = static_cast<const W*>(keys), *value = static_cast<const W*>(values),
+          *end = static_cast<const W*>(ends);
   for_each_tile_in_lockstep<8>(queue, count / 2, [=] LW_LAMBDA(LockstepTile together, u64 i) {
     const Tile tile = together.alone();
     if (i < count / 2) tree.insert(tile, key[2 * i], value[2 * i]);
@@ -57,7 +60,8 @@ void insert_and_snapshot_as(Queue queue, const void* ref, const void* keys, cons
 
 void insert_and_snapshot(Queue queue, u32 word_bytes, const void* tree, const void* keys, const void* values,
                          const void* ends, u64 count, u64* counts) {
-  (word_bytes == 4 ? insert_and_snapshot_as<u32> : insert_and_snapshot_as<u64>)(queue, tree, keys, values, ends, count, counts);
+  (word_bytes == 4 ? insert_and_snapshot_as<u32> : insert_and_snapshot_as<u64>)(queue, tree, keys, values,
+                                                                                ends, count, counts);
 }
 
 constexpr lw_bench_functions kFunctions = {

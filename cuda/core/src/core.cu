@@ -33,9 +33,10 @@ Pairs<K, V> sort(Queue queue, Pairs<K, V> input) {
   V* values = input.values ? queue.scratch<V>(count) : nullptr;
   constexpr int bits = 8 * sizeof(K);
   call_cub(queue, [&](void* scratch, size_t& bytes) {
-    return values ? cub::DeviceRadixSort::SortPairs(scratch, bytes, input.keys, keys, input.values, values, count, 0,
-                                                    bits, queue.stream())
-                  : cub::DeviceRadixSort::SortKeys(scratch, bytes, input.keys, keys, count, 0, bits, queue.stream());
+    return values ? cub::DeviceRadixSort::SortPairs(scratch, bytes, input.keys, keys, input.values, values,
+                                                    count, 0, bits, queue.stream())
+                  : cub::DeviceRadixSort::SortKeys(scratch, bytes, input.keys, keys, count, 0, bits,
+                                                   queue.stream());
   });
   return {keys, values, count};
 }

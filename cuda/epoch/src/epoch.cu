@@ -4,7 +4,8 @@
 
 namespace lanework::inline LW_BACKEND::detail {
 
-void retire_blocks(Queue queue, const lw_epoch* epoch, const lw_pool* pool, const Handle* handles, u64 count) {
+void retire_blocks(Queue queue, const lw_epoch* epoch, const lw_pool* pool, const Handle* handles,
+                   u64 count) {
   const EpochRef reclaimer(*epoch);
   const SlabRef slab(*pool);
   queue.for_each(count, [=] LW_LAMBDA(u64 i) { reclaimer.retire(slab, handles[i]); });

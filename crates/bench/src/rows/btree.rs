@@ -92,6 +92,7 @@ pub fn insert_run<W: Unsigned>(workload: &Workload<W>, run: Run) -> Result<Figur
 /// The time for each batch of new keys into a full-sized tree, over 16 batches in a row.
 pub fn insert_small<W: Unsigned>(workload: &Workload<W>, size: usize) -> Result<Figure> {
     const BATCHES: usize = 16;
+    let size = size.min(workload.len);
     let added = workload.len..workload.len + (workload.timer.runs + 1) * BATCHES * size;
     let (tree, keys, values) =
         (filled(workload)?, workload.column(added.clone(), key)?, workload.column(added.clone(), value)?);

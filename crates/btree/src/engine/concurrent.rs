@@ -110,12 +110,26 @@ impl<K: Key, V: Value, H: History, A: Allocator, R: Reclaimer> Engine<K, V, H, A
         visit.scope.tree.tree.refusals = refusals.as_mut_ptr()? as u64;
         let launched = launch(&visit.scope)?;
         let kept = visit.finish()?;
+        drop(visit);
+        self.tidy_after_erases()?;
         match refusals.to_vec()?[0] {
             0 => Ok((launched, kept)),
             calls => {
                 self.shared.books.lock().credit = 0;
                 Err(Error::Full { calls }.into())
             }
+        }
+    }
+
+    /// Upkeep stops the other streams, so concurrent work has it only once it has erased a key for each leaf.
+    pub(super) fn tidy_after_erases(&self) -> Result<()> {
+        let is_due = {
+            let books = self.shared.books.lock();
+            books.erased > books.leaves.max(256)
+        };
+        match is_due.then(|| self.enter(Phase::Exclusive)) {
+            None | Some(Err(Error::WouldDeadlock)) => Ok(()),
+            Some(pass) => pass.and_then(|_pass| self.tidy()),
         }
     }
 
@@ -131,8 +145,7 @@ impl<K: Key, V: Value, H: History, A: Allocator, R: Reclaimer> Engine<K, V, H, A
             let copies =
                 writes.min(books.leaves.saturating_mul(demand.kept_snapshots.saturating_add(2)) + (1 << 16));
             let logged = if self.history().snapshots() > 0 || demand.kept_snapshots > 0 { copies } else { 0 };
-            let upkeep_is_due = books.erased > books.leaves.max(1 << 16);
-            if !upkeep_is_due && books.credit >= demand.inserts && self.history().claim(logged) {
+            if books.credit >= demand.inserts && self.history().claim(logged) {
                 let may_retire = H::VERSIONED && demand.pins_snapshots;
                 let blocks = splits.saturating_add(if may_retire { copies } else { logged }).min(limit);
                 books.spend(demand.inserts);

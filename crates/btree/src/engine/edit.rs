@@ -47,9 +47,8 @@ impl<K: Key, V: Value, H: History, A: Allocator, R: Reclaimer> Engine<K, V, H, A
             unsafe { self.queue().call(|queue| functions.write_few.unwrap()(queue, tree.as_ptr(), &batch)) }?;
         } else {
             // SAFETY: the columns are resident and within the size limit, and the phase is exclusive.
-            self.reclaiming(|| {
-                self.edit(|queue, editor| unsafe { functions.write_bulk.unwrap()(queue, editor, &batch) })
-            })?;
+            let write = |queue, editor| unsafe { functions.write_bulk.unwrap()(queue, editor, &batch) };
+            self.reclaiming(|| self.edit(write))?;
         }
         if values.is_none() {
             self.shared.books.lock().erased += batch.count;
@@ -189,7 +188,7 @@ impl<K: Key, V: Value, H: History, A: Allocator, R: Reclaimer> Editor<'_, K, V, 
 
     fn try_provide(&self, leaves: u64, versions: u64, blocks: u64) -> Result<*const u32> {
         let engine = self.engine;
-        let blocks = (blocks > 0).then(|| engine.allocator.allocate(blocks as usize)).transpose()?;
+        let blocks = (blocks > 0).then(|| engine.take_blocks(blocks)).transpose()?;
         engine.budget_leaves(leaves)?;
         if !engine.history().claim(versions) {
             engine.history().make_room(engine.device(), versions, engine.allocator.limit())?;

@@ -89,7 +89,7 @@ impl<K: Key, V: Value, H: History, A: Allocator, R: Reclaimer> Engine<K, V, H, A
             drop(visit);
 
             if mix.refused == 0 && mix.overflowed == 0 {
-                return Ok(kept);
+                return self.tidy_after_erases().map(|()| kept);
             } else if mix.refused == refused_before && mix.overflowed == 0 {
                 return Err(self.lack_of_room());
             } else if mix.refused > 0 {

@@ -89,6 +89,9 @@ impl<H: History, A: Allocator, R: Reclaimer> TreeRef<H, A, R> {
     }
 }
 
+// SAFETY: a table is a constant, and its one pointer is to another.
+unsafe impl Sync for lw_tree_functions {}
+
 /// What all handles of a tree share. The gate orders all use of its device memory.
 struct Shared<H: History, A: Allocator, R: Reclaimer> {
     gate: Gate,

@@ -3,7 +3,7 @@
 
 use lanework_core::{Buffer, Device, Key, Phase, Result, Value};
 use lanework_epoch::Reclaimer;
-use lanework_slab::Allocator;
+use lanework_slab::{Allocator, Blocks};
 use lanework_tile::Node;
 
 use super::{Assemble, Engine, History};
@@ -22,6 +22,8 @@ pub(super) struct Books {
     pub(super) credit: u64,
     /// Whether the pool also holds the blocks for the credit.
     pub(super) credit_has_blocks: bool,
+    /// At most the free blocks of a pool that is the tree's own.
+    pub(super) spare_blocks: u64,
     /// The blocks that open concurrent scopes are counting on.
     pub(super) blocks_promised: u64,
     /// At least the keys erased since the host last looked for thin leaves.
@@ -38,6 +40,7 @@ impl Books {
             leaves: 1,
             credit: 0,
             credit_has_blocks: false,
+            spare_blocks: 0,
             blocks_promised: 0,
             erased: 0,
             may_have_retired: false,
@@ -46,6 +49,7 @@ impl Books {
     }
 
     pub(super) fn spend(&mut self, writes: u64) -> bool {
+        self.spare_blocks = 0;
         self.credit.checked_sub(writes).map(|left| self.credit = left).is_some()
     }
 }
@@ -99,6 +103,21 @@ impl<K: Key, V: Value, H: History, A: Allocator, R: Reclaimer> Engine<K, V, H, A
             books.leaf_budget = budget;
         }
         Ok(())
+    }
+
+    /// Exclusive: blocks for a bulk edit, if possible without waiting for the device.
+    pub(super) fn take_blocks(&self, count: u64) -> Result<Blocks<A>> {
+        let mut books = self.shared.books.lock();
+        if self.shared.owns_pool && books.spare_blocks < count && count <= self.allocator.limit() {
+            books.spare_blocks = self.allocator.make_room(count)?;
+        }
+        books.credit = 0;
+        let Some(left) = books.spare_blocks.checked_sub(count) else {
+            return self.allocator.allocate(count as usize);
+        };
+        books.spare_blocks = left;
+        // SAFETY: the blocks were free, nothing else uses the pool, and the gate keeps the tree's own kernels out.
+        unsafe { self.allocator.allocate_unchecked(count as usize) }
     }
 
     /// Exclusive: replaces the credit by one of this many writes. Returns the leaves that they may add.

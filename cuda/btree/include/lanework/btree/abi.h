@@ -63,7 +63,8 @@ typedef struct lw_tree_batch {
   lw_key_order order;
 } lw_tree_batch;
 
-/* Columns in the queue's scratch memory, which the caller may keep. Those that a call doesn't fill are null. */
+/* Columns in the queue's scratch memory, which the caller may keep. Those that a call doesn't fill are null.
+ */
 typedef struct lw_tree_answers {
   lw_u8* validity;
   void* keys;
@@ -91,8 +92,8 @@ typedef struct lw_tree_mix {
 /* Lets a bulk edit ask for memory once it knows how much. It changes nothing before then. */
 typedef struct lw_tree_editor {
   const void* tree;
-  /* Makes room for `leaves` leaves in all and `versions` more old versions, updates `*tree`, and returns `blocks`
-     handles, which the tree owns if the edit succeeds. Null if there is no room. */
+  /* Makes room for `leaves` leaves in all and `versions` more old versions, updates `*tree`, and returns
+     `blocks` handles, which the tree owns if the edit succeeds. Null if there is no room. */
   const lw_u32* (*provide)(void* owner, lw_u64 leaves, lw_u64 versions, lw_u64 blocks);
   void* owner;
 } lw_tree_editor;
@@ -121,13 +122,16 @@ typedef struct lw_tree_functions {
   lw_failure (*collect)(const lw_queue*, const void* tree);
 
   /* The read phase. */
-  lw_failure (*get)(const lw_queue*, const void* tree, const void* moment, const lw_tree_batch*, lw_tree_answers*);
-  lw_failure (*nearest)(const lw_queue*, const void* tree, const void* moment, const lw_tree_batch*, lw_u32 kind,
-                        lw_tree_answers*);
-  lw_failure (*count)(const lw_queue*, const void* tree, const void* moment, const lw_tree_batch*, lw_tree_answers*);
-  lw_failure (*range)(const lw_queue*, const void* tree, const void* moment, const lw_tree_batch*, lw_u64 limit,
+  lw_failure (*get)(const lw_queue*, const void* tree, const void* moment, const lw_tree_batch*,
+                    lw_tree_answers*);
+  lw_failure (*nearest)(const lw_queue*, const void* tree, const void* moment, const lw_tree_batch*,
+                        lw_u32 kind, lw_tree_answers*);
+  lw_failure (*count)(const lw_queue*, const void* tree, const void* moment, const lw_tree_batch*,
                       lw_tree_answers*);
-  lw_failure (*copy_leaves)(const lw_queue*, const void* tree, const lw_u32* handles, lw_u64 count, void* out);
+  lw_failure (*range)(const lw_queue*, const void* tree, const void* moment, const lw_tree_batch*,
+                      lw_u64 limit, lw_tree_answers*);
+  lw_failure (*copy_leaves)(const lw_queue*, const void* tree, const lw_u32* handles, lw_u64 count,
+                            void* out);
 
   /* A mixed batch. Only its rounds touch the tree, in the concurrent phase. */
   lw_failure (*start_mix)(const lw_queue*, const lw_tree_batch*, lw_tree_mix*);

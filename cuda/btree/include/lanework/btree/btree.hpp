@@ -1,9 +1,9 @@
-// The B-link tree, for use in kernels. A ref comes from the host's `read_scope` or `write_scope`, and is passed
-// to the kernel by value.
+// The B-link tree, for use in kernels. A ref comes from the host's `read_scope` or `write_scope`, and is
+// passed to the kernel by value.
 //
-// All lanes of a tile make each call together, with the same arguments, and all get its result. Through a write
-// ref, any mix of calls may run at once, in any number of kernels, and each is linearizable, except that
-// `range` and `count` on the plain tree are only ordered, and see every key that was there throughout.
+// All lanes of a tile make each call together, with the same arguments, and all get its result. Through a
+// write ref, any mix of calls may run at once, in any number of kernels, and each is linearizable, except
+// that `range` and `count` on the plain tree are only ordered, and see every key that was there throughout.
 #pragma once
 
 #include <lanework/btree/detail/reader.hpp>
@@ -25,21 +25,28 @@ class Reads {
   }
 
   // The pair with the least key that is at least `key`.
-  LW_DEVICE FoundPair<K, V> ceil(Tile tile, K key) const { return decode(reader().ceil(tile, encode_key(key))); }
-
-  // The pair with the greatest key that is at most `key`.
-  LW_DEVICE FoundPair<K, V> floor(Tile tile, K key) const { return decode(reader().floor(tile, encode_key(key))); }
-
-  // Calls `emit(row, key, value)`, in one lane, for each pair from `from` to `to` inclusive, and returns how many
-  // there are. A versioned tree's write ref may start again from row 0: rows past the returned count are then
-  // left over, and must be ignored. To fold rows as they come, read a snapshot.
-  template <class Emit>
-  LW_DEVICE u64 range(Tile tile, K from, K to, Emit emit) const {
-    return scan(tile, encode_key(from), encode_key(to),
-                [&](u64 row, BitsOf<K> key, BitsOf<V> value) { emit(row, decode_key<K>(key), bit_cast<V>(value)); });
+  LW_DEVICE FoundPair<K, V> ceil(Tile tile, K key) const {
+    return decode(reader().ceil(tile, encode_key(key)));
   }
 
-  LW_DEVICE u64 count(Tile tile, K from, K to) const { return scan(tile, encode_key(from), encode_key(to), EmitNothing{}); }
+  // The pair with the greatest key that is at most `key`.
+  LW_DEVICE FoundPair<K, V> floor(Tile tile, K key) const {
+    return decode(reader().floor(tile, encode_key(key)));
+  }
+
+  // Calls `emit(row, key, value)`, in one lane, for each pair from `from` to `to` inclusive, and returns how
+  // many there are. A versioned tree's write ref may start again from row 0: rows past the returned count are
+  // then left over, and must be ignored. To fold rows as they come, read a snapshot.
+  template <class Emit>
+  LW_DEVICE u64 range(Tile tile, K from, K to, Emit emit) const {
+    return scan(tile, encode_key(from), encode_key(to), [&](u64 row, BitsOf<K> key, BitsOf<V> value) {
+      emit(row, decode_key<K>(key), bit_cast<V>(value));
+    });
+  }
+
+  LW_DEVICE u64 count(Tile tile, K from, K to) const {
+    return scan(tile, encode_key(from), encode_key(to), EmitNothing{});
+  }
 
   // Walks the whole tree. The host's `len` is much cheaper.
   LW_DEVICE u64 len(Tile tile) const { return scan(tile, 0, kMax<BitsOf<K>>, EmitNothing{}); }

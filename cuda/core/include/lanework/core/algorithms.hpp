@@ -2,6 +2,7 @@
 // Not for NVRTC.
 #pragma once
 
+#include <lanework/core/atomic.hpp>
 #include <lanework/core/queue.hpp>
 #include <lanework/core/search.hpp>
 
@@ -19,6 +20,20 @@ struct Pairs {
 template <class K, class V>
 Pairs<K, V> sort(Queue queue, Pairs<K, V> input);
 
+// Waits for the answer.
+template <class K>
+bool is_sorted(Queue queue, const K* keys, u64 count) {
+  constexpr u64 kPerThread = 8;
+  const u64 threads = divide_up(count, kPerThread);
+  u32* descends = queue.zeroed<u32>(1);
+  queue.for_each(threads, [=] LW_LAMBDA(u64 thread) {
+    u64 i = thread + 1;
+    while (i < count && keys[i - 1] <= keys[i]) i += threads;
+    if (i < count && atomic::load_hint(descends) == 0) atomic::store<Order::relaxed>(descends, 1);
+  });
+  return queue.read(descends) == 0;
+}
+
 // Replaces `count` weights by the sum of those before each, and writes their total after them.
 void exclusive_sum(Queue queue, u64* weights, u64 count);
 
@@ -31,24 +46,37 @@ u64* offsets_of(Queue queue, u64 count, Weight weight) {
   return offsets;
 }
 
+namespace detail {
+
+// How many of a merge's first `outputs` elements come from `b`, given that it is from `least` to `most`.
+template <class K, class V>
+LW_DEVICE u64 merged_from_second(Pairs<K, V> a, Pairs<K, V> b, u64 outputs, u64 least, u64 most) {
+  return partition_point(greater(least, outputs - lesser(outputs, a.count)), lesser(most, outputs),
+                         [&](u64 j) { return b.keys[j] < a.keys[outputs - j - 1]; });
+}
+
+}  // namespace detail
+
 // Merges two sorted inputs into scratch memory. Of equal keys, those of `a` come first.
 template <class K, class V>
 Pairs<K, V> merge(Queue queue, Pairs<K, V> a, Pairs<K, V> b) {
   if (b.count == 0) return a;
-  constexpr u64 kPerThread = LW_CUDA ? 4 : 64;
-  const u64 count = a.count + b.count;
+  constexpr u64 kChunk = 128;
+  const u64 count = a.count + b.count, chunks = divide_up(count, kChunk);
   K* keys = queue.scratch<K>(count);
   V* values = queue.scratch<V>(count);
-  queue.for_each(divide_up(count, kPerThread), [=] LW_LAMBDA(u64 thread) {
-    const u64 first = thread * kPerThread;
-    u64 i = partition_point(first - lesser(first, b.count), lesser(first, a.count),
-                            [&](u64 at) { return a.keys[at] <= b.keys[first - at - 1]; });
-    u64 j = first - i;
-    for (u64 out = first; out < lesser(first + kPerThread, count); ++out) {
-      const bool from_a = j == b.count || (i < a.count && a.keys[i] <= b.keys[j]);
-      keys[out] = from_a ? a.keys[i] : b.keys[j];
-      values[out] = from_a ? a.values[i++] : b.values[j++];
-    }
+  // The elements of `b` before each chunk of the output, which narrow the search that each element then
+  // makes.
+  u64* bounds = queue.scratch<u64>(chunks + 1);
+  queue.for_each(chunks + 1, [=] LW_LAMBDA(u64 chunk) {
+    bounds[chunk] = detail::merged_from_second(a, b, lesser(chunk * kChunk, count), 0, b.count);
+  });
+  queue.for_each(count, [=] LW_LAMBDA(u64 out) {
+    const u64 j = detail::merged_from_second(a, b, out, bounds[out / kChunk], bounds[out / kChunk + 1]),
+              i = out - j;
+    const bool from_a = j == b.count || (i < a.count && a.keys[i] <= b.keys[j]);
+    keys[out] = from_a ? a.keys[i] : b.keys[j];
+    values[out] = from_a ? a.values[i] : b.values[j];
   });
   return {keys, values, count};
 }

@@ -31,7 +31,8 @@ template <class Bits>
 class KeyOrder {
  public:
   LW_ANYWHERE constexpr explicit KeyOrder(lw_key_order order)
-      : always_(static_cast<Bits>(order.flip_always)), if_negative_(static_cast<Bits>(order.flip_if_negative)) {}
+      : always_(static_cast<Bits>(order.flip_always)),
+        if_negative_(static_cast<Bits>(order.flip_if_negative)) {}
 
   template <Key K>
   static LW_ANYWHERE constexpr KeyOrder of() {
@@ -41,7 +42,9 @@ class KeyOrder {
 
   LW_ANYWHERE bool is_identity() const { return always_ == 0; }
   LW_ANYWHERE Bits encode(Bits bits) const { return bits ^ always_ ^ (bits & kSign ? if_negative_ : 0); }
-  LW_ANYWHERE Bits decode(Bits stored) const { return stored ^ always_ ^ (stored & kSign ? 0 : if_negative_); }
+  LW_ANYWHERE Bits decode(Bits stored) const {
+    return stored ^ always_ ^ (stored & kSign ? 0 : if_negative_);
+  }
 
  private:
   static constexpr Bits kSign = Bits{1} << (8 * sizeof(Bits) - 1);

@@ -29,11 +29,9 @@ inline void check(cudaError_t status) {
 
 namespace detail {
 
-inline constexpr u32 kBlockThreads = 128;
-
-template <u32 BlocksPerSm, class Body>
-__global__ void __launch_bounds__(kBlockThreads, BlocksPerSm) run(const __grid_constant__ Body body, u64 first) {
-  body(first + u64{blockIdx.x} * kBlockThreads + threadIdx.x);
+template <u32 Threads, u32 BlocksPerSm, class Body>
+__global__ void __launch_bounds__(Threads, BlocksPerSm) run(const __grid_constant__ Body body, u64 first) {
+  body(first + u64{blockIdx.x} * Threads + threadIdx.x);
 }
 
 }  // namespace detail
@@ -90,13 +88,13 @@ class Queue {
 
   // Calls `body(i)` on whole blocks of threads, so some get an `i` of `count` or more.
   // Registers are limited so that `BlocksPerSm` blocks fit on a multiprocessor.
-  template <u32 BlocksPerSm, class Body>
+  template <u32 Threads, u32 BlocksPerSm, class Body>
   void launch(u64 count, const Body& body) const {
     constexpr u64 kMostBlocks = 1u << 30;
-    const u64 blocks = divide_up(count, detail::kBlockThreads);
+    const u64 blocks = divide_up(count, Threads);
     for (u64 done = 0; done < blocks; done += kMostBlocks) {
       const u32 grid = static_cast<u32>(lesser(blocks - done, kMostBlocks));
-      detail::run<BlocksPerSm><<<grid, detail::kBlockThreads, 0, stream()>>>(body, done * detail::kBlockThreads);
+      detail::run<Threads, BlocksPerSm><<<grid, Threads, 0, stream()>>>(body, done * Threads);
       check(cudaGetLastError());
     }
   }
@@ -104,7 +102,8 @@ class Queue {
   // Calls `body(i)` for each `i` below `count`, in parallel.
   template <class Body>
   void for_each(u64 count, Body body) const {
-    launch<1>(count, [=] LW_LAMBDA(u64 i) {
+    // An H100 starts about one block a nanosecond, which would limit short kernels with smaller blocks.
+    launch<512, 1>(count, [=] LW_LAMBDA(u64 i) {
       if (i < count) body(i);
     });
   }

@@ -34,7 +34,8 @@ typedef struct lw_epoch {
 } lw_epoch;
 
 typedef struct lw_epoch_functions {
-  lw_failure (*retire)(const lw_queue*, const lw_epoch*, const lw_pool* slab, const lw_u32* handles, lw_u64 count);
+  lw_failure (*retire)(const lw_queue*, const lw_epoch*, const lw_pool* slab, const lw_u32* handles,
+                       lw_u64 count);
   lw_failure (*collect)(const lw_queue*, const lw_epoch*, const lw_pool* slab);
 } lw_epoch_functions;
 

@@ -1,12 +1,14 @@
 // Epoch-based reclamation. Any thread may make any call at any time, in any number of kernels.
 //
-// Pins are counted, not listed, so a grid may have any size, and a block that isn't resident holds nothing up.
-// Retired blocks are chained through the allocator's link words, so they outlive the kernel and need no memory.
+// Pins are counted, not listed, so a grid may have any size, and a block that isn't resident holds nothing
+// up. Retired blocks are chained through the allocator's link words, so they outlive the kernel and need no
+// memory.
 //
 // Invariants:
 // - Every pin is of the current epoch or the one before: the epoch passes `e + 1` only after pins of `e` end.
 // - A block retired in epoch `e` can be reached only under pins of `e` or earlier, so it is free at `e + 2`.
-// - A collector pins the epoch `e` while it takes the bucket of `e - 2`. Retirements then go to the buckets of
+// - A collector pins the epoch `e` while it takes the bucket of `e - 2`. Retirements then go to the buckets
+// of
 //   `e + 1` and earlier, which is why there are four.
 #pragma once
 
@@ -78,10 +80,7 @@ class EpochRef {
     lw_epoch_limbo* limbo = limbos() + part;
     const u64 epoch = atomic::load<Order::relaxed>(&header()->epoch);
     if (atomic::load<Order::relaxed>(&limbo->heads[(epoch + 2) % kBuckets]) == 0) return;
-    const u32 pinned = pin();
-    const u32 chain = atomic::exchange<Order::acquire>(&limbo->heads[(pinned + 2) % kBuckets], 0);
-    unpin(pinned);
-    atomic::add<Order::relaxed>(&limbo->freed, free_chain(allocator, chain));
+    free_expired(*this, allocator, limbo);
   }
 
  private:
@@ -90,7 +89,10 @@ class EpochRef {
   static constexpr u32 kLinkPending = ~0u;
 
   template <Allocator A>
-  static LW_DEVICE u64 free_chain(const A& allocator, u32 chain) {
+  static LW_DEVICE_COLD void free_expired(EpochRef self, A allocator, lw_epoch_limbo* limbo) {
+    const u32 pinned = self.pin();
+    u32 chain = atomic::exchange<Order::acquire>(&limbo->heads[(pinned + 2) % kBuckets], 0);
+    self.unpin(pinned);
     u64 freed = 0;
     for (Backoff backoff; chain != 0;) {
       const u32 rest = atomic::load<Order::fenced>(allocator.link(chain - 1));
@@ -102,7 +104,7 @@ class EpochRef {
       chain = rest;
       ++freed;
     }
-    return freed;
+    atomic::add<Order::relaxed>(&limbo->freed, freed);
   }
 
   LW_DEVICE lw_epoch_header* header() const { return at_address<lw_epoch_header>(raw_.header); }

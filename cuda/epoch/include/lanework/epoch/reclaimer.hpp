@@ -11,7 +11,8 @@ concept Reclaimer = Allocator<A> && requires(const R reclaimer, const A allocato
   // Until `unpin` gets the returned word, no block retired from now on is freed. Pins may nest.
   { reclaimer.pin() } -> Same<u32>;
   reclaimer.unpin(word);
-  // Frees the block once all present pins have ended. It can't fail or wait. Later pins must not reach the block.
+  // Frees the block once all present pins have ended. It can't fail or wait. Later pins must not reach the
+  // block.
   reclaimer.retire(allocator, handle);
   // Does a share of the freeing. Call it after `retire`, holding no lock.
   reclaimer.tidy(allocator);

@@ -40,7 +40,8 @@ typedef struct lw_history {
 
 typedef struct lw_moment {
   lw_u64 version;
-  /* If leaves were merged since: the old versions that this snapshot sees, as low fences and handles in key order. */
+  /* If leaves were merged since: the old versions that this snapshot sees, as low fences and handles in key
+   * order. */
   lw_u64 orphan_lows;
   lw_u64 orphan_handles;
   lw_u32 orphan_count;
@@ -61,8 +62,10 @@ typedef struct lw_difference {
 
 typedef struct lw_history_functions {
   /* Exclusive: frees the logged versions that none of `held`, ascending in device memory, sees. */
-  lw_failure (*prune)(const lw_queue*, const void* tree, const lw_u64* held, lw_u64 held_count, lw_u64 recorded);
-  /* Fills in a moment's orphans from the first `recorded` entries of the log, in the queue's scratch memory. */
+  lw_failure (*prune)(const lw_queue*, const void* tree, const lw_u64* held, lw_u64 held_count,
+                      lw_u64 recorded);
+  /* Fills in a moment's orphans from the first `recorded` entries of the log, in the queue's scratch memory.
+   */
   lw_failure (*list_orphans)(const lw_queue*, const void* tree, lw_u64 recorded, lw_moment*);
   lw_failure (*diff)(const lw_queue*, const void* tree, const lw_moment* older, const lw_moment* newer,
                      const lw_key_order*, lw_difference*);

@@ -1,5 +1,5 @@
-// The multiversion B-tree, for use in kernels. Its refs have all the calls of <lanework/btree/btree.hpp>, with
-// linearizable ranges, and can take and read snapshots.
+// The multiversion B-tree, for use in kernels. Its refs have all the calls of <lanework/btree/btree.hpp>,
+// with linearizable ranges, and can take and read snapshots.
 #pragma once
 
 #include <lanework/btree/btree.hpp>
@@ -68,8 +68,8 @@ class VersionedRef : public Ref<K, V, History, A, R, P> {
     return {tile, this->tree(), moment, pin};
   }
 
-  // Takes a snapshot that outlives the kernel: the host gets it when the scope ends. Fails once as many have been
-  // kept as the scope made room for.
+  // Takes a snapshot that outlives the kernel: the host gets it when the scope ends. Fails once as many have
+  // been kept as the scope made room for.
   LW_DEVICE Found<SnapshotRef> keep_snapshot(Tile tile) const
     requires(P == Phase::concurrent)
   {

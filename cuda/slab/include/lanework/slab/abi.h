@@ -34,7 +34,8 @@ typedef struct lw_pool {
 typedef struct lw_pool_functions {
   /* Offers blocks [from, to), whose memory is mapped and whose new groups are zeroed. */
   lw_failure (*extend)(const lw_queue*, const lw_pool*, lw_u32 from, lw_u32 to);
-  /* Fills `handles`. Where the pool ran out, it writes all ones and clears `complete`. Waits. */
+  /* Fills `handles`. Where the pool ran out, it writes all ones and clears `complete`. Waits, unless that is
+   * null. */
   lw_failure (*allocate)(const lw_queue*, const lw_pool*, lw_u32* handles, lw_u64 count, lw_u32* complete);
   /* Skips handles that are all ones. */
   lw_failure (*free)(const lw_queue*, const lw_pool*, const lw_u32* handles, lw_u64 count);

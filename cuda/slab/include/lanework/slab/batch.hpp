@@ -24,7 +24,7 @@ void allocate_blocks(Queue queue, const lw_pool* raw, Handle* handles, u64 count
     if (handle == kNoHandle) atomic::store<Order::relaxed>(ran_out, 1);
     handles[i] = handle;
   });
-  *complete = queue.read(ran_out) == 0;
+  if (complete != nullptr) *complete = queue.read(ran_out) == 0;
 }
 
 template <Allocator A>

@@ -14,12 +14,15 @@ class Pool {
   LW_DEVICE void* address(Handle handle) const {
     return at_address<u8>(raw_.blocks) + u64{handle} * static_cast<u32>(raw_.block_bytes);
   }
-  LW_DEVICE u32* link(Handle handle) const { return group(handle / kGroupBlocks)->links + handle % kGroupBlocks; }
+  LW_DEVICE u32* link(Handle handle) const {
+    return group(handle / kGroupBlocks)->links + handle % kGroupBlocks;
+  }
 
   // For the host's growth, which runs these two as separate steps: first this, then `offer` for each group.
   LW_DEVICE void set_capacity(u32 capacity) const {
     if (atomic::load<Order::relaxed>(&header()->capacity) == 0) {
-      for (u32 shard = 0; shard < kShards; ++shard) atomic::store<Order::relaxed>(tally(shard), kNoneUnclaimed);
+      for (u32 shard = 0; shard < kShards; ++shard)
+        atomic::store<Order::relaxed>(tally(shard), kNoneUnclaimed);
     }
     atomic::store<Order::release>(&header()->capacity, capacity);
   }
@@ -36,10 +39,14 @@ class Pool {
   };
 
   LW_DEVICE lw_pool_header* header() const { return at_address<lw_pool_header>(raw_.header); }
-  LW_DEVICE lw_pool_group* group(u32 index) const { return reinterpret_cast<lw_pool_group*>(header() + 1) + index; }
+  LW_DEVICE lw_pool_group* group(u32 index) const {
+    return reinterpret_cast<lw_pool_group*>(header() + 1) + index;
+  }
   LW_DEVICE u64* tally(u32 shard) const { return &header()->shards[shard].tally; }
 
-  static LW_DEVICE int unclaimed(u64 tally) { return static_cast<int>(static_cast<u32>(tally) - kNoneUnclaimed); }
+  static LW_DEVICE int unclaimed(u64 tally) {
+    return static_cast<int>(static_cast<u32>(tally) - kNoneUnclaimed);
+  }
 
   // Claims up to `wanted` of a shard's blocks, and moves its position past them.
   LW_DEVICE Claim claim(u32 shard, u32 wanted) const {

@@ -1,8 +1,9 @@
 // An allocator of equal blocks. Any thread may allocate or free at any time, also while the pool grows.
 //
 // A bitmap marks the free blocks, and its words are dealt out to shards in turn. Each shard counts its
-// unclaimed blocks. Allocating first claims from that count, then searches the shard for the bits, so a search
-// always ends, and a full pool costs one look at each count. Threads that call together share their atomics.
+// unclaimed blocks. Allocating first claims from that count, then searches the shard for the bits, so a
+// search always ends, and a full pool costs one look at each count. Threads that call together share their
+// atomics.
 //
 // `allocate` fails only if every shard ran out during the call or just before it. Blocks are never touched.
 #pragma once
@@ -15,20 +16,21 @@ class SlabRef : public detail::Pool {
  public:
   using Pool::Pool;
 
+  // The usual case has no loop. In one that waits on memory, the hardware lets the rest of the warp run
+  // ahead, and every tile call after that is serialised: 2.4 G blocks/s for tiles on an H100.
   LW_DEVICE Handle allocate() const {
     const Peers peers(header());
     Search search{.shard = stripe_hint() % kShards};
-    Handle mine = kNoHandle;
-    for (u32 served = 0; served < peers.size();) {
-      u64 taken = peers.leads() ? take_some(search, peers.size() - served) : 0;
-      peers.sync();
-      taken = peers.from_leader(taken);
-      if (taken == 0) break;
-      const u32 first = peers.from_leader(search.group) * kGroupBlocks, turn = peers.rank() - served;
-      if (turn < count_bits(taken)) mine = first + nth_bit(taken, turn);
-      served += count_bits(taken);
+    u64 taken = 0;
+    if (peers.leads()) {
+      const u32 groups = divide_up(atomic::load_hint(&header()->capacity), kGroupBlocks);
+      claim_from_shard(search, peers.size());
+      // In a pool that is filling in order, the bits at the claim's position are free, and nobody else tries
+      // them.
+      if (search.claimed != 0 && aim(search, groups)) taken = take_bits(search, bits_at_position(search));
     }
-    return mine;
+    const Share share = deal(peers, search, taken, 0);
+    return share.served == peers.size() ? share.mine : serve_the_rest(*this, peers, search, share);
   }
 
   LW_DEVICE void free(Handle handle) const {
@@ -61,50 +63,75 @@ class SlabRef : public detail::Pool {
     atomic::add<Order::relaxed>(tally(index % kShards), count_bits(bits));
   }
 
-  LW_DEVICE u32 group_count() const { return divide_up(atomic::load<Order::acquire>(&header()->capacity), kGroupBlocks); }
+  struct Share {
+    u32 served;  // the peers that have a block
+    Handle mine;
+  };
+
+  // Gives the blocks that the leader took to the next peers in rank.
+  static LW_DEVICE Share deal(Peers peers, const Search& search, u64 taken, u32 served,
+                              Handle mine = kNoHandle) {
+    peers.sync();
+    taken = peers.from_leader(taken);
+    const u32 first = peers.from_leader(search.group) * kGroupBlocks, turn = peers.rank() - served;
+    return {served + count_bits(taken), turn < count_bits(taken) ? first + nth_bit(taken, turn) : mine};
+  }
+
+  static LW_DEVICE_COLD Handle serve_the_rest(SlabRef slab, Peers peers, Search search, Share share) {
+    while (share.served < peers.size()) {
+      const u32 before = share.served;
+      const u64 taken = peers.leads() ? slab.take_some(search, peers.size() - before) : 0;
+      share = deal(peers, search, taken, before, share.mine);
+      if (share.served == before) break;
+    }
+    return share.mine;
+  }
 
   // Takes at least one and at most `wanted` blocks of one group, or none if the pool is exhausted.
   LW_DEVICE u64 take_some(Search& search, u32 wanted) const {
-    u32 groups = divide_up(atomic::load_hint(&header()->capacity), kGroupBlocks);
-    if (search.claimed == 0 && !claim_from_any_shard(search, wanted)) return 0;
-    // In a pool that is filling in order, the bits at the claim's own position are free, and nobody else tries them.
-    u64 candidates = low_bits(search.claimed) << search.position % kGroupBlocks;
+    while (search.claimed == 0) {
+      if (search.shards_tried++ == kShards) return 0;
+      search.shard = (search.shard + 1) % kShards;
+      if (unclaimed(atomic::load<Order::relaxed>(tally(search.shard))) > 0) claim_from_shard(search, wanted);
+    }
     while (true) {
-      if (search.shard < groups && candidates != 0) {
-        const u32 words = divide_up(groups - search.shard, kShards);
-        search.group = search.position / kGroupBlocks % words * kShards + search.shard;
-        if (const u64 taken = take_bits(search, candidates)) return taken;
+      if (aim(search, divide_up(atomic::load<Order::acquire>(&header()->capacity), kGroupBlocks))) {
+        const u64 free = atomic::load<Order::relaxed>(&group(search.group)->free_bits);
+        const u64 own = bits_at_position(search);
+        const u64 candidates = (free & own) == own ? own : free ^ without_lowest_bits(free, search.claimed);
+        if (candidates != 0) {
+          if (const u64 taken = take_bits(search, candidates)) return taken;
+          continue;
+        }
       }
       search.position = atomic::fetch_add<Order::relaxed>(tally(search.shard), u64{kGroupBlocks} << 32) >> 32;
-      candidates = 1ull << search.position % kGroupBlocks;
-      groups = group_count();
     }
   }
 
-  // Tries `candidates`, then whatever else the word turns out to hold.
+  LW_DEVICE void claim_from_shard(Search& search, u32 wanted) const {
+    const Claim claimed = claim(search.shard, wanted);
+    search.claimed = claimed.count;
+    search.position = claimed.position;
+  }
+
+  // Finds the group at the search's position. A stale count of groups may leave the shard none.
+  static LW_DEVICE bool aim(Search& search, u32 groups) {
+    if (search.shard >= groups) return false;
+    search.group =
+        search.position / kGroupBlocks % divide_up(groups - search.shard, kShards) * kShards + search.shard;
+    return true;
+  }
+
+  static LW_DEVICE u64 bits_at_position(const Search& search) {
+    return low_bits(search.claimed) << search.position % kGroupBlocks;
+  }
+
   LW_DEVICE u64 take_bits(Search& search, u64 candidates) const {
-    while (candidates != 0) {
-      const u64 free = atomic::fetch_and<Order::acquire>(&group(search.group)->free_bits, ~candidates);
-      if (const u64 taken = free & candidates) {
-        search.claimed -= count_bits(taken);
-        search.position += count_bits(taken);
-        return taken;
-      }
-      candidates = free ^ without_lowest_bits(free, search.claimed);
-    }
-    return 0;
-  }
-
-  LW_DEVICE bool claim_from_any_shard(Search& search, u32 wanted) const {
-    for (; search.shards_tried < kShards; ++search.shards_tried, search.shard = (search.shard + 1) % kShards) {
-      const bool looks_empty = search.shards_tried > 0 && unclaimed(atomic::load<Order::relaxed>(tally(search.shard))) <= 0;
-      if (looks_empty) continue;
-      const Claim claimed = claim(search.shard, wanted);
-      search.claimed = claimed.count;
-      search.position = claimed.position;
-      if (claimed.count != 0) return true;
-    }
-    return false;
+    const u64 taken =
+        atomic::fetch_and<Order::acquire>(&group(search.group)->free_bits, ~candidates) & candidates;
+    search.claimed -= count_bits(taken);
+    search.position += count_bits(taken);
+    return taken;
   }
 };
 

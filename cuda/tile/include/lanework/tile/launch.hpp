@@ -1,6 +1,6 @@
 // Launches one tile for each index, on either back end. Not for NVRTC.
 //
-// `BlocksPerSm` limits registers so that this many blocks of 128 threads fit on a multiprocessor.
+// `BlocksPerSm` limits registers so that this many blocks fit on a multiprocessor.
 #pragma once
 
 #include <lanework/core/queue.hpp>
@@ -8,11 +8,14 @@
 
 namespace lanework::inline LW_BACKEND {
 
+// Small, as a block keeps its place until its slowest tile is done.
+inline constexpr u32 kTileBlockThreads = 128;
+
 // Calls `body(Tile, i)` for each `i` below `count`.
 template <u32 BlocksPerSm = 1, class Body>
 void for_each_tile(Queue queue, u64 count, Body body) {
 #if LW_CUDA
-  queue.launch<BlocksPerSm>(count * kTileLanes, [=] LW_LAMBDA(u64 thread) {
+  queue.launch<kTileBlockThreads, BlocksPerSm>(count * kTileLanes, [=] LW_LAMBDA(u64 thread) {
     if (thread / kTileLanes < count) body(Tile{}, thread / kTileLanes);
   });
 #else
@@ -20,11 +23,12 @@ void for_each_tile(Queue queue, u64 count, Body body) {
 #endif
 }
 
-// Calls `body(LockstepTile, i)` likewise. To fill the last warp, a few tiles may get an `i` of `count` or more.
+// Calls `body(LockstepTile, i)` likewise. To fill the last warp, a few tiles may get an `i` of `count` or
+// more.
 template <u32 BlocksPerSm = 1, class Body>
 void for_each_tile_in_lockstep(Queue queue, u64 count, Body body) {
 #if LW_CUDA
-  queue.launch<BlocksPerSm>(count * kTileLanes, [=] LW_LAMBDA(u64 thread) {
+  queue.launch<kTileBlockThreads, BlocksPerSm>(count * kTileLanes, [=] LW_LAMBDA(u64 thread) {
     if (thread / 32 * 32 < count * kTileLanes) body(LockstepTile{}, thread / kTileLanes);
   });
 #else

@@ -43,6 +43,19 @@ struct Node {
   LW_DEVICE V& value(u32 slot) { return values[slot / 4].at[slot % 4]; }
   LW_DEVICE Status status() { return Status(static_cast<u32>(value(kStatusSlot))); }
 
+  // For one thread, while nobody writes: how many of the first `Slots` keys satisfy `holds`.
+  template <u32 Slots, class Holds>
+  LW_DEVICE u32 count_keys(Holds holds) const {
+    u32 count = 0;
+    LW_UNROLL
+    for (u32 first = 0; first < Slots; first += 4) {
+      const Quad<K> quad = keys[first / 4];
+      LW_UNROLL
+      for (u32 i = 0; i < 4; ++i) count += first + i < Slots && holds(quad.at[i]);
+    }
+    return count;
+  }
+
   Quad<K> keys[kTileLanes];
   Quad<V> values[kTileLanes];
 };
@@ -70,8 +83,8 @@ class NodeImage {
   using Stored = Node<K, V>;
   static constexpr u32 kCapacity = Capacity;
 
-  // Issues the loads without waiting for them, so that several nodes can be in flight. The status is not known
-  // until `adopt_status` or `set_status`.
+  // Issues the loads without waiting for them, so that several nodes can be in flight. The status is not
+  // known until `adopt_status` or `set_status`.
   template <Load L, TileLike T>
   static LW_DEVICE NodeImage fetch(T tile, const Stored* node) {
     NodeImage image;
@@ -166,7 +179,9 @@ class NodeImage {
   template <TileLike T>
   LW_DEVICE Place search(T tile, K key) const {
     constexpr u32 kEqual = 32;
-    const u32 tally = sum_entries(tile, [&](u32, K held) { return held < key ? 1 : held == key ? kEqual : 0; });
+    const u32 tally = sum_entries(tile, [&](u32, K held) {
+      return held < key ? 1 : held == key ? kEqual : 0;
+    });
     return {tally % kEqual, tally >= kEqual && tally % kEqual < count()};
   }
 
@@ -179,7 +194,8 @@ class NodeImage {
   // Bit `i` is set if entry `i` lies within [from, to].
   template <TileLike T>
   LW_DEVICE u32 entries_within(T tile, K from, K to) const {
-    const u32 slots = sum_entries(tile, [&](u32 slot, K held) { return from <= held && held <= to ? 1u << slot : 0; });
+    const u32 slots =
+        sum_entries(tile, [&](u32 slot, K held) { return from <= held && held <= to ? 1u << slot : 0; });
     return slots & ((1u << count()) - 1);
   }
 
@@ -187,7 +203,8 @@ class NodeImage {
   // `key` must be below the greatest key. It needs no status, and stays in bounds on a torn node.
   template <TileLike T>
   LW_DEVICE V value_at_or_before(T tile, K key) const {
-    const u32 lanes = tile.ballot([&](Lane lane) { return 4 * lane.rank < Capacity && keys_[lane].at[0] <= key; });
+    const u32 lanes =
+        tile.ballot([&](Lane lane) { return 4 * lane.rank < Capacity && keys_[lane].at[0] <= key; });
     return tile.shuffle(highest_bit(lanes | 1), [&](Lane lane) {
       V value = values_[lane].at[0];
       LW_UNROLL

@@ -13,6 +13,16 @@
 
 namespace lanework::inline LW_BACKEND {
 
+// The first step of a read or a write.
+template <Word K, Word V, TileLike T>
+LW_DEVICE Status acquire_status(T tile, Node<K, V>* node) {
+  // The status shares its sector with a few values only. This overlaps the trip to memory for the rest.
+  tile.update(
+      [&](Lane lane) { atomic::prefetch(reinterpret_cast<u8*>(node) + lane.rank * (sizeof *node / 4)); });
+  return Status(tile.elect(
+      [&] { return static_cast<u32>(atomic::load<Order::acquire>(&node->value(node->kStatusSlot))); }));
+}
+
 // A tile's look at a shared node. The image may be torn until `is_current` or `try_lock` says otherwise.
 template <class Image>
 class Glimpse {
@@ -20,17 +30,11 @@ class Glimpse {
   using V = typename Image::Value;
 
  public:
-  // Fails, without loading the slots, if the node is locked.
+  // `seen` comes from `acquire_status`, and is unlocked.
   template <TileLike T>
-  LW_DEVICE bool take(T tile, Stored* node) {
-    node_ = node;
-    // The status shares its sector with a few values only. This overlaps the trip to memory for the rest.
-    tile.update([&](Lane lane) { atomic::prefetch(reinterpret_cast<u8*>(node) + lane.rank * (sizeof(Stored) / 4)); });
-    seen_ = Status(tile.elect([&] { return static_cast<u32>(atomic::load<Order::acquire>(word())); }));
-    if (seen_.is_locked()) return false;
-    image = Image::template fetch<Load::fenced>(tile, node);
-    image.set_status(seen_);
-    return true;
+  LW_DEVICE Glimpse(T tile, Stored* node, Status seen)
+      : image(Image::template fetch<Load::fenced>(tile, node)), node_(node), seen_(seen) {
+    image.set_status(seen);
   }
 
   template <TileLike T>
@@ -41,8 +45,9 @@ class Glimpse {
 
   template <TileLike T>
   LW_DEVICE bool try_lock(T tile) const {
-    return tile.elect(
-        [&] { return atomic::compare_exchange<Order::acquire>(word(), seen_.bits(), seen_.locked().bits()); });
+    return tile.elect([&] {
+      return atomic::compare_exchange<Order::acquire>(word(), seen_.bits(), seen_.locked().bits());
+    });
   }
 
   // Stores the image and unlocks. Whatever the tile wrote before is visible to those who see the new slots.
@@ -74,20 +79,36 @@ class Glimpse {
   Status seen_;
 };
 
+// Calls `attempt(glimpse)` on looks at the unlocked node, until it returns true.
+template <class Image, TileLike T, class Attempt>
+LW_DEVICE void retry_on_node(T tile, typename Image::Stored* node, Attempt attempt) {
+  retry([&] {
+    const Status seen = acquire_status(tile, node);
+    if (seen.is_locked()) return false;
+    Glimpse<Image> glimpse(tile, node, seen);
+    return attempt(glimpse);
+  });
+}
+
 // One state of the node.
 template <class Image, TileLike T>
 LW_DEVICE Image read_validated(T tile, typename Image::Stored* node) {
-  Glimpse<Image> glimpse;
-  for (Backoff backoff; !glimpse.take(tile, node) || !glimpse.is_current(tile);) backoff.pause();
-  return glimpse.image;
+  Image image{};
+  retry_on_node<Image>(tile, node, [&](Glimpse<Image>& glimpse) {
+    image = glimpse.image;
+    return glimpse.is_current(tile);
+  });
+  return image;
 }
 
-// Waits for the node's lock. The caller ends with `commit` or `abandon`.
-template <class Image, TileLike T>
-LW_DEVICE Glimpse<Image> lock(T tile, typename Image::Stored* node) {
-  Glimpse<Image> glimpse;
-  for (Backoff backoff; !glimpse.take(tile, node) || !glimpse.try_lock(tile);) backoff.pause();
-  return glimpse;
+// Calls `change(image)` under the node's lock, and stores the image if that returns true.
+template <class Image, TileLike T, class Change>
+LW_DEVICE void modify_locked(T tile, typename Image::Stored* node, Change change) {
+  retry_on_node<Image>(tile, node, [&](Glimpse<Image>& glimpse) {
+    if (!glimpse.try_lock(tile)) return false;
+    change(glimpse.image) ? glimpse.commit(tile) : glimpse.abandon(tile);
+    return true;
+  });
 }
 
 }  // namespace lanework::inline LW_BACKEND

@@ -28,7 +28,8 @@ class Lanes {
   T held_[LW_CUDA ? 1 : Size];
 };
 
-// `lockstep` promises that every tile of the warp makes the same calls, which saves the checks for divergence.
+// `lockstep` promises that every tile of the warp makes the same calls, which saves the checks for
+// divergence.
 enum class Pace { independent, lockstep };
 
 // On the GPU, a tile is `Size` neighbouring threads, and a block's size must be a multiple of `Size`.
@@ -86,7 +87,12 @@ class BasicTile {
   // Bit `i` is lane `i`'s answer.
   template <class F>
   LW_DEVICE u32 ballot(F f) const {
-    return __ballot_sync(mask(), f(me())) >> first_lane() & kOwnBits;
+    // The hardware takes votes with different masks one after another, but shuffles all at once.
+    if constexpr (P == Pace::independent && Size <= 8) {
+      return sum([&](Lane lane) { return f(lane) ? 1u << lane.rank : 0; });
+    } else {
+      return __ballot_sync(mask(), f(me())) >> first_lane() & kOwnBits;
+    }
   }
 
   // Lane `from`'s result. `f` must have no effects, as it may run in every lane.

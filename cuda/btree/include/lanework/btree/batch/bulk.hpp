@@ -1,6 +1,6 @@
-// Bulk inserts and erases, in the exclusive phase. The batch is sorted, each key finds its place, and the keys of
-// one leaf form a group. Every leaf that results is then written whole by one tile, with no locks, so a batch that
-// lands in a single leaf is as parallel as any other.
+// Bulk inserts and erases, in the exclusive phase. The batch is sorted, each key finds its place, and the
+// keys of one leaf form a group. Every leaf that results is then written whole by one tile, with no locks, so
+// a batch that lands in a single leaf is as parallel as any other.
 //
 // All memory is obtained before the first change to the tree.
 #pragma once
@@ -48,19 +48,12 @@ struct BulkTotals {
 template <class Tree>
 Pairs<typename Tree::Key, typename Tree::Value> sorted_batch(Queue queue, Batch<Tree> batch) {
   auto* encoded = batch.order.is_identity() ? nullptr : queue.scratch<typename Tree::Key>(batch.count);
-  u32* unsorted = queue.zeroed<u32>(1);
-  constexpr u64 kPerThread = 8;
-  const u64 threads = divide_up(batch.count, kPerThread);
-  queue.for_each(threads, [=] LW_LAMBDA(u64 thread) {
-    bool descends = false;
-    for (u64 i = thread; i < batch.count && (encoded || !descends); i += threads) {
-      if (encoded) encoded[i] = batch.key(i);
-      descends |= i > 0 && batch.key(i - 1) > batch.key(i);
-    }
-    if (descends && atomic::load_hint(unsorted) == 0) atomic::store<Order::relaxed>(unsorted, 1);
-  });
-  const Pairs<typename Tree::Key, typename Tree::Value> pairs{encoded ? encoded : batch.keys, batch.values, batch.count};
-  return queue.read(unsorted) ? sort(queue, pairs) : pairs;
+  if (encoded) queue.for_each(batch.count, [=] LW_LAMBDA(u64 i) { encoded[i] = batch.key(i); });
+  const Pairs<typename Tree::Key, typename Tree::Value> pairs{encoded ? encoded : batch.keys, batch.values,
+                                                              batch.count};
+  // Asking makes the host wait for the device, which costs half as much as sorting a batch of this size.
+  const bool is_worth_asking = !LW_CUDA || batch.count > 1 << 20;
+  return is_worth_asking && is_sorted(queue, pairs.keys, pairs.count) ? pairs : sort(queue, pairs);
 }
 
 // One thread's search. Neighbouring threads hold neighbouring keys, so they share nearly every load.
@@ -71,12 +64,8 @@ LW_DEVICE Handle leaf_of_sorted_key(const Tree& tree, typename Tree::Key key) {
   Handle handle = tree.state()->height - 1;
   for (u32 level = handle + 1; level > 0; --level) {
     auto* node = tree.inner(handle);
-    u32 slot = 0;
-    LW_UNROLL
-    for (u32 step = kNodeSlots / 2; step > 0; step /= 2) {
-      if (slot + step < kMostEntries && node->key(slot + step) <= routing) slot += step;
-    }
-    handle = node->value(slot);
+    handle =
+        node->value(node->template count_keys<kMostEntries>([&](auto low) { return low <= routing; }) - 1);
   }
   const bool moves_right = key != routing && key > tree.leaf(handle)->key(Stored::kHighSlot);
   return moves_right ? static_cast<Handle>(tree.leaf(handle)->value(Stored::kNextSlot)) : handle;
@@ -91,7 +80,7 @@ Plan<Tree> route(Queue queue, Tree tree, Pairs<typename Tree::Key, typename Tree
     auto* leaf = tree.leaf(handle);
     const auto low = leaf->key(Tree::Leaf::Stored::kLowSlot);
     const u32 count = leaf->status().count();
-    const u32 slot = partition_point(0, count, [&](u32 at) { return leaf->key(at) < key; });
+    const u32 slot = leaf->template count_keys<Tree::Leaf::kCapacity>([&](auto held) { return held < key; });
     const bool found = slot < count && leaf->key(slot) == key;
     landings[i] = {handle, static_cast<u8>(slot), static_cast<u8>(count), must_copy(tree, leaf)};
     const bool is_last = i + 1 == batch.count || batch.keys[i + 1] != key;
@@ -132,10 +121,11 @@ BulkTotals group(Queue queue, Tree tree, Plan<Tree>& routed) {
   return queue.read(totals);
 }
 
-// Gives one of the leaves that a group's inserts turn `leaf` into. `added` are the handles of all but the first.
+// Gives one of the leaves that a group's inserts turn `leaf` into. `added` are the handles of all but the
+// first.
 template <class Tree>
-LW_DEVICE void merge_piece(Tile tile, const Tree& tree, const Plan<Tree>& plan, u32 group, u32 piece, const Handle* added,
-                           typename Tree::Leaf& leaf) {
+LW_DEVICE void merge_piece(Tile tile, const Tree& tree, const Plan<Tree>& plan, u32 group, u32 piece,
+                           const Handle* added, typename Tree::Leaf& leaf) {
   using K = typename Tree::Key;
   const u32 begin = plan.group_starts[group], end = plan.group_starts[group + 1];
   const u32 pieces = lower(plan.needs[group + 1]) - lower(plan.needs[group]) + 1, old_count = leaf.count();
@@ -153,7 +143,8 @@ LW_DEVICE void merge_piece(Tile tile, const Tree& tree, const Plan<Tree>& plan, 
     if (slot >= count + !last) return;
     const u64 row = rows.first_row(piece) + slot;
     const u32 at_least = static_cast<u32>(lesser<u64>(begin + (row - lesser<u64>(row, old_count)), end));
-    const u32 i = after[lane] = gallop(greater(after[lane], at_least), end, [&](u32 at) { return row_of(at) <= row; });
+    const u32 i = after[lane] =
+        gallop(greater(after[lane], at_least), end, [&](u32 at) { return row_of(at) <= row; });
     if (i > begin && row_of(i - 1) == row) {
       key = plan.batch.keys[i - 1];
       value = plan.batch.values[i - 1];
@@ -168,8 +159,26 @@ LW_DEVICE void merge_piece(Tile tile, const Tree& tree, const Plan<Tree>& plan, 
   leaf.set_fences(tile, low, high, last ? old_next : added[piece]);
 }
 
+// Whether a group's keys are few, and fit in their leaf. Inserting those one by one beats a merge.
 template <class Tree>
-LW_DEVICE void remove_entries(Tile tile, const Tree& tree, Handle handle, u32 removals, typename Tree::Leaf& leaf) {
+LW_DEVICE bool is_light(const Plan<Tree>& plan, u32 group) {
+  return plan.group_starts[group + 1] - plan.group_starts[group] <= kNodeSlots &&
+         lower(plan.needs[group + 1]) == lower(plan.needs[group]);
+}
+
+template <class Tree>
+LW_DEVICE void upsert_each(Tile tile, const Plan<Tree>& plan, u32 group, typename Tree::Leaf& leaf) {
+  for (u32 i = plan.group_starts[group], end = plan.group_starts[group + 1]; i < end; ++i) {
+    const auto key = plan.batch.keys[i];
+    const auto value = plan.batch.values[i];
+    const Place place = leaf.search(tile, key);
+    place.found ? leaf.replace(tile, place.slot, value) : leaf.insert(tile, place.slot, key, value);
+  }
+}
+
+template <class Tree>
+LW_DEVICE void remove_entries(Tile tile, const Tree& tree, Handle handle, u32 removals,
+                              typename Tree::Leaf& leaf) {
   const u32 staying = ((1u << leaf.count()) - 1) & ~removals, count = count_bits(staying);
   auto* old = tree.leaf(handle);
   leaf.for_slots(tile, [&](Lane, u32 slot, typename Tree::Key& key, typename Tree::Value& value) {
@@ -190,7 +199,8 @@ struct BulkBlocks {
 // Loads a group's leaf, stamped as changed now, and linked to the copy of its old contents if it gets one.
 template <class Tree>
 LW_DEVICE typename Tree::Leaf open_group(Tile tile, const Tree& tree, const Plan<Tree>& plan, u32 group,
-                                         [[maybe_unused]] BulkBlocks blocks, [[maybe_unused]] bool makes_copy) {
+                                         [[maybe_unused]] BulkBlocks blocks,
+                                         [[maybe_unused]] bool makes_copy) {
   const Landing landing = plan.landings[plan.group_starts[group]];
   auto leaf = Tree::Leaf::template load<Load::settled>(tile, tree.leaf(landing.leaf));
   if constexpr (Tree::kVersioned) {
@@ -207,10 +217,12 @@ LW_DEVICE typename Tree::Leaf open_group(Tile tile, const Tree& tree, const Plan
 
 // Writes the leaves that splits add. Nothing points to them yet.
 template <class Tree>
-Directory<Tree> write_added_leaves(Queue queue, Tree tree, Plan<Tree> plan, BulkTotals totals, BulkBlocks blocks) {
+Directory<Tree> write_added_leaves(Queue queue, Tree tree, Plan<Tree> plan, BulkTotals totals,
+                                   BulkBlocks blocks) {
   auto* lows = queue.scratch<typename Tree::Key>(totals.added_leaves);
-  for_each_tile(queue, totals.added_leaves, [=] LW_LAMBDA(Tile tile, u64 i) {
-    const u32 group = partition_point(1, totals.groups, [&](u32 at) { return lower(plan.needs[at]) <= i; }) - 1;
+  for_each_tile<10>(queue, totals.added_leaves, [=] LW_LAMBDA(Tile tile, u64 i) {
+    const u32 group =
+        partition_point(1, totals.groups, [&](u32 at) { return lower(plan.needs[at]) <= i; }) - 1;
     const u32 first = lower(plan.needs[group]);
     auto leaf = open_group(tile, tree, plan, group, blocks, false);
     merge_piece(tile, tree, plan, group, static_cast<u32>(i) - first + 1, blocks.added + first, leaf);
@@ -223,13 +235,15 @@ Directory<Tree> write_added_leaves(Queue queue, Tree tree, Plan<Tree> plan, Bulk
 
 template <class Tree>
 void rewrite_leaves(Queue queue, Tree tree, Plan<Tree> plan, BulkTotals totals, BulkBlocks blocks) {
-  for_each_tile(queue, totals.groups, [=] LW_LAMBDA(Tile tile, u64 i) {
+  for_each_tile<10>(queue, totals.groups, [=] LW_LAMBDA(Tile tile, u64 i) {
     const u32 group = static_cast<u32>(i);
     if (plan.removals && plan.removals[group] == 0) return;
     const Handle handle = plan.landings[plan.group_starts[group]].leaf;
     auto leaf = open_group(tile, tree, plan, group, blocks, true);
     if (plan.removals) {
       remove_entries(tile, tree, handle, plan.removals[group], leaf);
+    } else if (is_light(plan, group)) {
+      upsert_each(tile, plan, group, leaf);
     } else {
       merge_piece(tile, tree, plan, group, 0, blocks.added + lower(plan.needs[group]), leaf);
     }
@@ -243,7 +257,8 @@ void rewrite_leaves(Queue queue, Tree tree, Plan<Tree> plan, BulkTotals totals, 
   });
 }
 
-// Rebuilding the index costs about as much as posting one leaf in 256. Posts that land together queue for locks.
+// Rebuilding the index costs about as much as posting one leaf in 256. Posts that land together queue for
+// locks.
 inline bool is_cheaper_to_post(u64 added, u64 leaves) { return added <= lesser<u64>(leaves / 256, 4096); }
 
 template <class Tree>
@@ -251,14 +266,16 @@ void write_bulk(Queue queue, const lw_tree_editor* editor, const lw_tree_batch* 
   Plan<Tree> plan = route(queue, tree_at<Tree>(editor->tree), sorted_batch(queue, Batch<Tree>(*batch)));
   const BulkTotals totals = group(queue, tree_at<Tree>(editor->tree), plan);
   const u64 leaves = totals.shape.leaves, added_leaves = totals.added_leaves;
-  const Handle* handles = provide(*editor, leaves + added_leaves, totals.copies, added_leaves + totals.copies);
+  const Handle* handles =
+      provide(*editor, leaves + added_leaves, totals.copies, added_leaves + totals.copies);
   const BulkBlocks blocks{handles, handles + added_leaves};
   const Tree tree = tree_at<Tree>(editor->tree);
 
   const Directory<Tree> added = write_added_leaves(queue, tree, plan, totals, blocks);
   if (is_cheaper_to_post(added_leaves, leaves)) {
     rewrite_leaves(queue, tree, plan, totals, blocks);
-    for_each_tile(queue, added.count, [=] LW_LAMBDA(Tile tile, u64 i) { post_leaf(tile, tree, added.keys[i], added.values[i]); });
+    for_each_tile(queue, added.count,
+                  [=] LW_LAMBDA(Tile tile, u64 i) { post_leaf(tile, tree, added.keys[i], added.values[i]); });
   } else {
     const Directory<Tree> all = merge(queue, list_leaves(queue, tree, totals.shape), added);
     rewrite_leaves(queue, tree, plan, totals, blocks);
@@ -272,14 +289,16 @@ void write_few(Queue queue, const void* parts, const lw_tree_batch* raw) {
   const Tree tree = tree_at<Tree>(parts);
   const Batch<Tree> batch(*raw);
   if (batch.values == nullptr) {
-    for_each_tile(queue, batch.count, [=] LW_LAMBDA(Tile tile, u64 i) { write<Change::erase>(tile, tree, batch.key(i), 0); });
+    for_each_tile(queue, batch.count,
+                  [=] LW_LAMBDA(Tile tile, u64 i) { write<Change::erase>(tile, tree, batch.key(i), 0); });
     return;
   }
   for_each_tile(queue, batch.count, [=] LW_LAMBDA(Tile tile, u64 i) {
     const u32 superseded = tile.ballot([&](Lane lane) {
       const u32 later = static_cast<u32>(batch.count - i - 1), share = divide_up(later, kTileLanes);
       u32 equal = 0;
-      for (u32 n = lane.rank * share; n < lesser((lane.rank + 1) * share, later); ++n) equal |= batch.keys[i + 1 + n] == batch.keys[i];
+      for (u32 n = lane.rank * share; n < lesser((lane.rank + 1) * share, later); ++n)
+        equal |= batch.keys[i + 1 + n] == batch.keys[i];
       return equal != 0;
     });
     if (!superseded) write<Change::upsert>(tile, tree, batch.key(i), batch.values[i]);

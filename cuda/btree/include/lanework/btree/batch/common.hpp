@@ -48,7 +48,8 @@ inline const Handle* provide(const lw_tree_editor& editor, u64 leaves, u64 versi
 
 // For the exclusive phase: whether a snapshot sees the leaf's present contents.
 template <class Tree>
-LW_DEVICE bool must_copy([[maybe_unused]] const Tree& tree, [[maybe_unused]] typename Tree::Leaf::Stored* leaf) {
+LW_DEVICE bool must_copy([[maybe_unused]] const Tree& tree,
+                         [[maybe_unused]] typename Tree::Leaf::Stored* leaf) {
   if constexpr (Tree::kVersioned) {
     return tree.history.is_held(leaf);
   } else {
@@ -75,7 +76,8 @@ struct Pieces {
     return rows <= Leaf::kCapacity ? 1 : static_cast<u32>(divide_up(rows, Leaf::kCapacity - 2));
   }
 
-  LW_DEVICE Pieces(u64 rows, u32 count) : each_(count == 1 ? rows : rows / count), spare_(rows - each_ * count) {}
+  LW_DEVICE Pieces(u64 rows, u32 count)
+      : each_(count == 1 ? rows : rows / count), spare_(rows - each_ * count) {}
 
   LW_DEVICE u64 first_row(u32 piece) const { return each_ * piece + lesser<u64>(piece, spare_); }
   LW_DEVICE u32 rows_in(u32 piece) const { return static_cast<u32>(each_) + (piece < spare_); }

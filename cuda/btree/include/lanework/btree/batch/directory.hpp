@@ -1,5 +1,5 @@
-// A directory is the list of a tree's leaves in key order: their low fences and handles. Bulk steps work on it
-// as a flat array, and the exclusive phase builds the whole index from one.
+// A directory is the list of a tree's leaves in key order: their low fences and handles. Bulk steps work on
+// it as a flat array, and the exclusive phase builds the whole index from one.
 #pragma once
 
 #include <lanework/btree/detail/index.hpp>
@@ -14,12 +14,13 @@ using Directory = Pairs<typename Tree::Key, Handle>;
 // Nearly full, as lookups go faster the more of the index fits in the L2 cache.
 inline constexpr u32 kPackedFanout = kMostEntries - 1;
 
-// Where an index that is built whole keeps its nodes: after the leftmost of each level, the rest, level by level.
+// Where an index that is built whole keeps its nodes: after the leftmost of each level, the rest, level by
+// level.
 struct PackedLevel {
   u32 level;
   u32 nodes;
-  u32 base;   // the handle of the level's second node
-  u64 span;   // the leaves under each node
+  u32 base;  // the handle of the level's second node
+  u64 span;  // the leaves under each node
 
   static LW_ANYWHERE PackedLevel lowest(u32 leaves) {
     return {1, divide_up(leaves, kPackedFanout), LW_TREE_LEVELS, kPackedFanout};
@@ -38,7 +39,8 @@ lw_tree_shape read_shape(Queue queue, const Tree& tree) {
 // The children of a level's nodes, in order.
 template <class Tree>
 Directory<Tree> list_children(Queue queue, Tree tree, const Handle* parents, u64 count) {
-  const u64* offsets = offsets_of(queue, count, [=] LW_LAMBDA(u64 i) { return tree.inner(parents[i])->status().count(); });
+  const u64* offsets =
+      offsets_of(queue, count, [=] LW_LAMBDA(u64 i) { return tree.inner(parents[i])->status().count(); });
   const u64 children = queue.read(offsets + count);
   auto* lows = queue.scratch<typename Tree::Key>(children);
   auto* handles = queue.scratch<Handle>(children);
@@ -58,7 +60,8 @@ Directory<Tree> list_leaves(Queue queue, Tree tree, lw_tree_shape shape) {
     Handle* root = queue.scratch<Handle>(1);
     queue.for_each(1, [=] LW_LAMBDA(u64) { *root = tree.state()->height - 1; });
     Directory<Tree> level{nullptr, root, 1};
-    for (u32 above = queue.read(root) + 1; above > 0; --above) level = list_children(queue, tree, level.values, level.count);
+    for (u32 above = queue.read(root) + 1; above > 0; --above)
+      level = list_children(queue, tree, level.values, level.count);
     return level;
   }
   auto* lows = queue.scratch<typename Tree::Key>(shape.leaves);
@@ -79,7 +82,8 @@ void build_index(Queue queue, Tree tree, Directory<Tree> directory) {
   using K = typename Tree::Key;
   const u32 leaves = static_cast<u32>(directory.count);
   u32 nodes = 0, height = 1;
-  for (PackedLevel level = PackedLevel::lowest(leaves); level.level <= LW_TREE_LEVELS; level = level.above()) {
+  for (PackedLevel level = PackedLevel::lowest(leaves); level.level <= LW_TREE_LEVELS;
+       level = level.above()) {
     nodes += level.nodes;
     height += level.nodes > 1;
   }

@@ -7,9 +7,11 @@
 namespace lanework::inline LW_BACKEND::btree {
 
 // Looks up one key for each lane. Returns a bit for each that was found.
-template <u32 kInFlight, class Tree>
+template <class Tree>
 LW_DEVICE u32 get_for_lanes(LockstepTile tile, const Tree& tree, typename Tree::Moment moment,
                             const Lanes<typename Tree::Key>& wanted, Lanes<typename Tree::Value>& values) {
+  // As many as fit in 64 registers. With 32-bit pairs an H100 does 14.0, 14.2 and 14.6 G/s for 1, 2 and 4.
+  constexpr u32 kInFlight = !LW_CUDA || sizeof(typename Tree::Leaf::Stored) == 128 ? 4 : 2;
   const Reader<Tree, Phase::read> reader(tree, moment);
   u32 found = 0;
   LW_NO_UNROLL
@@ -18,10 +20,12 @@ LW_DEVICE u32 get_for_lanes(LockstepTile tile, const Tree& tree, typename Tree::
     Handle handles[kInFlight];
     typename Tree::Leaf leaves[kInFlight];
     LW_UNROLL
-    for (u32 i = 0; i < kInFlight; ++i) keys[i] = tile.shuffle(first + i, [&](Lane lane) { return wanted[lane]; });
+    for (u32 i = 0; i < kInFlight; ++i)
+      keys[i] = tile.shuffle(first + i, [&](Lane lane) { return wanted[lane]; });
     descend(tile, tree, keys, handles);
     LW_UNROLL
-    for (u32 i = 0; i < kInFlight; ++i) leaves[i] = Tree::Leaf::template fetch<Load::streamed>(tile, tree.leaf(handles[i]));
+    for (u32 i = 0; i < kInFlight; ++i)
+      leaves[i] = Tree::Leaf::template fetch<Load::streamed>(tile, tree.leaf(handles[i]));
     LW_UNROLL
     for (u32 i = 0; i < kInFlight; ++i) {
       leaves[i].adopt_status(tile);
@@ -38,8 +42,9 @@ LW_DEVICE u32 get_for_lanes(LockstepTile tile, const Tree& tree, typename Tree::
   return found;
 }
 
-template <class Tree, u32 kInFlight, u32 Blocks>
-void get_batch_v(Queue queue, const void* parts, const void* when, const lw_tree_batch* raw, lw_tree_answers* answers) {
+template <class Tree>
+void get_batch(Queue queue, const void* parts, const void* when, const lw_tree_batch* raw,
+               lw_tree_answers* answers) {
   using V = typename Tree::Value;
   const Tree tree = tree_at<Tree>(parts);
   const auto moment = moment_at<Tree>(when);
@@ -47,36 +52,26 @@ void get_batch_v(Queue queue, const void* parts, const void* when, const lw_tree
   V* values = queue.scratch<V>(batch.count);
   u8* validity = queue.scratch<u8>(divide_up(batch.count, 8));
   // A tile takes eight keys, and so owns one byte of the bitmap.
-  for_each_tile_in_lockstep<Blocks>(queue, divide_up(batch.count, 8), [=] LW_LAMBDA(LockstepTile tile, u64 byte) {
+  for_each_tile_in_lockstep<8>(queue, divide_up(batch.count, 8), [=] LW_LAMBDA(LockstepTile tile, u64 byte) {
     u32 found = 0;
     LW_NO_UNROLL
     for (u32 half = 0; half < 8; half += kTileLanes) {
       const u64 first = byte * 8 + half;
-      const auto keys = tile.map([&](Lane lane) { return batch.key(lesser(first + lane.rank, batch.count - 1)); });
+      const auto keys =
+          tile.map([&](Lane lane) { return batch.key(lesser(first + lane.rank, batch.count - 1)); });
       Lanes<V> got{};
-      found |= get_for_lanes<kInFlight>(tile, tree, moment, keys, got) << half;
+      found |= get_for_lanes(tile, tree, moment, keys, got) << half;
       tile.update([&](Lane lane) {
         if (first + lane.rank < batch.count) values[first + lane.rank] = got[lane];
       });
     }
     tile.elect([&] {
-      if (byte * 8 < batch.count) validity[byte] = static_cast<u8>(found & low_bits(lesser<u64>(batch.count - byte * 8, 8)));
+      if (byte * 8 < batch.count)
+        validity[byte] = static_cast<u8>(found & low_bits(lesser<u64>(batch.count - byte * 8, 8)));
     });
   });
   answers->validity = validity;
   answers->values = values;
-}
-
-template <class Tree>
-void get_batch(Queue queue, const void* parts, const void* when, const lw_tree_batch* raw, lw_tree_answers* answers) {
-#if defined(LW_TUNE) && LW_CUDA
-  const int v = getenv("G") ? atoi(getenv("G")) : 0;
-  if (v == 1) return get_batch_v<Tree, 1, 16>(queue, parts, when, raw, answers);
-  if (v == 2) return get_batch_v<Tree, 1, 12>(queue, parts, when, raw, answers);
-  if (v == 3) return get_batch_v<Tree, 2, 12>(queue, parts, when, raw, answers);
-  if (v == 4) return get_batch_v<Tree, 4, 8>(queue, parts, when, raw, answers);
-#endif
-  get_batch_v<Tree, 2, 10>(queue, parts, when, raw, answers);
 }
 
 template <class Tree>

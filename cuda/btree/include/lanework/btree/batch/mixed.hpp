@@ -103,7 +103,8 @@ struct Round {
     u32 kinds = tile.sum([&](Lane lane) {
       u32 both = 0;
       for (u32 n = lane.rank; n < 8; n += kTileLanes) {
-        const bool pending = n < count && first + n < batch.count && progress[first + n] == LW_PROGRESS_PENDING;
+        const bool pending =
+            n < count && first + n < batch.count && progress[first + n] == LW_PROGRESS_PENDING;
         both |= (pending ? batch.kinds[first + n] : 15u) << 4 * n;
       }
       return both;
@@ -155,7 +156,8 @@ void start_mix(Queue queue, const lw_tree_batch* batch, lw_tree_mix* mix) {
   mix->progress = queue.zeroed<u8>(batch->count);
   mix->answers.values = queue.zeroed<typename Tree::Value>(batch->count);
   if (has[LW_OP_CEIL] || has[LW_OP_FLOOR]) mix->answers.keys = queue.zeroed<typename Tree::Key>(batch->count);
-  if (has[LW_OP_COUNT] || has[LW_OP_RANGE] || has[LW_OP_SNAPSHOT]) mix->answers.counts = queue.zeroed<u64>(batch->count);
+  if (has[LW_OP_COUNT] || has[LW_OP_RANGE] || has[LW_OP_SNAPSHOT])
+    mix->answers.counts = queue.zeroed<u64>(batch->count);
   if (has[LW_OP_RANGE]) mix->staged_at = queue.scratch<u64>(batch->count);
 }
 
@@ -191,15 +193,9 @@ void mix_round(Queue queue, const void* parts, const lw_tree_batch* raw, lw_tree
 
   // A small batch finishes sooner with more tiles.
   const u32 per_tile = static_cast<u32>(lesser<u64>(divide_up(batch.count + 1, 1 << 16), 8));
-  const auto body = [=] LW_LAMBDA(LockstepTile tile, u64 i) { round.run_by_kind(tile, i * per_tile, per_tile); };
-#if defined(LW_TUNE) && LW_CUDA
-  const int v = getenv("M") ? atoi(getenv("M")) : 0;
-  if (v == 1) for_each_tile_in_lockstep<6>(queue, divide_up(batch.count, per_tile), body);
-  else if (v == 2) for_each_tile_in_lockstep<10>(queue, divide_up(batch.count, per_tile), body);
-  else if (v == 3) for_each_tile_in_lockstep<12>(queue, divide_up(batch.count, per_tile), body);
-  else
-#endif
-  for_each_tile_in_lockstep<8>(queue, divide_up(batch.count, per_tile), body);
+  for_each_tile_in_lockstep<sizeof(typename Tree::Leaf::Stored) == 128 ? 10 : 6>(
+      queue, divide_up(batch.count, per_tile),
+      [=] LW_LAMBDA(LockstepTile tile, u64 i) { round.run_by_kind(tile, i * per_tile, per_tile); });
   const Left read = queue.read(left);
   mix->refused = read.refused;
   mix->overflowed = read.overflowed;
@@ -210,12 +206,14 @@ template <class Tree>
 void finish_mix(Queue queue, const lw_tree_batch* raw, lw_tree_mix* mix) {
   const Batch<Tree> batch(*raw);
   const u8* progress = mix->progress;
-  mix->answers.validity = bitmap_of(queue, batch.count, [=] LW_LAMBDA(u64 i) { return progress[i] == LW_PROGRESS_PRESENT; });
+  mix->answers.validity =
+      bitmap_of(queue, batch.count, [=] LW_LAMBDA(u64 i) { return progress[i] == LW_PROGRESS_PRESENT; });
   if (mix->kind_counts[LW_OP_RANGE] == 0) return;
 
   const u64 *counts = mix->answers.counts, *staged_at = mix->staged_at;
   u64* sizes = queue.scratch<u64>(batch.count + 1);
-  queue.for_each(batch.count, [=] LW_LAMBDA(u64 i) { sizes[i] = batch.kinds[i] == LW_OP_RANGE ? counts[i] : 0; });
+  queue.for_each(batch.count,
+                 [=] LW_LAMBDA(u64 i) { sizes[i] = batch.kinds[i] == LW_OP_RANGE ? counts[i] : 0; });
   const auto rows = Rows<Tree>::sized_by(queue, batch, sizes);
   for_each_tile(queue, batch.count, [=] LW_LAMBDA(Tile tile, u64 i) {
     const u64 first = rows.offsets[i], count = rows.offsets[i + 1] - first;

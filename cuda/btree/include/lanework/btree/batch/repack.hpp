@@ -1,8 +1,9 @@
-// Merging leaves, in the exclusive phase: thin ones, all of them, or those of a range that is erased on the way.
+// Merging leaves, in the exclusive phase: thin ones, all of them, or those of a range that is erased on the
+// way.
 //
 // Neighbouring chosen leaves form a run. A run's rows are copied out and dealt to as few leaves as they need.
-// The old blocks are reused, so a tree at its memory limit can still shrink. A leaf that a snapshot sees is kept
-// as an old version instead. The new leaves have no history: snapshots find what they replaced by key.
+// The old blocks are reused, so a tree at its memory limit can still shrink. A leaf that a snapshot sees is
+// kept as an old version instead. The new leaves have no history: snapshots find what they replaced by key.
 //
 // All memory is obtained before the first change to the tree.
 #pragma once
@@ -35,7 +36,9 @@ struct Runs {
   LW_DEVICE u64 past(u64 run) const { return run + 1 < runs() ? starts[run + 1] : old.count; }
 
   // Where a leaf that isn't chosen, or a run's first piece, stands in the new directory.
-  LW_DEVICE u64 new_position(u64 leaf) const { return leaf - lower(marks[leaf]) + pieces[upper(marks[leaf])]; }
+  LW_DEVICE u64 new_position(u64 leaf) const {
+    return leaf - lower(marks[leaf]) + pieces[upper(marks[leaf])];
+  }
 };
 
 struct RepackTotals {
@@ -53,9 +56,11 @@ const LeafSurvey* survey_leaves(Queue queue, Tree tree, Directory<Tree> old, lw_
     bool needs_work = request.mode == LW_REPACK_ALL || 2 * count <= Tree::Leaf::kCapacity;
     if (request.mode == LW_REPACK_WITHOUT_RANGE) {
       const K low = old.keys[i], high = i + 1 < old.count ? old.keys[i + 1] - 1 : kMax<K>;
-      const bool within = request.from <= low && high <= request.to, overlaps = low <= request.to && request.from <= high;
+      const bool within = request.from <= low && high <= request.to,
+                 overlaps = low <= request.to && request.from <= high;
       for (u32 slot = 0; overlaps && slot < count; ++slot) {
-        if (within || (request.from <= leaf->key(slot) && leaf->key(slot) <= request.to)) staying ^= 1u << slot;
+        if (within || (request.from <= leaf->key(slot) && leaf->key(slot) <= request.to))
+          staying ^= 1u << slot;
       }
       needs_work = within || count_bits(staying) != count;
     }
@@ -70,13 +75,17 @@ Runs<Tree> find_runs(Queue queue, Directory<Tree> old, const LeafSurvey* surveys
   const u64* marks = offsets_of(queue, leaves, [=] LW_LAMBDA(u64 i) {
     // A leaf that needs work takes its right neighbour with it, or its left one if it is the last.
     const auto chosen = [&](u64 at) {
-      return surveys[at].needs_work || (at > 0 && surveys[at - 1].needs_work) || (at + 2 == leaves && surveys[at + 1].needs_work);
+      return surveys[at].needs_work || (at > 0 && surveys[at - 1].needs_work) ||
+             (at + 2 == leaves && surveys[at + 1].needs_work);
     };
     return pack(chosen(i) && (i == 0 || !chosen(i - 1)), chosen(i));
   });
   Runs<Tree> runs{old, surveys, marks, nullptr, nullptr, nullptr, nullptr};
-  runs.rows = offsets_of(queue, leaves, [=] LW_LAMBDA(u64 i) { return runs.is_chosen(i) ? count_bits(u32{surveys[i].staying}) : 0; });
-  runs.frozen = offsets_of(queue, leaves, [=] LW_LAMBDA(u64 i) { return u64{runs.is_chosen(i) && surveys[i].must_copy}; });
+  runs.rows = offsets_of(queue, leaves, [=] LW_LAMBDA(u64 i) {
+    return runs.is_chosen(i) ? count_bits(u32{surveys[i].staying}) : 0;
+  });
+  runs.frozen = offsets_of(queue, leaves,
+                           [=] LW_LAMBDA(u64 i) { return u64{runs.is_chosen(i) && surveys[i].must_copy}; });
   const u64 most_runs = divide_up(leaves, 2);
   u32* starts = queue.scratch<u32>(most_runs);
   queue.for_each(leaves, [=] LW_LAMBDA(u64 i) {
@@ -98,7 +107,8 @@ RepackTotals total_runs(Queue queue, Runs<Tree> runs) {
   auto* totals = queue.scratch<RepackTotals>(1);
   queue.for_each(1, [=] LW_LAMBDA(u64) {
     const u64 end = runs.old.count;
-    *totals = {runs.runs(), lower(runs.marks[end]), runs.rows[end], runs.frozen[end], runs.pieces[runs.runs()]};
+    *totals = {runs.runs(), lower(runs.marks[end]), runs.rows[end], runs.frozen[end],
+               runs.pieces[runs.runs()]};
   });
   return queue.read(totals);
 }
@@ -150,21 +160,23 @@ template <class Tree>
 LW_DEVICE Piece describe_piece(const Runs<Tree>& runs, u64 run, u64 piece) {
   const u64 first = runs.starts[run];
   const u32 nth = static_cast<u32>(piece - runs.pieces[run]);
-  const Pieces rows(runs.rows[runs.past(run)] - runs.rows[first], static_cast<u32>(runs.pieces[run + 1] - runs.pieces[run]));
+  const Pieces rows(runs.rows[runs.past(run)] - runs.rows[first],
+                    static_cast<u32>(runs.pieces[run + 1] - runs.pieces[run]));
   return {runs.new_position(first) + nth, runs.rows[first] + rows.first_row(nth), nth, rows.rows_in(nth)};
 }
 
 // A leaf with no entries and no history.
 template <class Tree>
-LW_DEVICE typename Tree::Leaf newborn_leaf(Tile tile, [[maybe_unused]] const Tree& tree, typename Tree::Key low,
-                                           typename Tree::Key high, Handle next) {
+LW_DEVICE typename Tree::Leaf newborn_leaf(Tile tile, [[maybe_unused]] const Tree& tree,
+                                           typename Tree::Key low, typename Tree::Key high, Handle next) {
   auto leaf = Tree::Leaf::empty(tile, low, high, next);
   if constexpr (Tree::kVersioned) tree.history.supersede(tile, leaf, kNoHandle);
   return leaf;
 }
 
 template <class Tree>
-void write_pieces(Queue queue, Tree tree, Runs<Tree> runs, RepackTotals totals, Repacked<Tree> out, const Handle* fresh) {
+void write_pieces(Queue queue, Tree tree, Runs<Tree> runs, RepackTotals totals, Repacked<Tree> out,
+                  const Handle* fresh) {
   using K = typename Tree::Key;
   const u64 reusable = totals.chosen - totals.frozen;
   queue.for_each(totals.pieces, [=] LW_LAMBDA(u64 i) {
@@ -181,12 +193,14 @@ void write_pieces(Queue queue, Tree tree, Runs<Tree> runs, RepackTotals totals, 
     auto leaf = newborn_leaf(tile, tree, out.lows[at], last ? kMax<K> : out.lows[at + 1] - 1,
                              last ? kNoHandle : out.handles[at + 1]);
     leaf.for_slots(tile, [&](Lane, u32 slot, K& key, typename Tree::Value& value) {
-      if (slot < piece.rows) key = out.keys[piece.first_row + slot], value = out.values[piece.first_row + slot];
+      if (slot < piece.rows)
+        key = out.keys[piece.first_row + slot], value = out.values[piece.first_row + slot];
     });
     leaf.truncate(tile, piece.rows);
     leaf.store_private(tile, tree.leaf(out.handles[at]));
     if (piece.nth != 0 || at == 0) return;
-    tile.elect([&] { tree.leaf(out.handles[at - 1])->value(Tree::Leaf::Stored::kNextSlot) = out.handles[at]; });
+    tile.elect(
+        [&] { tree.leaf(out.handles[at - 1])->value(Tree::Leaf::Stored::kNextSlot) = out.handles[at]; });
   });
   queue.for_each(reusable - lesser(reusable, totals.pieces),
                  [=] LW_LAMBDA(u64 i) { tree.allocator.free(out.reusable[totals.pieces + i]); });
@@ -197,7 +211,8 @@ void repack(Queue queue, const lw_tree_editor* editor, const lw_tree_repack* req
   using K = typename Tree::Key;
   const Tree before = tree_at<Tree>(editor->tree);
   const Directory<Tree> old = list_leaves(queue, before, read_shape(queue, before));
-  const auto runs = find_runs<Tree>(queue, old, survey_leaves(queue, before, old, *request), request->mode == LW_REPACK_ALL);
+  const auto runs = find_runs<Tree>(queue, old, survey_leaves(queue, before, old, *request),
+                                    request->mode == LW_REPACK_ALL);
   const RepackTotals totals = total_runs(queue, runs);
   if (totals.runs == 0) return;
 
@@ -209,7 +224,8 @@ void repack(Queue queue, const lw_tree_editor* editor, const lw_tree_repack* req
                            .handles = queue.scratch<Handle>(leaves),
                            .piece_runs = queue.scratch<u32>(totals.pieces),
                            .leaves = leaves};
-  const Handle* fresh = provide(*editor, leaves, totals.frozen, totals.pieces - lesser(totals.pieces, reusable));
+  const Handle* fresh =
+      provide(*editor, leaves, totals.frozen, totals.pieces - lesser(totals.pieces, reusable));
   const Tree tree = tree_at<Tree>(editor->tree);
   dismantle(queue, tree, runs, out);
   write_pieces(queue, tree, runs, totals, out, fresh);

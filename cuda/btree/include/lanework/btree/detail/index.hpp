@@ -2,9 +2,11 @@
 //
 // Inner nodes are only hints. They are read through the L1 cache with no validation, so they may be stale or
 // torn. A wrong hint can't pass for a right one, because:
-// 1. Each child or `next` slot is read atomically, and only ever holds `kNoHandle` or a node of this tree, of the
+// 1. Each child or `next` slot is read atomically, and only ever holds `kNoHandle` or a node of this tree, of
+// the
 //    right level, that was complete before its handle was stored.
-// 2. That node stays in the tree for the whole phase. So a hint never reaches a freed block, an old version or
+// 2. That node stays in the tree for the whole phase. So a hint never reaches a freed block, an old version
+// or
 //    another tree's leaf, and needs no pin.
 // 3. Inner nodes lie in an array of their own, whose slots are not reused within a phase, so no cache holds
 //    something else's bytes for one.
@@ -49,7 +51,8 @@ LW_DEVICE void descend(T tile, const Tree& tree, const typename Tree::Key (&keys
   for (u32 level = height; level > 0; --level) {
     typename Tree::Inner nodes[N];
     LW_UNROLL
-    for (u32 i = 0; i < N; ++i) nodes[i] = Tree::Inner::template fetch<Load::settled>(tile, tree.inner(handles[i]));
+    for (u32 i = 0; i < N; ++i)
+      nodes[i] = Tree::Inner::template fetch<Load::settled>(tile, tree.inner(handles[i]));
     LW_UNROLL
     for (u32 i = 0; i < N; ++i) handles[i] = nodes[i].value_at_or_before(tile, routing_key(keys[i]));
   }
@@ -62,46 +65,41 @@ LW_DEVICE Handle descend(T tile, const Tree& tree, typename Tree::Key key) {
   return handle[0];
 }
 
-template <class Image>
-struct Sighting : Glimpse<Image> {
-  Handle handle;
-};
-
-enum class Intent { read, lock };
-
-// The node of `level` that covers a key, validated or locked. `guess` may be `kNoHandle`.
-template <class Image, Intent I, class Tree, class Locate>
-LW_DEVICE Sighting<Image> seek(Tile tile, const Tree& tree, u32 level, typename Tree::Key key, Handle guess,
-                               Locate locate) {
-  Sighting<Image> node;
-  node.handle = guess;
-  for (Backoff backoff;;) {
-    if (node.handle == kNoHandle) node.handle = guess_node(tile, tree, level, key);
-    const bool seen = node.handle != kNoHandle && node.take(tile, locate(node.handle));
-    if (seen && key > node.image.high(tile)) {
-      node.handle = node.image.next(tile);
-    } else if (seen && key >= node.image.low(tile) && (I == Intent::lock ? node.try_lock(tile) : node.is_current(tile))) {
-      return node;
-    } else {
-      // A busy node may have split many times by the end of the pause, so start from the top.
-      backoff.pause();
-      node.handle = kNoHandle;
+// Calls `attempt(glimpse, handle)` on looks at the unlocked node of `level` that seems to cover a key, until
+// it returns true, which it may only do once it has validated or locked the node. `guess` may be `kNoHandle`.
+template <class Image, class Tree, class Locate, class Attempt>
+LW_DEVICE void seek(Tile tile, const Tree& tree, u32 level, typename Tree::Key key, Handle guess,
+                    Locate locate, Attempt attempt) {
+  retry([&] {
+    Handle handle = guess != kNoHandle ? guess : guess_node(tile, tree, level, key);
+    // A busy node may have split many times by the end of a pause, so later tries start from the top.
+    guess = kNoHandle;
+    while (handle != kNoHandle) {
+      const Status seen = acquire_status(tile, locate(handle));
+      if (seen.is_locked()) return false;
+      Glimpse<Image> node(tile, locate(handle), seen);
+      if (key <= node.image.high(tile)) return key >= node.image.low(tile) && attempt(node, handle);
+      handle = node.image.next(tile);
+      // Orders the next node's contents after its handle.
+      tile.each([](Lane) { atomic::fence_acquire(); });
     }
-    // Orders the next node's contents after its handle, and drops stale hints from the cache.
+    // Drops the torn hint from the cache.
     tile.each([](Lane) { atomic::fence_acquire(); });
-  }
+    return false;
+  });
 }
 
-template <Intent I, class Tree>
-LW_DEVICE Sighting<typename Tree::Leaf> seek_leaf(Tile tile, const Tree& tree, typename Tree::Key key,
-                                                  Handle guess = kNoHandle) {
-  return seek<typename Tree::Leaf, I>(tile, tree, 0, key, guess, [&](Handle handle) { return tree.leaf(handle); });
+template <class Tree, class Attempt>
+LW_DEVICE void seek_leaf(Tile tile, const Tree& tree, typename Tree::Key key, Handle guess, Attempt attempt) {
+  seek<typename Tree::Leaf>(
+      tile, tree, 0, key, guess, [&](Handle handle) { return tree.leaf(handle); }, attempt);
 }
 
 // Adds an entry to a full, locked node by moving its upper half to `spare`. Returns the new node's low fence.
 template <class Image>
-LW_DEVICE typename Image::Key split_and_insert(Tile tile, Image& node, Handle sibling, typename Image::Stored* spare,
-                                               u32 slot, typename Image::Key key, typename Image::Value value) {
+LW_DEVICE typename Image::Key split_and_insert(Tile tile, Image& node, Handle sibling,
+                                               typename Image::Stored* spare, u32 slot,
+                                               typename Image::Key key, typename Image::Value value) {
   Image upper = node.split(tile, sibling);
   if (slot <= Image::kHalf) {
     node.insert(tile, slot, key, value);
@@ -112,24 +110,30 @@ LW_DEVICE typename Image::Key split_and_insert(Tile tile, Image& node, Handle si
   return upper.low(tile);
 }
 
-// Enters a new leaf in the index. One lock is held at a time, and the leaf budget leaves room for every split.
+// Enters a new leaf, if there is one, in the index. One lock is held at a time, and the leaf budget leaves
+// room for every split.
 template <class Tree>
 LW_DEVICE void post_leaf(Tile tile, const Tree& tree, typename Tree::Key low, Handle child) {
+  using Inner = typename Tree::Inner;
+  const auto locate = [&](Handle handle) { return tree.inner(handle); };
   for (u32 level = 1; child != kNoHandle; ++level) {
-    auto parent = seek<typename Tree::Inner, Intent::lock>(tile, tree, level, low, kNoHandle,
-                                                           [&](Handle handle) { return tree.inner(handle); });
-    const u32 slot = parent.image.search(tile, low).slot;
-    const bool is_new_root = parent.handle == level - 1 && parent.image.count() == 1;
-    if (parent.image.is_full()) {
-      const Handle sibling = tile.elect([&] { return take_ticket<Order::relaxed>(&tree.state()->shape.inner_nodes); });
-      low = split_and_insert(tile, parent.image, sibling, tree.inner(sibling), slot, low, child);
-      child = sibling;
-    } else {
-      parent.image.insert(tile, slot, low, child);
-      child = kNoHandle;
-    }
-    parent.commit(tile);
-    if (is_new_root) tile.elect([&] { atomic::fetch_max<Order::relaxed>(&tree.state()->height, level); });
+    seek<Inner>(tile, tree, level, low, kNoHandle, locate, [&](Glimpse<Inner>& parent, Handle handle) {
+      if (!parent.try_lock(tile)) return false;
+      const u32 slot = parent.image.search(tile, low).slot;
+      const bool is_new_root = handle == level - 1 && parent.image.count() == 1;
+      if (parent.image.is_full()) {
+        const Handle sibling =
+            tile.elect([&] { return take_ticket<Order::relaxed>(&tree.state()->shape.inner_nodes); });
+        low = split_and_insert(tile, parent.image, sibling, tree.inner(sibling), slot, low, child);
+        child = sibling;
+      } else {
+        parent.image.insert(tile, slot, low, child);
+        child = kNoHandle;
+      }
+      parent.commit(tile);
+      if (is_new_root) tile.elect([&] { atomic::fetch_max<Order::relaxed>(&tree.state()->height, level); });
+      return true;
+    });
   }
 }
 

@@ -36,8 +36,14 @@ class Reader {
   // The page for a key. `guess` is its live leaf, one to the left of that, or `kNoHandle`.
   LW_DEVICE Page<Leaf> open(Tile tile, K key, Handle guess = kNoHandle) const {
     if constexpr (P == Phase::concurrent) {
-      const auto live = seek_leaf<Intent::read>(tile, tree_, key, guess);
-      return page_of(tile, key, live.handle, live.image);
+      Leaf live{};
+      Handle handle = kNoHandle;
+      seek_leaf(tile, tree_, key, guess, [&](Glimpse<Leaf>& leaf, Handle at) {
+        live = leaf.image;
+        handle = at;
+        return leaf.is_current(tile);
+      });
+      return page_of(tile, key, handle, live);
     } else {
       if (guess == kNoHandle) guess = descend(tile, tree_, key);
       return settle(tile, key, guess, Leaf::template load<Load::streamed>(tile, tree_.leaf(guess)));
@@ -78,7 +84,8 @@ class Reader {
   }
 
   // Whether all that a walk read was true at one instant. Leaves are only added, so the same number of hops
-  // reaches the same last leaf only through the same leaves. Statuses only rise, so equal sums mean equal terms.
+  // reaches the same last leaf only through the same leaves. Statuses only rise, so equal sums mean equal
+  // terms.
   LW_DEVICE bool was_atomic(Tile tile, const Trail& trail) const {
     if (is_frozen() || trail.hops == 0) return true;
     return tile.elect([&] {
@@ -117,7 +124,8 @@ class Reader {
         continue;
       }
       FoundPair<K, V> greatest{};
-      if (upto == key || is_frozen()) return entries != 0 ? pair_at(tile, page.leaf, highest_bit(entries)) : greatest;
+      if (upto == key || is_frozen())
+        return entries != 0 ? pair_at(tile, page.leaf, highest_bit(entries)) : greatest;
 
       // The leaves that were passed over may have gained keys since.
       const Trail trail = walk(tile, page.low, key, page.handle, [&](const Leaf& leaf, u32 within) {
@@ -135,11 +143,11 @@ class Reader {
     Trail trail;
   };
 
-  // Calls `emit(row, key, value)` for the first `limit` pairs in [from, to], each in one lane, and counts them.
-  // Gives up after `most_leaves` leaves.
+  // Calls `emit(row, key, value)` for the first `limit` pairs in [from, to], each in one lane, and counts
+  // them. Gives up after `most_leaves` leaves.
   template <class Emit>
-  LW_DEVICE Scanned scan(Tile tile, K from, K to, Emit emit, u64 limit = kMax<u64>, u32 most_leaves = kMax<u32>,
-                         Handle guess = kNoHandle) const {
+  LW_DEVICE Scanned scan(Tile tile, K from, K to, Emit emit, u64 limit = kMax<u64>,
+                         u32 most_leaves = kMax<u32>, Handle guess = kNoHandle) const {
     Scanned scanned{.rows = 0, .finished = true, .trail = {}};
     if (from > to) return scanned;
     scanned.trail = walk(tile, from, to, guess, [&](const Leaf& leaf, u32 entries) {
@@ -178,10 +186,11 @@ struct EmitNothing {
 
 // Scans the present in the concurrent phase, and returns the number of rows.
 //
-// In a versioned tree the scan is linearizable. A short one that no writer disturbs proves itself atomic, which
-// costs writers nothing. Any other starts again from row 0, in a snapshot of its own.
+// In a versioned tree the scan is linearizable. A short one that no writer disturbs proves itself atomic,
+// which costs writers nothing. Any other starts again from row 0, in a snapshot of its own.
 template <class Tree, class Emit>
-LW_DEVICE u64 scan_present(Tile tile, const Tree& tree, typename Tree::Key from, typename Tree::Key to, Emit emit) {
+LW_DEVICE u64 scan_present(Tile tile, const Tree& tree, typename Tree::Key from, typename Tree::Key to,
+                           Emit emit) {
   auto moment = Tree::Moment::present();
   if constexpr (!Tree::kVersioned) {
     return Reader<Tree, Phase::concurrent>(tree, moment).scan(tile, from, to, emit).rows;
@@ -190,7 +199,8 @@ LW_DEVICE u64 scan_present(Tile tile, const Tree& tree, typename Tree::Key from,
     u32 pin = 0;
     for (u32 tries = 1;; ++tries) {
       const Reader<Tree, Phase::concurrent> reader(tree, moment);
-      const auto scanned = reader.scan(tile, from, to, emit, kMax<u64>, moment.is_present() ? kHopefulLeaves : kMax<u32>);
+      const auto scanned =
+          reader.scan(tile, from, to, emit, kMax<u64>, moment.is_present() ? kHopefulLeaves : kMax<u32>);
       if (scanned.finished && reader.was_atomic(tile, scanned.trail)) {
         if (!moment.is_present()) tree.history.close_snapshot(tile, tree, pin);
         return scanned.rows;

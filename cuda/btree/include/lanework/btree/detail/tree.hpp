@@ -47,8 +47,12 @@ struct Tree {
   static constexpr bool kVersioned = H::kVersioned;
 
   LW_ANYWHERE lw_tree_state* state() const { return at_address<lw_tree_state>(raw.state); }
-  LW_DEVICE Node<K, V>* leaf(Handle handle) const { return static_cast<Node<K, V>*>(allocator.address(handle)); }
-  LW_DEVICE Node<K, Handle>* inner(Handle handle) const { return at_address<Node<K, Handle>>(raw.inner_nodes) + handle; }
+  LW_DEVICE Node<K, V>* leaf(Handle handle) const {
+    return static_cast<Node<K, V>*>(allocator.address(handle));
+  }
+  LW_DEVICE Node<K, Handle>* inner(Handle handle) const {
+    return at_address<Node<K, Handle>>(raw.inner_nodes) + handle;
+  }
 
   LW_DEVICE u64* len_stripe() const { return &state()->len[stripe_hint() % LW_TREE_LEN_STRIPES].count; }
 

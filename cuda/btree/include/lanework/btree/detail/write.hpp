@@ -1,6 +1,6 @@
 // Inserts and erases that may run beside any other tile's calls. Each takes effect while it holds its leaf's
-// lock. Memory is taken under that lock but before any change, and taking it never waits, so a write that finds
-// no room unlocks and leaves the tree as it was.
+// lock. Memory is taken under that lock but before any change, and taking it never waits, so a write that
+// finds no room unlocks and leaves the tree as it was.
 #pragma once
 
 #include <lanework/btree/detail/index.hpp>
@@ -29,71 +29,89 @@ LW_DEVICE Handle take_leaf(Tile tile, const Tree& tree) {
   });
 }
 
-// Unlocks a leaf that couldn't be written, and gives back the sibling that was taken for it.
-template <class Tree>
-LW_DEVICE Written<typename Tree::Value> refuse(Tile tile, const Tree& tree, const Sighting<typename Tree::Leaf>& leaf,
-                                               Handle sibling) {
-  leaf.abandon(tile);
-  tile.elect([&] {
-    if (sibling != kNoHandle) {
-      tree.allocator.free(sibling);
-      count_together<Order::relaxed, -1>(&tree.state()->shape.leaves);
-    }
-    count_together<Order::relaxed, 1>(at_address<u64>(tree.raw.refusals));
-    // So that a caller that tries again may find room.
-    if constexpr (Tree::kVersioned) {
-      tree.reclaimer.advance();
-      tree.reclaimer.tidy(tree.allocator);
-    }
-  });
-  return {.full = true, .existed = false, .previous = 0};
-}
-
 enum class Change { upsert, erase };
 
+// What is left to do after a leaf is unlocked.
+template <class Tree>
+struct Aftermath {
+  Written<typename Tree::Value> written;
+  bool emptied;
+  Handle to_retire;
+  Handle sibling;  // to post or, if the write was refused, to give back
+  typename Tree::Key separator;
+};
+
+// Makes a change to a locked leaf, and unlocks it.
 template <Change C, class Tree>
-LW_DEVICE Written<typename Tree::Value> write(Tile tile, const Tree& tree, typename Tree::Key key,
-                                              typename Tree::Value value) {
-  auto leaf = seek_leaf<Intent::lock>(tile, tree, key);
+LW_DEVICE Aftermath<Tree> change_leaf(Tile tile, const Tree& tree, Glimpse<typename Tree::Leaf>& leaf,
+                                      typename Tree::Key key, typename Tree::Value value) {
   const Place place = leaf.image.search(tile, key);
-  const Written<typename Tree::Value> written{false, place.found, place.found ? leaf.image.value(tile, place.slot) : 0};
-  if (C == Change::erase && !place.found) {
-    leaf.abandon(tile);
-    return written;
-  }
-
+  const auto previous = leaf.image.value(tile, place.slot);
+  Aftermath<Tree> after{{false, place.found, place.found ? previous : 0}, false, kNoHandle, kNoHandle, 0};
   const bool splits = C == Change::upsert && !place.found && leaf.image.is_full();
-  const Handle sibling = splits ? take_leaf(tile, tree) : kNoHandle;
-  if (splits && sibling == kNoHandle) return refuse(tile, tree, leaf, sibling);
-  Handle to_retire = kNoHandle;
+  const bool changes = C == Change::upsert || place.found;
+  if (splits) after.sibling = take_leaf(tile, tree);
+  bool has_room = !splits || after.sibling != kNoHandle;
   if constexpr (Tree::kVersioned) {
-    if (!tree.history.preserve(tile, tree, leaf.image, to_retire)) return refuse(tile, tree, leaf, sibling);
+    if (changes && has_room) has_room = tree.history.preserve(tile, tree, leaf.image, after.to_retire);
+  }
+  if (!has_room) after.written = {true, false, 0};
+  if (!changes || !has_room) {
+    leaf.abandon(tile);
+    return after;
   }
 
-  typename Tree::Key separator = 0;
   if constexpr (C == Change::erase) {
     leaf.image.erase(tile, place.slot);
+    after.emptied = leaf.image.count() == 0;
   } else if (place.found) {
     leaf.image.replace(tile, place.slot, value);
   } else if (splits) {
-    separator = split_and_insert(tile, leaf.image, sibling, tree.leaf(sibling), place.slot, key, value);
+    after.separator =
+        split_and_insert(tile, leaf.image, after.sibling, tree.leaf(after.sibling), place.slot, key, value);
   } else {
     leaf.image.insert(tile, place.slot, key, value);
   }
   // `preserve` ran a fence after the lock, but a sibling needs one after its own stores.
   if (!Tree::kVersioned || splits) tile.each([](Lane) { atomic::fence_release(); });
   leaf.commit_after_fence(tile);
+  return after;
+}
 
-  tile.elect([&] {
-    if (C == Change::erase || !place.found) count_together<Order::relaxed, C == Change::erase ? -1 : 1>(tree.len_stripe());
-    if (C == Change::erase && leaf.image.count() == 0) count_together<Order::relaxed, 1>(&tree.state()->shape.emptied);
-    if (to_retire != kNoHandle) {
-      tree.reclaimer.retire(tree.allocator, to_retire);
-      tree.reclaimer.tidy(tree.allocator);
+// One thread's bookkeeping for a write.
+template <Change C, class Tree>
+LW_DEVICE void account(const Tree& tree, const Aftermath<Tree>& after) {
+  if (after.written.full) {
+    count_together<Order::relaxed, 1>(at_address<u64>(tree.raw.refusals));
+    if (after.sibling != kNoHandle) {
+      tree.allocator.free(after.sibling);
+      count_together<Order::relaxed, -1>(&tree.state()->shape.leaves);
     }
+  } else if (after.written.existed == (C == Change::erase)) {
+    count_together<Order::relaxed, C == Change::erase ? -1 : 1>(tree.len_stripe());
+    if (after.emptied) count_together<Order::relaxed, 1>(&tree.state()->shape.emptied);
+  }
+  if constexpr (Tree::kVersioned) {
+    if (after.to_retire != kNoHandle) tree.reclaimer.retire(tree.allocator, after.to_retire);
+    // A refused write helps too, so that a caller that tries again may find room.
+    if (after.written.full) tree.reclaimer.advance();
+    if (after.written.full || after.to_retire != kNoHandle) tree.reclaimer.tidy(tree.allocator);
+  }
+}
+
+template <Change C, class Tree>
+LW_DEVICE Written<typename Tree::Value> write(Tile tile, const Tree& tree, typename Tree::Key key,
+                                              typename Tree::Value value) {
+  Aftermath<Tree> after{};
+  seek_leaf(tile, tree, key, kNoHandle, [&](Glimpse<typename Tree::Leaf>& leaf, Handle) {
+    if (!leaf.try_lock(tile)) return false;
+    after = change_leaf<C>(tile, tree, leaf, key, value);
+    // Searches walk sideways until this is done, so it mustn't wait for other tiles of the warp.
+    if (C == Change::upsert && !after.written.full) post_leaf(tile, tree, after.separator, after.sibling);
+    return true;
   });
-  if (splits) post_leaf(tile, tree, separator, sibling);
-  return written;
+  tile.elect([&] { account<C>(tree, after); });
+  return after.written;
 }
 
 }  // namespace btree

@@ -10,42 +10,42 @@ namespace lanework::inline LW_BACKEND::atomic {
   } else {                         \
     emit("64", "l", __VA_ARGS__);  \
   }
-#define LW_PTX_BY_ORDER(emit, op)          \
-  if constexpr (O == Order::acquire) {     \
-    LW_PTX_BY_WIDTH(emit, "acquire", op)   \
+#define LW_PTX_BY_ORDER(emit, op)             \
+  if constexpr (O == Order::acquire) {        \
+    LW_PTX_BY_WIDTH(emit, "acquire", op)      \
   } else if constexpr (O == Order::release) { \
-    LW_PTX_BY_WIDTH(emit, "release", op)   \
+    LW_PTX_BY_WIDTH(emit, "release", op)      \
   } else if constexpr (O == Order::acq_rel) { \
-    LW_PTX_BY_WIDTH(emit, "acq_rel", op)   \
-  } else {                                 \
-    LW_PTX_BY_WIDTH(emit, "relaxed", op)   \
+    LW_PTX_BY_WIDTH(emit, "acq_rel", op)      \
+  } else {                                    \
+    LW_PTX_BY_WIDTH(emit, "relaxed", op)      \
   }
 #define LW_PTX_ADDRESS "l"(__cvta_generic_to_global(address))
 #define LW_PTX_LOAD(bits, reg, how) \
   asm volatile("ld." how ".b" bits " %0, [%1];" : "=" reg(seen) : LW_PTX_ADDRESS : "memory")
 #define LW_PTX_STORE(bits, reg, how) \
   asm volatile(how bits " [%0], %1;" ::LW_PTX_ADDRESS, reg(value) : "memory")
-#define LW_PTX_MODIFY(bits, reg, order, op)                        \
+#define LW_PTX_MODIFY(bits, reg, order, op)                          \
   asm volatile("atom." order ".gpu.global." op bits " %0, [%1], %2;" \
-               : "=" reg(seen)                                     \
-               : LW_PTX_ADDRESS, reg(value)                        \
+               : "=" reg(seen)                                       \
+               : LW_PTX_ADDRESS, reg(value)                          \
                : "memory")
-#define LW_PTX_SWAP(bits, reg, order, op)                              \
+#define LW_PTX_SWAP(bits, reg, order, op)                                \
   asm volatile("atom." order ".gpu.global." op bits " %0, [%1], %2, %3;" \
-               : "=" reg(seen)                                         \
-               : LW_PTX_ADDRESS, reg(expected), reg(value)             \
+               : "=" reg(seen)                                           \
+               : LW_PTX_ADDRESS, reg(expected), reg(value)               \
                : "memory")
-#define LW_PTX_LOAD_QUAD(how)                                                                  \
-  if constexpr (sizeof(T) == 4) {                                                              \
-    asm volatile("ld." how ".v4.b32 {%0,%1,%2,%3}, [%4];"                                      \
-                 : "=r"(seen.at[0]), "=r"(seen.at[1]), "=r"(seen.at[2]), "=r"(seen.at[3])      \
-                 : LW_PTX_ADDRESS                                                              \
-                 : "memory");                                                                  \
-  } else {                                                                                     \
-    asm volatile("ld." how ".v2.b64 {%0,%1}, [%4]; ld." how ".v2.b64 {%2,%3}, [%4+16];"        \
-                 : "=&l"(seen.at[0]), "=&l"(seen.at[1]), "=l"(seen.at[2]), "=l"(seen.at[3])    \
-                 : LW_PTX_ADDRESS                                                              \
-                 : "memory");                                                                  \
+#define LW_PTX_LOAD_QUAD(how)                                                               \
+  if constexpr (sizeof(T) == 4) {                                                           \
+    asm volatile("ld." how ".v4.b32 {%0,%1,%2,%3}, [%4];"                                   \
+                 : "=r"(seen.at[0]), "=r"(seen.at[1]), "=r"(seen.at[2]), "=r"(seen.at[3])   \
+                 : LW_PTX_ADDRESS                                                           \
+                 : "memory");                                                               \
+  } else {                                                                                  \
+    asm volatile("ld." how ".v2.b64 {%0,%1}, [%4]; ld." how ".v2.b64 {%2,%3}, [%4+16];"     \
+                 : "=&l"(seen.at[0]), "=&l"(seen.at[1]), "=l"(seen.at[2]), "=l"(seen.at[3]) \
+                 : LW_PTX_ADDRESS                                                           \
+                 : "memory");                                                               \
   }
 
 template <Order O, Word T>
@@ -136,7 +136,8 @@ LW_DEVICE void store_fenced_quad(Quad<T>* address, const Quad<T>& quad) {
                  : "memory");
   } else {
     asm volatile(
-        "st.relaxed.gpu.global.v2.b64 [%0], {%1,%2}; st.relaxed.gpu.global.v2.b64 [%0+16], {%3,%4};" ::LW_PTX_ADDRESS,
+        "st.relaxed.gpu.global.v2.b64 [%0], {%1,%2}; st.relaxed.gpu.global.v2.b64 [%0+16], {%3,%4};" ::
+            LW_PTX_ADDRESS,
         "l"(quad.at[0]), "l"(quad.at[1]), "l"(quad.at[2]), "l"(quad.at[3])
         : "memory");
   }

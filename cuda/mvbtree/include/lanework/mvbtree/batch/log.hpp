@@ -22,8 +22,8 @@ struct Held {
   }
 };
 
-// Points a leaf, or a version that stays, past the versions that are about to be freed. The nodes that this passes
-// through are all among those, so no other thread changes their links meanwhile.
+// Points a leaf, or a version that stays, past the versions that are about to be freed. The nodes that this
+// passes through are all among those, so no other thread changes their links meanwhile.
 template <class Tree>
 LW_DEVICE void skip_unseen(const Tree& tree, Held held, Handle handle) {
   auto* leaf = tree.leaf(handle);
@@ -44,7 +44,8 @@ void prune(Queue queue, const void* parts, const u64* versions, u64 held_count, 
   lw_old_version* log = tree.history.log();
   u64 staying = 0;
   if (held_count == 0) {
-    queue.for_each(recorded, [=] LW_LAMBDA(u64 i) { tree.allocator.free(static_cast<Handle>(log[i].handle)); });
+    queue.for_each(recorded,
+                   [=] LW_LAMBDA(u64 i) { tree.allocator.free(static_cast<Handle>(log[i].handle)); });
   } else {
     const u64* places = offsets_of(queue, recorded, [=] LW_LAMBDA(u64 i) { return u64{held.sees(log[i])}; });
     staying = queue.read(places + recorded);
@@ -69,7 +70,8 @@ void prune(Queue queue, const void* parts, const u64* versions, u64 held_count, 
   });
 }
 
-// In key order, the logged versions that snapshot `version` sees and that were replaced by the time `deadline`.
+// In key order, the logged versions that snapshot `version` sees and that were replaced by the time
+// `deadline`.
 template <class Tree>
 Directory<Tree> list_versions(Queue queue, Tree tree, u64 recorded, u64 version, u64 deadline) {
   const lw_old_version* log = tree.history.log();
@@ -89,7 +91,8 @@ Directory<Tree> list_versions(Queue queue, Tree tree, u64 recorded, u64 version,
 
 template <class Tree>
 void list_orphans(Queue queue, const void* tree, u64 recorded, lw_moment* moment) {
-  const Directory<Tree> orphans = list_versions(queue, tree_at<Tree>(tree), recorded, moment->version, kMax<u64>);
+  const Directory<Tree> orphans =
+      list_versions(queue, tree_at<Tree>(tree), recorded, moment->version, kMax<u64>);
   moment->orphan_lows = reinterpret_cast<u64>(orphans.keys);
   moment->orphan_handles = reinterpret_cast<u64>(orphans.values);
   moment->orphan_count = static_cast<u32>(orphans.count);

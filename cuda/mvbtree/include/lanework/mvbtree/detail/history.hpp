@@ -1,19 +1,21 @@
 // The versioning policy: what a multiversion tree adds to the B-link tree.
 //
-// Taking a snapshot reads the clock and advances it. A write stamps its leaf with the clock, and snapshot `v` sees
-// the writes stamped `v` or less. Before a leaf's stamp rises past a live snapshot, its contents are copied to an
-// old version, which never changes. Both halves of a split keep the same old versions, so readers clip those to
-// the live leaf's fences.
+// Taking a snapshot reads the clock and advances it. A write stamps its leaf with the clock, and snapshot `v`
+// sees the writes stamped `v` or less. Before a leaf's stamp rises past a live snapshot, its contents are
+// copied to an old version, which never changes. Both halves of a split keep the same old versions, so
+// readers clip those to the live leaf's fences.
 //
 // A leaf has two chains of old versions, newest first:
 // - `kept` has those that a held snapshot may see. They are logged, and freed only in the exclusive phase.
-// - `recent` has all of them, and serves snapshots that end with a pin. A version that only such snapshots can see
+// - `recent` has all of them, and serves snapshots that end with a pin. A version that only such snapshots
+// can see
 //   is retired as soon as it is made: they are all pinned by then, and later ones stop before they reach it.
-// So links may dangle. A link is followed only by a snapshot older than the stamp beside it, and that snapshot was
-// live when the link was made, and has kept its target alive since.
+// So links may dangle. A link is followed only by a snapshot older than the stamp beside it, and that
+// snapshot was live when the link was made, and has kept its target alive since.
 //
 // A writer locks its leaf, then reads the clock. A snapshot advances the clock, then reads leaves. With a
-// sequentially consistent fence between the steps of each, the writer sees the new time or the reader sees the lock.
+// sequentially consistent fence between the steps of each, the writer sees the new time or the reader sees
+// the lock.
 #pragma once
 
 #include <lanework/mvbtree/abi.h>
@@ -80,7 +82,8 @@ class History {
       // The chain ends at a leaf that a merge made, and that may have replaced many.
       const bool is_orphan = older == kNoHandle;
       if (is_orphan) {
-        older = moment.orphan_handles()[last_at_most(moment.orphan_lows<typename Tree::Key>(), moment.orphan_count(), key)];
+        older = moment.orphan_handles()[last_at_most(moment.orphan_lows<typename Tree::Key>(),
+                                                     moment.orphan_count(), key)];
       }
       page.leaf = Tree::Leaf::template load<Load::streamed>(tile, tree.leaf(older));
       if (!is_orphan) continue;
@@ -95,11 +98,13 @@ class History {
   template <class Tree>
   LW_DEVICE bool preserve(Tile tile, const Tree& tree, typename Tree::Leaf& leaf, Handle& to_retire) const {
     tile.each([](Lane) { atomic::fence_seq_cst(); });
-    const u64 now = raw_.host_ticks + tile.elect([&] { return atomic::load<Order::acquire>(&state()->ticks); });
+    const u64 now =
+        raw_.host_ticks + tile.elect([&] { return atomic::load<Order::acquire>(&state()->ticks); });
     const u64 born = stamp(tile, leaf);
     if (born == now) return true;
 
-    const auto audience = static_cast<Audience>(tile.elect([&] { return static_cast<u32>(audience_since(born)); }));
+    const auto audience =
+        static_cast<Audience>(tile.elect([&] { return static_cast<u32>(audience_since(born)); }));
     if (audience != Audience::nobody) {
       const Handle copy = tile.elect([&] { return take_copy(tree.allocator, audience, born, now); });
       if (copy == kNoHandle) return false;
@@ -187,7 +192,8 @@ class History {
 
   LW_DEVICE u64 settled_now() const { return raw_.host_ticks + state()->ticks; }
 
-  // Who may see contents from `born`. A snapshot registers before it advances the clock, which the caller has read.
+  // Who may see contents from `born`. A snapshot registers before it advances the clock, which the caller has
+  // read.
   LW_DEVICE Audience audience_since(u64 born) const {
     if (born < raw_.held_below) return Audience::held;
     const u64 open = atomic::load<Order::acquire>(&state()->open);
@@ -209,7 +215,8 @@ class History {
   }
 
   LW_DEVICE u64 tick(Tile tile) const {
-    const u64 version = raw_.host_ticks + tile.elect([&] { return take_ticket<Order::acq_rel>(&state()->ticks); });
+    const u64 version =
+        raw_.host_ticks + tile.elect([&] { return take_ticket<Order::acq_rel>(&state()->ticks); });
     tile.each([](Lane) { atomic::fence_seq_cst(); });
     return version;
   }

@@ -1,0 +1,8 @@
+//! Compiles the tests' kernels, as a user's crate would.
+
+fn main() {
+    lanework_build::Library::new("lanework_testing")
+        .headers("cuda/include")
+        .source("cuda/src/testing.cu")
+        .build();
+}

@@ -1,0 +1,73 @@
+//! Support for the suite in `tests/`: its kernels, and a way to run each test on both back ends.
+
+#[allow(missing_docs, non_camel_case_types)]
+pub mod ffi;
+
+use std::ptr;
+
+use bytemuck::Pod;
+use ffi::{lw_test_functions, lw_test_kernel, lw_verdict};
+use lanework_core::raw::{PerBackend, Queue};
+use lanework_core::{Buffer, Device, Result, per_backend};
+use lanework_mvbtree::{Bump, Kernels, KernelsFn, NeverFree, VersionedBTree};
+
+/// Makes each `fn(&Device) -> Result<()>` two tests. The GPU's is ignored unless asked for, and then needs a GPU.
+#[macro_export]
+macro_rules! on_both_back_ends {
+    ($($test:ident),* $(,)?) => {
+        mod cpu {
+            $(#[test]
+            fn $test() -> lanework_core::Result<()> {
+                super::$test(&lanework_core::Device::cpu())
+            })*
+        }
+
+        mod gpu {
+            $(#[test]
+            #[ignore = "needs a GPU"]
+            fn $test() -> lanework_core::Result<()> {
+                super::$test(&lanework_core::Device::cuda(0)?)
+            })*
+        }
+    };
+}
+
+/// The larger size on a GPU, unless `LANEWORK_SMALL_TESTS` is set, as it should be under a sanitizer.
+pub fn sized(device: &Device, small: usize, large: usize) -> usize {
+    if device.is_gpu() && std::env::var_os("LANEWORK_SMALL_TESTS").is_none() { large } else { small }
+}
+
+/// Runs a test kernel, and returns how much it did.
+///
+/// # Safety
+/// `first` and `second` are the refs that the kernel's comment asks for, and are valid on this stream.
+///
+/// # Panics
+/// If the kernel saw a wrong answer.
+pub unsafe fn run_kernel(
+    device: &Device,
+    choose: impl FnOnce(&lw_test_functions) -> lw_test_kernel,
+    (first, second): (impl Pod, impl Pod),
+    tiles: usize,
+) -> Result<u64> {
+    let table: PerBackend<unsafe extern "C" fn() -> *const lw_test_functions> =
+        per_backend!(ffi::lw_testing_cpu, ffi::lw_testing_cuda);
+    let mut verdict = Buffer::<lw_verdict>::zeroed(device, 1)?;
+    let (out, first, second) =
+        (verdict.as_mut_ptr()?, ptr::from_ref(&first).cast(), ptr::from_ref(&second).cast());
+    // SAFETY: the table is a constant, and the caller vouches for the refs.
+    unsafe {
+        let kernel = choose(&*table.choose(device)?()).unwrap();
+        Queue::new(device).call(|queue| kernel(queue, first, second, tiles as u64, out))?;
+    }
+    let lw_verdict { wrong, done } = verdict.to_vec()?[0];
+    assert_eq!(wrong, 0, "the kernel saw wrong answers");
+    Ok(done)
+}
+
+/// The kernels of a tree over other parts than the shipped ones.
+pub fn bump_tree_kernels() -> Kernels<VersionedBTree<u32, u32, Bump, NeverFree>> {
+    let functions: PerBackend<KernelsFn> = per_backend!(ffi::lw_bump_tree_cpu, ffi::lw_bump_tree_cuda);
+    // SAFETY: `testing.cu` exports these for a versioned tree over those parts.
+    unsafe { Kernels::new(functions.cpu, functions.cuda) }
+}

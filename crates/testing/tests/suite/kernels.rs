@@ -1,0 +1,105 @@
+//! The trees in a user's own kernels.
+
+use lanework_btree::{Allocator, BTree, Bump, NeverFree, Op, Operations, Reclaimer};
+use lanework_core::{Device, Error, Result};
+use lanework_mvbtree::VersionedBTree;
+use lanework_testing::{bump_tree_kernels, on_both_back_ends, run_kernel, sized};
+
+use crate::scattered;
+
+on_both_back_ends!(
+    snapshots_and_ranges_see_writes_in_order,
+    kernels_read_a_snapshot_that_the_host_holds,
+    the_host_adopts_kept_snapshots,
+    a_kernel_is_told_when_the_tree_is_full,
+    a_call_that_would_wait_for_its_own_scope_is_an_error,
+    a_tree_can_have_other_parts,
+);
+
+fn snapshots_and_ranges_see_writes_in_order(device: &Device) -> Result<()> {
+    let (tree, tiles) = (VersionedBTree::<i32, i64>::new(device)?, sized(device, 2048, 8192));
+    // SAFETY: the ref is the one that the kernel asks for, in its scope.
+    let rounds = tree.write_scope(1 << 14, |scope| unsafe {
+        run_kernel(device, |all| all.raise_pairs, (scope.device_ref(), ()), tiles)
+    })?;
+    assert_eq!(rounds, 256 * 32);
+    assert_eq!(tree.export()?.values().to_vec()?, [32; 512]);
+    assert_eq!(tree.stats()?.old_versions, 0);
+    tree.validate()
+}
+
+fn kernels_read_a_snapshot_that_the_host_holds(device: &Device) -> Result<()> {
+    let (tree, tiles) = (VersionedBTree::<i32, i64>::new(device)?, sized(device, 5000, 200_000));
+    tree.insert(&(0..tiles as i32).map(|i| -i).collect::<Vec<_>>(), &(0..tiles as i64).collect::<Vec<_>>())?;
+    let held = tree.snapshot()?;
+    // After a merge, the snapshot finds its leaves by key.
+    tree.compact()?;
+    // SAFETY: the refs are those that the kernels ask for, in their scopes.
+    let done = unsafe {
+        let erased = tree.write_scope(tiles as u64, |scope| {
+            run_kernel(device, |all| all.erase_what_was, (scope.device_ref(), held.device_ref(scope)?), tiles)
+        })?;
+        let read = tree.read_scope(|scope| {
+            run_kernel(device, |all| all.read_what_was, (scope.device_ref(), held.device_ref(scope)?), tiles)
+        })?;
+        [erased, read]
+    };
+    assert_eq!(done, [tiles as u64; 2]);
+    tree.validate()
+}
+
+fn the_host_adopts_kept_snapshots(device: &Device) -> Result<()> {
+    let tree = VersionedBTree::<i32, i64>::new(device)?;
+    let keeping = |room| {
+        // SAFETY: the ref is the one that the kernel asks for, in its scope.
+        tree.write_scope_keeping(4096, room, |scope| unsafe {
+            run_kernel(device, |all| all.insert_and_keep, (scope.device_ref(), ()), 4096)
+        })
+    };
+    let (inserted, kept) = keeping(64)?;
+    assert_eq!((inserted, kept.len()), (4096, 64));
+    tree.clear()?;
+    let sizes = kept.iter().map(|snapshot| snapshot.len()).collect::<Result<Vec<_>>>()?;
+    assert!(sizes[0] > 0 && sizes.is_sorted());
+    assert_eq!(keeping(60).unwrap_err(), Error::Full { calls: 4 });
+    assert_eq!(tree.stats()?.snapshots, 64);
+    tree.validate()
+}
+
+fn a_kernel_is_told_when_the_tree_is_full(device: &Device) -> Result<()> {
+    let insert = |tree: &BTree<f32, u32>| {
+        // SAFETY: the ref is the one that the kernel asks for, in its scope.
+        tree.write_scope(5000, |scope| unsafe {
+            run_kernel(device, |all| all.insert_floats, (scope.device_ref(), ()), 5000)
+        })
+    };
+    let (roomy, small) = (BTree::new(device)?, BTree::builder().memory_limit(10_000).build(device)?);
+    assert_eq!(insert(&roomy)?, 5000);
+    assert_eq!(roomy.floor(&[0.0])?.to_vec()?, [Some((-0.5, 100))]);
+    assert_eq!(insert(&small), Err(Error::Full { calls: 5000 - small.len()? }));
+    small.validate()
+}
+
+fn a_call_that_would_wait_for_its_own_scope_is_an_error(device: &Device) -> Result<()> {
+    let tree = VersionedBTree::<u32, u32>::new(device)?;
+    assert_eq!(tree.read_scope(|_| tree.insert(&[1], &[1])), Err(Error::WouldDeadlock));
+    assert_eq!(tree.write_scope(1, |_| tree.len()), Err(Error::WouldDeadlock));
+    assert_eq!(tree.read_scope(|_| tree.len()), Ok(0));
+    tree.insert(&[1], &[1])
+}
+
+fn a_tree_can_have_other_parts(device: &Device) -> Result<()> {
+    let (bump, keys) = (Bump::new(device, 128)?, scattered(0..6000));
+    let tree = VersionedBTree::builder().build_with_kernels(
+        bump_tree_kernels(),
+        bump.clone(),
+        NeverFree::new(&bump)?,
+    )?;
+    tree.insert(&keys[..3000], &keys[..3000])?;
+    let before = tree.snapshot()?;
+    tree.apply(Operations::new(&[Op::INSERT; 3000], &keys[3000..]).values(&keys[3000..]))?;
+    tree.erase(&keys[..5000])?;
+    assert_eq!((before.len()?, tree.len()?), (3000, 1000));
+    assert!(bump.stats()?.in_use > tree.stats()?.leaves);
+    tree.validate()
+}

@@ -1,0 +1,89 @@
+//! The allocators and the reclaimer, alone.
+
+use std::collections::HashSet;
+
+use lanework_core::{Device, Error, Result};
+use lanework_epoch::{Epoch, Reclaimer};
+use lanework_slab::{Allocator, Bump, Slab};
+use lanework_testing::{on_both_back_ends, run_kernel, sized};
+
+on_both_back_ends!(
+    a_pool_grows_to_its_limit_and_no_further,
+    a_fragmented_slab_gives_up_every_free_block,
+    a_block_has_one_owner_while_the_pool_grows,
+    retired_blocks_are_reused_but_never_under_a_pin,
+    retired_blocks_outlive_their_kernel,
+);
+
+fn a_pool_grows_to_its_limit_and_no_further(device: &Device) -> Result<()> {
+    fn fill<A: Allocator>(device: &Device) -> Result<u64> {
+        assert!(matches!(A::new(device, 24), Err(Error::InvalidInput(_))));
+        let pool = A::with_limit(device, 48, 100_001)?;
+        let held = [0, 1, 63, 936, 99_000].map(|count| pool.allocate(count).unwrap());
+        assert_eq!(pool.allocate(2).err(), Some(Error::MemoryLimit { blocks: 100_001, block_bytes: 48 }));
+        let last = pool.allocate(1)?;
+        let handles: HashSet<_> =
+            held.iter().chain([&last]).flat_map(|blocks| blocks.handles().to_vec().unwrap()).collect();
+        assert!(handles == (0..100_001).collect());
+        drop(held);
+        Ok(pool.stats()?.in_use)
+    }
+    assert_eq!((fill::<Slab>(device)?, fill::<Bump>(device)?), (1, 100_001));
+    Ok(())
+}
+
+fn a_fragmented_slab_gives_up_every_free_block(device: &Device) -> Result<()> {
+    let count = sized(device, 50_000, 1 << 20);
+    let slab = Slab::with_limit(device, 16, count as u64)?;
+    let mut handles = slab.allocate_handles(count)?.to_vec()?;
+    fastrand::Rng::with_seed(1).shuffle(&mut handles);
+    for freed in [1, 100, count / 10, count] {
+        // SAFETY: the test owns all the blocks, and nothing uses them.
+        unsafe { slab.free_handles(handles[..freed].into()) }?;
+        let again: HashSet<_> = slab.allocate_handles(freed)?.to_vec()?.into_iter().collect();
+        assert!(again == handles[..freed].iter().copied().collect());
+    }
+    Ok(())
+}
+
+fn a_block_has_one_owner_while_the_pool_grows(device: &Device) -> Result<()> {
+    let (slab, tiles) = (Slab::new(device, 64)?, sized(device, 1 << 14, 1 << 20));
+    let grower = slab.on(&device.new_stream()?)?;
+    slab.reserve(100)?;
+    let allocations = std::thread::scope(|threads| {
+        threads.spawn(|| (8..18).for_each(|bits| grower.reserve(1 << bits).unwrap()));
+        // SAFETY: the ref is the one that the kernel asks for.
+        unsafe { run_kernel(device, |all| all.churn, (slab.device_ref(), ()), tiles) }
+    })?;
+    assert!(allocations > 256);
+    assert_eq!(slab.stats()?.in_use, 0);
+    Ok(())
+}
+
+fn retired_blocks_are_reused_but_never_under_a_pin(device: &Device) -> Result<()> {
+    let (blocks, tiles) = (sized(device, 1000, 1 << 16) as u64, sized(device, 1 << 16, 1 << 22));
+    let slab = Slab::with_limit(device, 64, blocks)?;
+    let epoch = Epoch::new(&slab)?;
+    slab.reserve(blocks)?;
+    // SAFETY: the refs are those that the kernel asks for.
+    let replaced = unsafe {
+        run_kernel(device, |all| all.replace_shared, (slab.device_ref(), epoch.device_ref()), tiles)
+    }?;
+    assert!(replaced > blocks, "only {replaced} blocks were replaced, so none need have been reused");
+    epoch.collect(&slab)?;
+    let stats = epoch.stats(device)?;
+    assert_eq!((stats.retired, stats.freed, slab.stats()?.in_use), (replaced, replaced, 0));
+    Ok(())
+}
+
+fn retired_blocks_outlive_their_kernel(device: &Device) -> Result<()> {
+    let (slab, other) = (Slab::new(device, 16)?, Slab::new(device, 16)?);
+    let epoch = Epoch::new(&slab)?;
+    epoch.retire(slab.allocate(5000)?)?;
+    assert_eq!(slab.stats()?.in_use, 5000);
+    epoch.collect(&slab)?;
+    assert_eq!(slab.stats()?.in_use, 0);
+    assert!(matches!(epoch.retire(other.allocate(1)?), Err(Error::InvalidInput(_))));
+    assert_eq!(other.stats()?.in_use, 0);
+    Ok(())
+}

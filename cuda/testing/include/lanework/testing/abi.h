@@ -1,0 +1,43 @@
+/* Kernels that use the parts and the trees as a user's would. Each counts the wrong answers that it sees. */
+#pragma once
+
+#include <lanework/core/abi.h>
+
+typedef struct lw_verdict {
+  lw_u64 wrong;
+  /* Successful allocations, replacements or writes, so that a test can tell that the kernel did something. */
+  lw_u64 done;
+} lw_verdict;
+
+/* `first` and `second` point at refs, as each function says. */
+typedef lw_failure (*lw_test_kernel)(const lw_queue*, const void* first, const void* second, lw_u64 tiles,
+                                     lw_verdict*);
+
+typedef struct lw_test_functions {
+  /* A slab. Tiles allocate, mark, check and free blocks. */
+  lw_test_kernel churn;
+  /* A slab and an epoch. Tiles replace and retire shared blocks, which others read under pins. */
+  lw_test_kernel replace_shared;
+  /* A versioned tree from i32 to i64. Writers raise pairs of keys in order, and readers check that order. */
+  lw_test_kernel raise_pairs;
+  /* Such a tree and a snapshot of it. Tile i expects key -i to hold i there, and erases it from the tree. */
+  lw_test_kernel erase_what_was;
+  /* A read ref of such a tree, and a snapshot. Tile i expects key -i there, and not in the tree. */
+  lw_test_kernel read_what_was;
+  /* Such a tree. Tile i inserts key i, and every 64th then keeps a snapshot and finds its key there. */
+  lw_test_kernel insert_and_keep;
+  /* A plain tree from f32 to u32. Tile i inserts key i - 100.5 and finds it as the ceil of i - 101. */
+  lw_test_kernel insert_floats;
+} lw_test_functions;
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+const lw_test_functions* lw_testing_cpu(void);
+const lw_test_functions* lw_testing_cuda(void);
+/* A versioned tree of 32-bit pairs over the bump allocator and the reclaimer that never frees. */
+const void* lw_bump_tree_cpu(lw_u32 key_bytes, lw_u32 value_bytes);
+const void* lw_bump_tree_cuda(lw_u32 key_bytes, lw_u32 value_bytes);
+#ifdef __cplusplus
+}
+#endif

@@ -1,0 +1,35 @@
+// Tiles write a few rows at a time, and the memory system is several times faster with whole lines. So a
+// warp's rows pass through shared memory. Not for NVRTC.
+#pragma once
+
+#include <lanework/tile/launch.hpp>
+
+namespace lanework::inline LW_BACKEND {
+
+// For a body of `for_each_tile_in_lockstep` in which each tile's rows, [first, end), follow those of the tile
+// before. `produce(emit)` calls `emit(n, key, value)` for its `n`th row, and each row reaches `out.put(row,
+// key, value)`.
+template <class K, class V, class Out, class Produce>
+LW_DEVICE void write_coalesced(u64 first, [[maybe_unused]] u64 end, const Out& out, Produce produce) {
+#if LW_CUDA
+  // Rows past the window go straight out.
+  constexpr u32 kWindow = 320, kWarps = kTileBlockThreads / 32;
+  __shared__ K keys[kWarps][kWindow];
+  __shared__ V values[kWarps][kWindow];
+  const u32 warp = threadIdx.x / 32;
+  const u64 base = __shfl_sync(~0u, first, 0);
+  const u32 staged = static_cast<u32>(lesser<u64>(__shfl_sync(~0u, end, 31) - base, kWindow));
+  produce([&](u64 n, K key, V value) {
+    const u64 at = first - base + n;
+    if (at >= kWindow) return out.put(first + n, key, value);
+    keys[warp][at] = key;
+    values[warp][at] = value;
+  });
+  __syncwarp();
+  for (u32 at = lane_in_warp(); at < staged; at += 32) out.put(base + at, keys[warp][at], values[warp][at]);
+#else
+  produce([&](u64 n, K key, V value) { out.put(first + n, key, value); });
+#endif
+}
+
+}  // namespace lanework::inline LW_BACKEND
