@@ -10,8 +10,9 @@ use crate::cuda::Cuda;
 use crate::shell::{Run, command, root};
 
 const RUN_TESTS: &str = r#"#!/bin/sh
-# Runs the GPU tests. Arguments go to each test program. WRAP is a command to run them under, such as
+# Runs the GPU tests. Arguments go to each test program. WRAP is a sanitizer to run them under, such as
 # "compute-sanitizer --error-exitcode 1".
+[ -z "$WRAP" ] || export LANEWORK_SANITIZER=1
 status=0
 for program in "$(dirname "$0")"/tests/*; do
     $WRAP "$program" --ignored "$@" || status=1

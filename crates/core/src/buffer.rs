@@ -6,6 +6,7 @@ use bytemuck::Pod;
 use parking_lot::Mutex;
 
 use crate::backend::Mark;
+use crate::device::Reader;
 use crate::{Device, Error, Result, View};
 
 /// Device memory that belongs to one stream, and that other streams may read.
@@ -20,7 +21,7 @@ pub(crate) struct Memory {
 struct Sharing {
     /// After the last write. It is made when another stream first reads, so one stream alone pays nothing.
     written: Option<Mark>,
-    readers: Vec<Device>,
+    readers: Vec<Reader>,
 }
 
 impl Memory {
@@ -36,7 +37,7 @@ impl Memory {
             return Ok(());
         }
         let mut sharing = self.sharing.lock();
-        if sharing.readers.iter().any(|known| known.is_same_stream(reader)) {
+        if sharing.readers.iter().any(|known| known.is(reader)) {
             return Ok(());
         }
         if sharing.written.is_none() {
@@ -45,7 +46,9 @@ impl Memory {
         if let Some(written) = &sharing.written {
             reader.backend().wait(written)?;
         }
-        sharing.readers.push(reader.clone());
+        // Otherwise a stream for each request would pile up here.
+        sharing.readers.retain(|old| !(old.is_abandoned() && self.device.follow(old).is_ok()));
+        sharing.readers.push(Reader::new(reader));
         Ok(())
     }
 

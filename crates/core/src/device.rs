@@ -1,6 +1,6 @@
 use std::fmt;
 use std::str::FromStr;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 #[cfg(feature = "cuda")]
 use cudarc::driver::CudaStream;
@@ -16,13 +16,33 @@ use crate::{Error, Result};
 #[derive(Clone)]
 pub struct Device {
     backend: Arc<dyn Backend>,
-    /// Why [`Device::best`] chose the CPU.
-    passed_over: Option<Arc<Error>>,
+    /// Why [`Device::best`] chose the CPU. Only this device's clones share it, so it also shows whether any is left.
+    passed_over: Arc<Option<Error>>,
+}
+
+/// A stream that has read some memory, and whether more work can be queued on it.
+pub(crate) struct Reader {
+    backend: Arc<dyn Backend>,
+    clones: Weak<Option<Error>>,
+}
+
+impl Reader {
+    pub(crate) fn new(device: &Device) -> Self {
+        Self { backend: device.backend.clone(), clones: Arc::downgrade(&device.passed_over) }
+    }
+
+    pub(crate) fn is(&self, device: &Device) -> bool {
+        self.clones.as_ptr() == Arc::as_ptr(&device.passed_over)
+    }
+
+    pub(crate) fn is_abandoned(&self) -> bool {
+        self.clones.strong_count() == 0
+    }
 }
 
 impl Device {
     pub(crate) fn over(backend: Arc<dyn Backend>) -> Self {
-        Self { backend, passed_over: None }
+        Self { backend, passed_over: Arc::new(None) }
     }
 
     /// The CPU, with all its cores.
@@ -52,7 +72,7 @@ impl Device {
     pub fn best() -> Result<Self> {
         match Self::cuda(0) {
             Err(reason @ Error::NoDevice(_)) => {
-                Ok(Self { passed_over: Some(Arc::new(reason)), ..Self::cpu() })
+                Ok(Self { passed_over: Arc::new(Some(reason)), ..Self::cpu() })
             }
             opened => opened,
         }
@@ -60,7 +80,7 @@ impl Device {
 
     /// Why [`Device::best`] chose the CPU, if it did.
     pub fn why_not_gpu(&self) -> Option<&Error> {
-        self.passed_over.as_deref()
+        Option::as_ref(&self.passed_over)
     }
 
     /// Whether this is a GPU.
@@ -114,7 +134,7 @@ impl Device {
     }
 
     /// Orders this stream's later work after the work now queued on `other`.
-    pub(crate) fn follow(&self, other: &Self) -> Result<()> {
+    pub(crate) fn follow(&self, other: &Reader) -> Result<()> {
         other.backend.mark()?.map_or(Ok(()), |mark| self.backend.wait(&mark))
     }
 }

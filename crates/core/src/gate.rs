@@ -124,7 +124,10 @@ impl Drop for Pass<'_> {
         match self.device.backend().mark() {
             Ok(None) => {}
             Ok(Some(mark)) => {
-                state.current.retain(|(stream, _)| !stream.is_same_stream(&self.device));
+                // Reads alone never end their group, so marks that have passed go too, and with them their streams.
+                state.current.retain(|(stream, old)| {
+                    !stream.is_same_stream(&self.device) && !stream.backend().has_passed(old)
+                });
                 state.current.push((self.device.clone(), mark));
             }
             Err(_) => drop(self.device.synchronize()),

@@ -21,13 +21,28 @@ pub struct Versions {
 
 struct Log {
     entries: Buffer<lw_old_version>,
-    /// At least the entries in use, once queued work has run.
+    /// The entries in use when they were last counted, and those claimed since.
     claimed: u64,
+    /// Whether concurrent kernels have run since that count. They may log more than was claimed.
+    needs_recount: bool,
+    /// From before a kernel keeps a snapshot until the next pruning, kernels log even if the host holds none.
+    kernels_keep: bool,
     /// The entries that the last pruning left.
     survivors: u64,
     /// Whether the log has a place for every block that the pool can have.
     is_ample: bool,
     merges: Merges,
+}
+
+impl Log {
+    fn claim(&mut self, versions: u64) -> bool {
+        let claimed = self.claimed.saturating_add(versions);
+        let fits = versions == 0 || self.is_ample || claimed <= self.entries.len() as u64;
+        if fits {
+            self.claimed = claimed;
+        }
+        fits
+    }
 }
 
 /// Snapshots from before a merge find some of their versions through the log.
@@ -67,8 +82,22 @@ impl Versions {
     /// Exclusive: asks the device.
     fn count_recorded(&self, device: &Device) -> Result<u64> {
         let recorded = self.read_state(device)?.recorded.into();
-        self.log.lock().claimed = recorded;
+        let mut log = self.log.lock();
+        (log.claimed, log.needs_recount) = (recorded, false);
         Ok(recorded)
+    }
+
+    /// Exclusive: makes room for this many more entries.
+    fn grow_log(&self, device: &Device, versions: u64, limit: u64) -> Result<()> {
+        let needed = self.count_recorded(device)?.saturating_add(versions).min(limit);
+        let mut log = self.log.lock();
+        let capacity = log.entries.len() as u64;
+        if needed > capacity {
+            log.entries =
+                log.entries.resized(device, needed.max(capacity + capacity / 2).min(limit) as usize)?;
+        }
+        log.is_ample = log.entries.len() as u64 >= limit;
+        Ok(())
     }
 
     fn read_log(&self, device: &Device) -> Result<Vec<lw_old_version>> {
@@ -88,7 +117,15 @@ unsafe impl History for Versions {
 
     fn new(device: &Device) -> Result<Self> {
         let entries = Buffer::zeroed(device, 0)?;
-        let log = Log { entries, claimed: 0, survivors: 0, is_ample: false, merges: Merges::default() };
+        let log = Log {
+            entries,
+            claimed: 0,
+            needs_recount: false,
+            kernels_keep: false,
+            survivors: 0,
+            is_ample: false,
+            merges: Merges::default(),
+        };
         Ok(Self { registry: Registry::new(), state: Buffer::zeroed(device, 1)?, log: Mutex::new(log) })
     }
 
@@ -108,6 +145,7 @@ unsafe impl History for Versions {
 
     fn open_table(&self, device: &Device, snapshots: u64, history: &mut lw_history) -> Result<Self::Table> {
         self.registry.forget_device_ticks();
+        self.log.lock().needs_recount = true;
         if snapshots == 0 {
             return Ok(None);
         }
@@ -139,25 +177,28 @@ unsafe impl History for Versions {
         self.registry.len() as u64
     }
 
-    fn claim(&self, versions: u64) -> bool {
-        let mut log = self.log.lock();
-        let claimed = log.claimed.saturating_add(versions);
-        let fits = versions == 0 || log.is_ample || claimed <= log.entries.len() as u64;
-        if fits {
-            log.claimed = claimed;
-        }
-        fits
+    fn may_log(&self) -> bool {
+        self.snapshots() > 0 || self.log.lock().kernels_keep
     }
 
-    fn make_room(&self, device: &Device, versions: u64, limit: u64) -> Result<()> {
-        let needed = self.count_recorded(device)?.saturating_add(versions).min(limit);
+    fn claim(&self, versions: u64, keeps_snapshots: bool) -> bool {
         let mut log = self.log.lock();
-        let capacity = log.entries.len() as u64;
-        if needed > capacity {
-            log.entries =
-                log.entries.resized(device, needed.max(capacity + capacity / 2).min(limit) as usize)?;
+        (log.kernels_keep || !keeps_snapshots) && log.claim(versions)
+    }
+
+    fn expect(&self, device: &Device, versions: u64, keeps_snapshots: bool, limit: u64) -> Result<()> {
+        self.log.lock().kernels_keep |= keeps_snapshots;
+        if versions > 0 { self.grow_log(device, versions, limit) } else { Ok(()) }
+    }
+
+    fn secure(&self, device: &Device, versions: u64, limit: u64) -> Result<()> {
+        let mut log = self.log.lock();
+        if versions > 0 && (log.needs_recount || !log.claim(versions)) {
+            drop(log);
+            // Counting waits for the device, so leave room for many more small batches.
+            self.grow_log(device, versions + (1 << 14), limit)?;
+            self.log.lock().claimed += versions;
         }
-        log.is_ample = log.entries.len() as u64 >= limit;
         Ok(())
     }
 
@@ -166,6 +207,9 @@ unsafe impl History for Versions {
         if let Urgency::IfWorthwhile(leaves) = urgency
             && self.snapshots() > 0
         {
+            if self.log.lock().needs_recount {
+                self.count_recorded(site.queue.device())?;
+            }
             let log = self.log.lock();
             if log.claimed.saturating_sub(log.survivors) <= (leaves + log.survivors) / 8 {
                 return Ok(());
@@ -182,6 +226,7 @@ unsafe impl History for Versions {
             let survivors = if held.is_empty() { 0 } else { self.count_recorded(device)? };
             let mut log = self.log.lock();
             (log.claimed, log.survivors, log.merges.recorded) = (survivors, survivors, survivors);
+            log.kernels_keep = false;
             Ok(())
         })
     }

@@ -32,9 +32,15 @@ macro_rules! on_both_back_ends {
     };
 }
 
-/// The larger size on a GPU, unless `LANEWORK_SMALL_TESTS` is set, as it should be under a sanitizer.
+/// Whether `LANEWORK_SANITIZER` is set, as it should be under `compute-sanitizer`. Tests are then small. They also map
+/// a pool's memory before its kernels start, because memcheck takes memory that is mapped later for out of bounds.
+pub fn is_under_sanitizer() -> bool {
+    std::env::var_os("LANEWORK_SANITIZER").is_some()
+}
+
+/// The larger size on a GPU, except under a sanitizer.
 pub fn sized(device: &Device, small: usize, large: usize) -> usize {
-    if device.is_gpu() && std::env::var_os("LANEWORK_SMALL_TESTS").is_none() { large } else { small }
+    if device.is_gpu() && !is_under_sanitizer() { large } else { small }
 }
 
 /// Runs a test kernel, and returns how much it did.

@@ -42,7 +42,6 @@ Pairs<K, V> sort(Queue queue, Pairs<K, V> input) {
 }
 
 void exclusive_sum(Queue queue, u64* weights, u64 count) {
-  queue.zero(weights + count, 1);
   call_cub(queue, [&](void* scratch, size_t& bytes) {
     return cub::DeviceScan::ExclusiveSum(scratch, bytes, weights, weights, count + 1, queue.stream());
   });

@@ -137,15 +137,19 @@ impl<K: Key, V: Value, H: History, A: Allocator, R: Reclaimer> Engine<K, V, H, A
     pub(super) fn visit(&self, demand: Demand) -> Result<Visit<'_, K, V, H, A, R>> {
         let limit = self.allocator.limit();
         let writes = demand.inserts.saturating_add(demand.erases);
+        let keeps = demand.kept_snapshots > 0;
         let (pass, blocks) = loop {
             let pass = self.enter(Phase::Concurrent)?;
             let mut books = self.shared.books.lock();
-            let splits = most_splits(demand.inserts, books.leaves);
-            // Snapshots that come and go can have a leaf copied many times, but those copies are freed as they go.
-            let copies =
-                writes.min(books.leaves.saturating_mul(demand.kept_snapshots.saturating_add(2)) + (1 << 16));
-            let logged = if self.history().snapshots() > 0 || demand.kept_snapshots > 0 { copies } else { 0 };
-            if books.credit >= demand.inserts && self.history().claim(logged) {
+            let splits = most_splits(demand.inserts, books.most_leaves_after(0));
+            // Each kept snapshot can have every leaf copied. Those that end with their pins can have one copied many
+            // times, but such copies are freed as the kernel goes.
+            let copies = books
+                .most_leaves_after(demand.inserts)
+                .saturating_mul(demand.kept_snapshots.saturating_add(1));
+            let copies = writes.min(copies.saturating_add(1 << 16));
+            let logged = if keeps || self.history().may_log() { copies } else { 0 };
+            if books.credit >= demand.inserts && self.history().claim(logged, keeps) {
                 let may_retire = H::VERSIONED && demand.pins_snapshots;
                 let blocks = splits.saturating_add(if may_retire { copies } else { logged }).min(limit);
                 books.spend(demand.inserts);
@@ -161,9 +165,8 @@ impl<K: Key, V: Value, H: History, A: Allocator, R: Reclaimer> Engine<K, V, H, A
             let _pass = self.enter(Phase::Exclusive)?;
             self.tidy()?;
             self.renew_credit(with_spare(demand.inserts))?;
-            if logged > 0 {
-                self.history().make_room(self.device(), with_spare(logged), limit)?;
-            }
+            let versions = if logged > 0 { with_spare(logged) } else { 0 };
+            self.history().expect(self.device(), versions, keeps, limit)?;
         };
 
         let scope = Scope::new(self.device(), self.tree_ref());

@@ -41,7 +41,7 @@ impl<K: Key, V: Value, H: History, A: Allocator, R: Reclaimer> Engine<K, V, H, A
         let (batch, functions) = (columns.raw(), self.shared.functions);
         let _pass = self.enter(Phase::Exclusive)?;
         self.tidy()?;
-        if keys.len() <= FEW && self.assure(batch.count)? {
+        if keys.len() <= FEW && optional(self.assure(batch.count))? {
             let tree = self.tree_ref();
             // SAFETY: the columns are resident, the phase is exclusive, and every write will find room.
             unsafe { self.queue().call(|queue| functions.write_few.unwrap()(queue, tree.as_ptr(), &batch)) }?;
@@ -120,7 +120,7 @@ impl<K: Key, V: Value, H: History, A: Allocator, R: Reclaimer> Engine<K, V, H, A
         }
         let state = self.read_state()?;
         let leaves = u64::from(state.shape.leaves);
-        self.shared.books.lock().leaves = leaves;
+        self.shared.books.lock().set_leaves(leaves);
         let is_thin = 100 * super::read::len_of(&state) < THIN_PERCENT * leaves * H::LEAF_CAPACITY as u64;
         // Searches for a neighbour walk through empty leaves one by one, so few of those are tolerated.
         let has_gaps = u64::from(state.shape.emptied) > leaves / 64 + 8;
@@ -157,14 +157,15 @@ impl<K: Key, V: Value, H: History, A: Allocator, R: Reclaimer> Engine<K, V, H, A
         let Some((leaves, blocks)) = editor.given.take() else { return Ok(false) };
         blocks.map(Blocks::into_handles);
         let mut books = self.shared.books.lock();
-        (books.leaves, books.credit) = (leaves, 0);
+        books.set_leaves(leaves);
+        books.credit = 0;
         Ok(true)
     }
 }
 
-/// Upkeep that lacks the memory to run is skipped.
-fn optional(upkeep: Result<()>) -> Result<()> {
-    upkeep.or_else(|error| if error.is_lack_of_room() { Ok(()) } else { Err(error) })
+/// For upkeep and short cuts, which are skipped if there is no memory for them.
+fn optional<T: Default>(outcome: Result<T>) -> Result<T> {
+    outcome.or_else(|error| if error.is_lack_of_room() { Ok(T::default()) } else { Err(error) })
 }
 
 /// Answers a bulk edit's one request for memory.
@@ -190,10 +191,7 @@ impl<K: Key, V: Value, H: History, A: Allocator, R: Reclaimer> Editor<'_, K, V, 
         let engine = self.engine;
         let blocks = (blocks > 0).then(|| engine.take_blocks(blocks)).transpose()?;
         engine.budget_leaves(leaves)?;
-        if !engine.history().claim(versions) {
-            engine.history().make_room(engine.device(), versions, engine.allocator.limit())?;
-            engine.history().claim(versions);
-        }
+        engine.history().secure(engine.device(), versions, engine.allocator.limit())?;
         self.tree.set(engine.tree_ref());
         let handles = blocks.as_ref().map_or(std::ptr::dangling(), |blocks| blocks.handles().as_ptr());
         self.given.replace(Some((leaves, blocks)));

@@ -62,13 +62,24 @@ pub unsafe trait History: Sized + Send + Sync + 'static {
         0
     }
 
-    /// Sets aside room to log this many more old versions, if there is enough already.
-    fn claim(&self, _versions: u64) -> bool {
+    /// Whether a write may log an old version.
+    fn may_log(&self) -> bool {
+        false
+    }
+
+    /// Concurrent: sets aside room to log this many more old versions, if there is enough already, and if `expect` has
+    /// been told that snapshots may be kept. Kernels check the room for themselves.
+    fn claim(&self, _versions: u64, _keeps_snapshots: bool) -> bool {
         true
     }
 
-    /// Exclusive: makes sure that the next claim of this many succeeds. The pool has at most `limit` blocks.
-    fn make_room(&self, _device: &Device, _versions: u64, _limit: u64) -> Result<()> {
+    /// Exclusive: makes sure that the next such claim succeeds. The pool has at most `limit` blocks.
+    fn expect(&self, _device: &Device, _versions: u64, _keeps_snapshots: bool, _limit: u64) -> Result<()> {
+        Ok(())
+    }
+
+    /// Exclusive: sets aside room for this many, for work that doesn't check.
+    fn secure(&self, _device: &Device, _versions: u64, _limit: u64) -> Result<()> {
         Ok(())
     }
 

@@ -18,6 +18,8 @@ pub(super) struct Books {
     pub(super) leaf_budget: u64,
     /// The number of leaves when the host last knew it.
     pub(super) leaves: u64,
+    /// At least the inserts since then.
+    inserts_since: u64,
     /// Writes that can't exhaust the leaf budget.
     pub(super) credit: u64,
     /// Whether the pool also holds the blocks for the credit.
@@ -38,6 +40,7 @@ impl Books {
             inner_nodes: Buffer::zeroed(device, 0)?,
             leaf_budget: 0,
             leaves: 1,
+            inserts_since: 0,
             credit: 0,
             credit_has_blocks: false,
             spare_blocks: 0,
@@ -48,7 +51,17 @@ impl Books {
         })
     }
 
+    pub(super) fn set_leaves(&mut self, leaves: u64) {
+        (self.leaves, self.inserts_since) = (leaves, 0);
+    }
+
+    /// The most leaves that there can be after this many more inserts.
+    pub(super) fn most_leaves_after(&self, inserts: u64) -> u64 {
+        self.leaves.saturating_add(most_splits(self.inserts_since.saturating_add(inserts), self.leaves))
+    }
+
     pub(super) fn spend(&mut self, writes: u64) -> bool {
+        self.inserts_since = self.inserts_since.saturating_add(writes);
         self.spare_blocks = 0;
         self.credit.checked_sub(writes).map(|left| self.credit = left).is_some()
     }
@@ -86,7 +99,7 @@ impl<K: Key, V: Value, H: History, A: Allocator, R: Reclaimer> Engine<K, V, H, A
     /// Exclusive: asks the device.
     pub(super) fn count_leaves(&self) -> Result<u64> {
         let leaves = self.read_state()?.shape.leaves.into();
-        self.shared.books.lock().leaves = leaves;
+        self.shared.books.lock().set_leaves(leaves);
         Ok(leaves)
     }
 
@@ -144,10 +157,8 @@ impl<K: Key, V: Value, H: History, A: Allocator, R: Reclaimer> Engine<K, V, H, A
         if !(is_covered || self.renew_credit_with_blocks(ample)? || self.renew_credit_with_blocks(writes)?) {
             return Ok(false);
         }
-        let copies = if self.history().snapshots() > 0 { writes } else { 0 };
-        if !self.history().claim(copies) {
-            self.history().make_room(self.device(), ample, self.allocator.limit())?;
-            self.history().claim(copies);
+        if self.history().may_log() {
+            self.history().secure(self.device(), writes, self.allocator.limit())?;
         }
         Ok(self.shared.books.lock().spend(writes))
     }

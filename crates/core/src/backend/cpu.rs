@@ -58,6 +58,10 @@ impl Backend for Cpu {
         Ok(())
     }
 
+    fn has_passed(&self, _: &Mark) -> bool {
+        true
+    }
+
     fn allocate(&self, bytes: usize) -> Result<u64> {
         // SAFETY: the size is not zero.
         let memory = unsafe { std::alloc::alloc(layout(bytes)?) };

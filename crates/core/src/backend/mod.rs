@@ -46,6 +46,9 @@ pub(crate) trait Backend: Any + Send + Sync {
     /// Orders later work after a mark from the same context.
     fn wait(&self, mark: &Mark) -> Result<()>;
 
+    /// Whether the work before a mark is known to be done.
+    fn has_passed(&self, mark: &Mark) -> bool;
+
     /// Uninitialised memory, aligned to 128 bytes. `bytes` is not zero.
     fn allocate(&self, bytes: usize) -> Result<u64>;
 

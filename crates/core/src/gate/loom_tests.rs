@@ -42,6 +42,10 @@ impl Backend for RecordingStream {
         Ok(())
     }
 
+    fn has_passed(&self, _: &Mark) -> bool {
+        false
+    }
+
     fn name(&self) -> &str {
         "a recording stream"
     }
@@ -65,7 +69,10 @@ impl Backend for RecordingStream {
 /// Runs each list of phases on a thread and stream of its own. Every job must come after each earlier one that it
 /// conflicts with, which also means that their passes didn't overlap.
 fn check_order(threads: &'static [&'static [Phase]]) {
-    loom::model(move || {
+    let mut model = loom::model::Builder::new();
+    // Three threads have too many interleavings to try them all.
+    model.preemption_bound = Some(3);
+    model.check(move || {
         let gate = Arc::new(Gate::new());
         let jobs = Arc::new(Mutex::new(Vec::<Phase>::new()));
         let running = threads.iter().map(|&phases| {

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use lanework_btree::{Answer, BTree, MixedBatch, Op, Operations};
 use lanework_core::{Device, Result};
 use lanework_mvbtree::VersionedBTree;
-use lanework_testing::{on_both_back_ends, sized};
+use lanework_testing::{is_under_sanitizer, on_both_back_ends, sized};
 
 use crate::counting;
 
@@ -85,6 +85,9 @@ fn ascending_keys_in_a_kernel_beside_scans(device: &Device) -> Result<()> {
 fn batches_on_several_streams(device: &Device) -> Result<()> {
     const THREADS: usize = 4;
     let (tree, count) = (VersionedBTree::<u32, u32>::new(device)?, sized(device, 3000, 50_000));
+    if is_under_sanitizer() {
+        tree.reserve(1 << 22)?;
+    }
     let work = |thread: usize| {
         let tree = tree.on(&device.new_stream()?)?;
         for round in 0..6 {

@@ -60,6 +60,23 @@ fn memory_of_another_device_is_refused() -> Result<()> {
 #[cfg(feature = "cuda")]
 #[test]
 #[ignore = "needs a GPU"]
+fn streams_that_are_done_with_are_released() -> Result<()> {
+    let device = Device::cuda(0)?;
+    let (tree, keys) = (BTree::<u32, u32>::new(&device)?, Buffer::from_slice(&device, &[1])?);
+    let mut streams = Vec::new();
+    for _ in 0..20 {
+        let stream = device.new_stream()?;
+        streams.extend(stream.cuda_stream().map(std::sync::Arc::downgrade));
+        assert_eq!((tree.on(&stream)?.get(&keys)?.to_vec()?, tree.on(&stream)?.len()?), (vec![None], 0));
+        stream.synchronize()?;
+    }
+    assert!(streams[..16].iter().all(|stream| stream.strong_count() == 0));
+    Ok(())
+}
+
+#[cfg(feature = "cuda")]
+#[test]
+#[ignore = "needs a GPU"]
 fn cudarc_slices_and_streams_work_as_they_are() -> Result<()> {
     let context = lanework_core::cudarc::driver::CudaContext::new(0)?;
     let (theirs, other) = (context.default_stream(), context.new_stream()?);

@@ -11,6 +11,7 @@ on_both_back_ends!(
     snapshots_and_ranges_see_writes_in_order,
     kernels_read_a_snapshot_that_the_host_holds,
     the_host_adopts_kept_snapshots,
+    a_scope_has_room_after_a_kept_snapshot_was_dropped,
     a_kernel_is_told_when_the_tree_is_full,
     a_call_that_would_wait_for_its_own_scope_is_an_error,
     a_tree_can_have_other_parts,
@@ -63,6 +64,19 @@ fn the_host_adopts_kept_snapshots(device: &Device) -> Result<()> {
     assert!(sizes[0] > 0 && sizes.is_sorted());
     assert_eq!(keeping(60).unwrap_err(), Error::Full { calls: 4 });
     assert_eq!(tree.stats()?.snapshots, 64);
+    tree.validate()
+}
+
+fn a_scope_has_room_after_a_kept_snapshot_was_dropped(device: &Device) -> Result<()> {
+    let tree = VersionedBTree::<i32, i64>::new(device)?;
+    tree.apply(Operations::new(&[Op::INSERT], &[0]).values(&[0]))?;
+    tree.apply(Operations::new(&[Op::SNAPSHOT], &[0]))?;
+    // SAFETY: the ref is the one that the kernel asks for, in its scope.
+    tree.write_scope(64, |scope| unsafe {
+        run_kernel(device, |all| all.raise_pairs, (scope.device_ref(), ()), 2)
+    })?;
+    assert_eq!(tree.get(&[-1, 0])?.to_vec()?, [Some(32); 2]);
+    assert!(matches!(tree.write_scope_keeping(1, u64::MAX, |_| Ok(())), Err(Error::InvalidInput(_))));
     tree.validate()
 }
 

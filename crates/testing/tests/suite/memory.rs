@@ -3,7 +3,7 @@
 use lanework_btree::{Allocator, BTree, Epoch, Op, Operations, Reclaimer, Slab};
 use lanework_core::{Device, Result};
 use lanework_mvbtree::VersionedBTree;
-use lanework_testing::{on_both_back_ends, sized};
+use lanework_testing::{is_under_sanitizer, on_both_back_ends, sized};
 
 use crate::{counting, scattered};
 
@@ -106,6 +106,9 @@ fn compacting_fills_the_leaves(device: &Device) -> Result<()> {
 fn trees_that_share_a_pool_give_their_blocks_back(device: &Device) -> Result<()> {
     let (slab, keys) = (Slab::new(device, 128)?, scattered(0..20_000));
     let epoch = Epoch::new(&slab)?;
+    if is_under_sanitizer() {
+        slab.reserve(1 << 19)?;
+    }
     std::thread::scope(|threads| {
         let workers = [1, 2].map(|value| {
             let (slab, epoch, keys) = (&slab, &epoch, &keys);

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use lanework_core::{Device, Error, Result};
 use lanework_epoch::{Epoch, Reclaimer};
 use lanework_slab::{Allocator, Bump, Slab};
-use lanework_testing::{on_both_back_ends, run_kernel, sized};
+use lanework_testing::{is_under_sanitizer, on_both_back_ends, run_kernel, sized};
 
 on_both_back_ends!(
     a_pool_grows_to_its_limit_and_no_further,
@@ -51,7 +51,10 @@ fn a_block_has_one_owner_while_the_pool_grows(device: &Device) -> Result<()> {
     let grower = slab.on(&device.new_stream()?)?;
     slab.reserve(100)?;
     let allocations = std::thread::scope(|threads| {
-        threads.spawn(|| (8..18).for_each(|bits| grower.reserve(1 << bits).unwrap()));
+        threads.spawn(|| {
+            (8..if is_under_sanitizer() { 14 } else { 18 })
+                .for_each(|bits| grower.reserve(1 << bits).unwrap())
+        });
         // SAFETY: the ref is the one that the kernel asks for.
         unsafe { run_kernel(device, |all| all.churn, (slab.device_ref(), ()), tiles) }
     })?;

@@ -11,6 +11,7 @@ on_both_back_ends!(
     later_keys_stay_out_of_the_snapshot,
     reclamation_spares_a_held_snapshot,
     a_batch_can_take_snapshots,
+    writes_find_room_after_a_batch_took_a_snapshot,
     a_snapshot_never_sees_half_a_batch,
     a_snapshot_outlives_its_tree,
     snapshots_of_other_trees_are_refused,
@@ -109,6 +110,22 @@ fn a_batch_can_take_snapshots(device: &Device) -> Result<()> {
         assert_eq!(pair[0].len()? + difference.added().len() as u64, pair[1].len()?);
     }
     tree.validate()
+}
+
+/// Kernels go on logging old versions for such a snapshot after the host has dropped it.
+fn writes_find_room_after_a_batch_took_a_snapshot(device: &Device) -> Result<()> {
+    for count in [1000, 2000] {
+        let (tree, keys) = (VersionedBTree::new(device)?, scattered(0..500_000));
+        tree.insert(&keys, &keys)?;
+        tree.apply(MixedBatch::new().snapshot().insert(keys[0], keys[0]) as &_)?;
+        tree.apply(Operations::new(&[Op::INSERT; 4000], &keys[..4000]).values(&keys[..4000]))?;
+        let before = tree.snapshot()?;
+        tree.insert(&keys[4000..][..count], &vec![7; count])?;
+        assert_eq!(tree.get(&keys[4000..][..count])?.to_vec()?, vec![Some(7); count]);
+        assert_holds_only(&before, &keys)?;
+        tree.validate()?;
+    }
+    Ok(())
 }
 
 fn a_snapshot_never_sees_half_a_batch(device: &Device) -> Result<()> {

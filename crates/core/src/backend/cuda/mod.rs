@@ -103,6 +103,10 @@ impl Backend for Cuda {
         Ok(self.stream.wait(event)?)
     }
 
+    fn has_passed(&self, mark: &Mark) -> bool {
+        mark.downcast_ref().is_some_and(CudaEvent::is_complete)
+    }
+
     fn allocate(&self, bytes: usize) -> Result<u64> {
         self.gpu.allocate(&self.stream, bytes)
     }

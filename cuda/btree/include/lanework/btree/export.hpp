@@ -92,11 +92,7 @@ const lw_tree_functions* table_for(u32 key_bytes, u32 value_bytes) {
 // The widths of key and value that a tree can be compiled for.
 #define LW_WIDTHS(key_bits, value_bits) \
   lanework::btree::Widths<lanework::u##key_bits, lanework::u##value_bits>
-#ifdef LW_TUNE
-#define LW_ALL_WIDTHS LW_WIDTHS(32, 32)
-#else
 #define LW_ALL_WIDTHS LW_WIDTHS(32, 32), LW_WIDTHS(32, 64), LW_WIDTHS(64, 32), LW_WIDTHS(64, 64)
-#endif
 
 #define LW_EXPORT_TREE_TABLES(name, functions, allocator, reclaimer, ...)                                    \
   extern "C" const void* LW_EXPORT(name)(lw_u32 key_bytes, lw_u32 value_bytes) {                             \

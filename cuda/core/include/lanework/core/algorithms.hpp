@@ -14,6 +14,9 @@ struct Pairs {
   const K* keys;
   const V* values;
   u64 count;
+
+  LW_DEVICE K key(u64 i) const { return keys[i]; }
+  LW_DEVICE V value(u64 i) const { return values[i]; }
 };
 
 // A stable sort of `u32` or `u64` columns, which leaves its input unchanged. `values` may be null.
@@ -34,14 +37,15 @@ bool is_sorted(Queue queue, const K* keys, u64 count) {
   return queue.read(descends) == 0;
 }
 
-// Replaces `count` weights by the sum of those before each, and writes their total after them.
+// Replaces `count` weights by the sum of those before each, and the element after them, which must be
+// initialised, by their total.
 void exclusive_sum(Queue queue, u64* weights, u64 count);
 
 // The sums of `weight(i)` before each `i` up to and including `count`, in scratch memory.
 template <class Weight>
 u64* offsets_of(Queue queue, u64 count, Weight weight) {
   u64* offsets = queue.scratch<u64>(count + 1);
-  queue.for_each(count, [=] LW_LAMBDA(u64 i) { offsets[i] = weight(i); });
+  queue.for_each(count + 1, [=] LW_LAMBDA(u64 i) { offsets[i] = i < count ? weight(i) : 0; });
   exclusive_sum(queue, offsets, count);
   return offsets;
 }
@@ -49,19 +53,19 @@ u64* offsets_of(Queue queue, u64 count, Weight weight) {
 namespace detail {
 
 // How many of a merge's first `outputs` elements come from `b`, given that it is from `least` to `most`.
-template <class K, class V>
-LW_DEVICE u64 merged_from_second(Pairs<K, V> a, Pairs<K, V> b, u64 outputs, u64 least, u64 most) {
+template <class First, class K, class V>
+LW_DEVICE u64 merged_from_second(const First& a, Pairs<K, V> b, u64 outputs, u64 least, u64 most) {
   return partition_point(greater(least, outputs - lesser(outputs, a.count)), lesser(most, outputs),
-                         [&](u64 j) { return b.keys[j] < a.keys[outputs - j - 1]; });
+                         [&](u64 j) { return b.keys[j] < a.key(outputs - j - 1); });
 }
 
 }  // namespace detail
 
-// Merges two sorted inputs into scratch memory. Of equal keys, those of `a` come first.
-template <class K, class V>
-Pairs<K, V> merge(Queue queue, Pairs<K, V> a, Pairs<K, V> b) {
-  if (b.count == 0) return a;
-  constexpr u64 kChunk = 128;
+// Merges two sorted inputs into scratch memory. Of equal keys, those of `a` come first. `a` needs only
+// `count`, `key(i)` and `value(i)`.
+template <class First, class K, class V>
+Pairs<K, V> merge(Queue queue, First a, Pairs<K, V> b) {
+  constexpr u64 kChunk = 256;
   const u64 count = a.count + b.count, chunks = divide_up(count, kChunk);
   K* keys = queue.scratch<K>(count);
   V* values = queue.scratch<V>(count);
@@ -72,11 +76,11 @@ Pairs<K, V> merge(Queue queue, Pairs<K, V> a, Pairs<K, V> b) {
     bounds[chunk] = detail::merged_from_second(a, b, lesser(chunk * kChunk, count), 0, b.count);
   });
   queue.for_each(count, [=] LW_LAMBDA(u64 out) {
-    const u64 j = detail::merged_from_second(a, b, out, bounds[out / kChunk], bounds[out / kChunk + 1]),
-              i = out - j;
-    const bool from_a = j == b.count || (i < a.count && a.keys[i] <= b.keys[j]);
-    keys[out] = from_a ? a.keys[i] : b.keys[j];
-    values[out] = from_a ? a.values[i] : b.values[j];
+    const u64 j = detail::merged_from_second(a, b, out, bounds[out / kChunk], bounds[out / kChunk + 1]);
+    const u64 i = out - j;
+    const bool from_a = j == b.count || (i < a.count && a.key(i) <= b.keys[j]);
+    keys[out] = from_a ? a.key(i) : b.keys[j];
+    values[out] = from_a ? a.value(i) : b.values[j];
   });
   return {keys, values, count};
 }

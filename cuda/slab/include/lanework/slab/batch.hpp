@@ -18,13 +18,15 @@ void extend_pool(Queue queue, const lw_pool* raw, u32 from, u32 to) {
 template <Allocator A>
 void allocate_blocks(Queue queue, const lw_pool* raw, Handle* handles, u64 count, u32* complete) {
   const A pool(*raw);
+  if (complete == nullptr)
+    return queue.for_each(count, [=] LW_LAMBDA(u64 i) { handles[i] = pool.allocate(); });
   u32* ran_out = queue.zeroed<u32>(1);
   queue.for_each(count, [=] LW_LAMBDA(u64 i) {
     const Handle handle = atomic::load_hint(ran_out) ? kNoHandle : pool.allocate();
     if (handle == kNoHandle) atomic::store<Order::relaxed>(ran_out, 1);
     handles[i] = handle;
   });
-  if (complete != nullptr) *complete = queue.read(ran_out) == 0;
+  *complete = queue.read(ran_out) == 0;
 }
 
 template <Allocator A>

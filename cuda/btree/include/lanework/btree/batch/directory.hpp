@@ -31,6 +31,23 @@ struct PackedLevel {
   LW_ANYWHERE Handle handle(u32 node) const { return node == 0 ? level - 1 : base + node - 1; }
 };
 
+inline bool is_packed(lw_tree_shape shape) { return shape.leaves == shape.packed_leaves; }
+
+// The directory of a packed index, read in place.
+template <class Tree>
+struct PackedLeaves {
+  Tree tree;
+  u64 count;
+
+  LW_DEVICE typename Tree::Key key(u64 i) const {
+    return parent(i)->key(static_cast<u32>(i) % kPackedFanout);
+  }
+  LW_DEVICE Handle value(u64 i) const { return parent(i)->value(static_cast<u32>(i) % kPackedFanout); }
+  LW_DEVICE auto* parent(u64 i) const {
+    return tree.inner(PackedLevel::lowest(1).handle(static_cast<u32>(i) / kPackedFanout));
+  }
+};
+
 template <class Tree>
 lw_tree_shape read_shape(Queue queue, const Tree& tree) {
   return queue.read(&tree.state()->shape);
@@ -56,7 +73,7 @@ Directory<Tree> list_children(Queue queue, Tree tree, const Handle* parents, u64
 // Reads only the index, so it may be called while leaves are being changed in bulk.
 template <class Tree>
 Directory<Tree> list_leaves(Queue queue, Tree tree, lw_tree_shape shape) {
-  if (shape.leaves != shape.packed_leaves) {
+  if (!is_packed(shape)) {
     Handle* root = queue.scratch<Handle>(1);
     queue.for_each(1, [=] LW_LAMBDA(u64) { *root = tree.state()->height - 1; });
     Directory<Tree> level{nullptr, root, 1};
@@ -66,13 +83,9 @@ Directory<Tree> list_leaves(Queue queue, Tree tree, lw_tree_shape shape) {
   }
   auto* lows = queue.scratch<typename Tree::Key>(shape.leaves);
   auto* handles = queue.scratch<Handle>(shape.leaves);
-  const PackedLevel level = PackedLevel::lowest(shape.leaves);
-  queue.for_each(shape.leaves, [=] LW_LAMBDA(u64 i) {
-    const u32 leaf = static_cast<u32>(i);
-    auto* parent = tree.inner(level.handle(leaf / kPackedFanout));
-    lows[i] = parent->key(leaf % kPackedFanout);
-    handles[i] = parent->value(leaf % kPackedFanout);
-  });
+  const PackedLeaves<Tree> packed{tree, shape.leaves};
+  queue.for_each(shape.leaves,
+                 [=] LW_LAMBDA(u64 i) { lows[i] = packed.key(i), handles[i] = packed.value(i); });
   return {lows, handles, shape.leaves};
 }
 

@@ -57,7 +57,7 @@ Census<Tree> take_census(Queue queue, const Tree& tree, typename Tree::Moment mo
   if constexpr (Tree::kVersioned) {
     const Directory<Tree> orphans{moment.template orphan_lows<K>(), moment.orphan_handles(),
                                   moment.orphan_count()};
-    census.segments = merge(queue, census.segments, orphans);
+    if (orphans.count != 0) census.segments = merge(queue, census.segments, orphans);
     census.has_live_handles = orphans.count == 0;
   }
   const Directory<Tree> segments = census.segments;
@@ -67,6 +67,7 @@ Census<Tree> take_census(Queue queue, const Tree& tree, typename Tree::Moment mo
     const u64 count = repeated ? 0 : census.count_in(tile, i, last ? kMax<K> : segments.keys[i + 1] - 1);
     tile.elect([&] { counts[i] = count; });
   });
+  queue.zero(counts + segments.count, 1);
   exclusive_sum(queue, counts, segments.count);
   census.before = counts;
   return census;
@@ -123,6 +124,7 @@ struct Rows {
 
   // `counts` has room for one more, and becomes the offsets.
   static Rows sized_by(Queue queue, const Batch<Tree>& batch, u64* counts) {
+    queue.zero(counts + batch.count, 1);
     exclusive_sum(queue, counts, batch.count);
     const u64 rows = queue.read(counts + batch.count);
     return {counts, queue.scratch<typename Tree::Key>(rows), queue.scratch<typename Tree::Value>(rows), rows,
