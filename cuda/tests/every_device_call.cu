@@ -14,7 +14,7 @@ template <class K, class Source>
 LW_DEVICE u64 read_in_every_way(Tile tile, const Source& source, K key, K* out) {
   return source.get(tile, key).found + source.ceil(tile, key).found + source.floor(tile, key).found +
          source.count(tile, key, key + 9) + source.len(tile) +
-         source.range(tile, key, key + 9, [&](u64 row, K found, auto) { out[row] = found; });
+         source.range(tile, key, key + 9, [&](u64 row, K found, double) { out[row] = found; });
 }
 
 KERNEL use_plain(BTreeWriteRef<int, double> tree, BTreeReadRef<int, double> other, int* keys, u64* out) {

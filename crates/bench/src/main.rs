@@ -1,6 +1,6 @@
 //! `lanework-bench`: measures the structures, and replays traces through them.
 
-#[allow(non_camel_case_types)]
+#[allow(non_camel_case_types, dead_code)]
 mod ffi;
 mod kernels;
 mod measure;

@@ -142,6 +142,8 @@ typedef struct lw_tree_functions {
   const void* history;
 } lw_tree_functions;
 
+/* NVRTC rejects declarations of host functions. */
+#ifndef __CUDACC_RTC__
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -150,4 +152,5 @@ const void* lw_btree_cpu(lw_u32 key_bytes, lw_u32 value_bytes);
 const void* lw_btree_cuda(lw_u32 key_bytes, lw_u32 value_bytes);
 #ifdef __cplusplus
 }
+#endif
 #endif

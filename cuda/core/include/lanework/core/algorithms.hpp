@@ -61,28 +61,39 @@ LW_DEVICE u64 merged_from_second(const First& a, Pairs<K, V> b, u64 outputs, u64
 
 }  // namespace detail
 
-// Merges two sorted inputs into scratch memory. Of equal keys, those of `a` come first. `a` needs only
-// `count`, `key(i)` and `value(i)`.
+// The scratch memory for merging sorted inputs of `count` elements in all.
+template <class K, class V>
+struct Merger {
+  static constexpr u64 kChunk = 256;
+
+  Merger(Queue queue, u64 count)
+      : keys(queue.scratch<K>(count)),
+        values(queue.scratch<V>(count)),
+        bounds(queue.scratch<u64>(count / kChunk + 2)) {}
+
+  K* keys;
+  V* values;
+  // The elements of the second input before each chunk of the output, which narrow each element's search.
+  u64* bounds;
+};
+
+// Of equal keys, those of `a` come first. `a` needs only `count`, `key(i)` and `value(i)`.
 template <class First, class K, class V>
-Pairs<K, V> merge(Queue queue, First a, Pairs<K, V> b) {
-  constexpr u64 kChunk = 256;
-  const u64 count = a.count + b.count, chunks = divide_up(count, kChunk);
-  K* keys = queue.scratch<K>(count);
-  V* values = queue.scratch<V>(count);
-  // The elements of `b` before each chunk of the output, which narrow the search that each element then
-  // makes.
-  u64* bounds = queue.scratch<u64>(chunks + 1);
-  queue.for_each(chunks + 1, [=] LW_LAMBDA(u64 chunk) {
-    bounds[chunk] = detail::merged_from_second(a, b, lesser(chunk * kChunk, count), 0, b.count);
+Pairs<K, V> merge(Queue queue, First a, Pairs<K, V> b, Merger<K, V> into) {
+  constexpr u64 kChunk = Merger<K, V>::kChunk;
+  const u64 count = a.count + b.count;
+  queue.for_each(divide_up(count, kChunk) + 1, [=] LW_LAMBDA(u64 chunk) {
+    into.bounds[chunk] = detail::merged_from_second(a, b, lesser(chunk * kChunk, count), 0, b.count);
   });
   queue.for_each(count, [=] LW_LAMBDA(u64 out) {
-    const u64 j = detail::merged_from_second(a, b, out, bounds[out / kChunk], bounds[out / kChunk + 1]);
+    const u64 j =
+        detail::merged_from_second(a, b, out, into.bounds[out / kChunk], into.bounds[out / kChunk + 1]);
     const u64 i = out - j;
     const bool from_a = j == b.count || (i < a.count && a.key(i) <= b.keys[j]);
-    keys[out] = from_a ? a.key(i) : b.keys[j];
-    values[out] = from_a ? a.value(i) : b.values[j];
+    into.keys[out] = from_a ? a.key(i) : b.keys[j];
+    into.values[out] = from_a ? a.value(i) : b.values[j];
   });
-  return {keys, values, count};
+  return {into.keys, into.values, count};
 }
 
 }  // namespace lanework::inline LW_BACKEND

@@ -103,7 +103,7 @@ class Queue {
   template <class Body>
   void for_each(u64 count, Body body) const {
     // An H100 starts about one block a nanosecond, which would limit short kernels with smaller blocks.
-    launch<512, 1>(count, [=] LW_LAMBDA(u64 i) {
+    launch<256, 1>(count, [=] LW_LAMBDA(u64 i) {
       if (i < count) body(i);
     });
   }

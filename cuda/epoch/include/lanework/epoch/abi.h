@@ -39,6 +39,8 @@ typedef struct lw_epoch_functions {
   lw_failure (*collect)(const lw_queue*, const lw_epoch*, const lw_pool* slab);
 } lw_epoch_functions;
 
+/* NVRTC rejects declarations of host functions. */
+#ifndef __CUDACC_RTC__
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -46,4 +48,5 @@ const lw_epoch_functions* lw_epoch_cpu(void);
 const lw_epoch_functions* lw_epoch_cuda(void);
 #ifdef __cplusplus
 }
+#endif
 #endif

@@ -71,6 +71,8 @@ typedef struct lw_history_functions {
                      const lw_key_order*, lw_difference*);
 } lw_history_functions;
 
+/* NVRTC rejects declarations of host functions. */
+#ifndef __CUDACC_RTC__
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -79,4 +81,5 @@ const void* lw_mvbtree_cpu(lw_u32 key_bytes, lw_u32 value_bytes);
 const void* lw_mvbtree_cuda(lw_u32 key_bytes, lw_u32 value_bytes);
 #ifdef __cplusplus
 }
+#endif
 #endif

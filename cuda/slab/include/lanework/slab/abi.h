@@ -41,6 +41,8 @@ typedef struct lw_pool_functions {
   lw_failure (*free)(const lw_queue*, const lw_pool*, const lw_u32* handles, lw_u64 count);
 } lw_pool_functions;
 
+/* NVRTC rejects declarations of host functions. */
+#ifndef __CUDACC_RTC__
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -50,4 +52,5 @@ const lw_pool_functions* lw_bump_cpu(void);
 const lw_pool_functions* lw_bump_cuda(void);
 #ifdef __cplusplus
 }
+#endif
 #endif

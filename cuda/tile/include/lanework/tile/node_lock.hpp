@@ -16,9 +16,11 @@ namespace lanework::inline LW_BACKEND {
 // The first step of a read or a write.
 template <Word K, Word V, TileLike T>
 LW_DEVICE Status acquire_status(T tile, Node<K, V>* node) {
-  // The status shares its sector with a few values only. This overlaps the trip to memory for the rest.
-  tile.update(
-      [&](Lane lane) { atomic::prefetch(reinterpret_cast<u8*>(node) + lane.rank * (sizeof *node / 4)); });
+  // Memory is fetched 64 bytes at a time, and the status is in the last of them. This overlaps the other
+  // trips.
+  tile.update([&](Lane lane) {
+    if (64 * (lane.rank + 1) < sizeof *node) atomic::prefetch(reinterpret_cast<u8*>(node) + 64 * lane.rank);
+  });
   return Status(tile.elect(
       [&] { return static_cast<u32>(atomic::load<Order::acquire>(&node->value(node->kStatusSlot))); }));
 }

@@ -13,12 +13,12 @@ class GroupMerge {
   using Leaf = typename Tree::Leaf;
 
  public:
-  LW_DEVICE GroupMerge(const Tree& tree, const Plan<Tree>& plan, u32 group, u32 old_count)
+  LW_DEVICE GroupMerge(const Tree& tree, const Plan<Tree>& plan, const Group& group)
       : plan_(plan),
-        old_(tree.leaf(plan.group_landings[group].leaf)),
-        begin_(plan.group_starts[group]),
-        end_(plan.group_starts[group + 1]),
-        old_count_(old_count),
+        old_(tree.leaf(group.landing.leaf)),
+        begin_(group.begin),
+        end_(group.end),
+        old_count_(group.landing.count),
         added_(plan.changes_between(begin_, end_)) {}
 
   LW_DEVICE u64 rows() const { return u64{old_count_} + added_; }
@@ -89,21 +89,21 @@ class GroupMerge {
   u32 begin_, end_, old_count_, added_;
 };
 
-// Turns a group's `leaf` into one of those that its inserts make. `added` are the handles of all but the
-// first.
+// Turns a group's `leaf` into one of those that its inserts make. `next` is the following piece, unless it is
+// the last.
 template <class Tree>
-LW_DEVICE void merge_piece(Tile tile, const Tree& tree, const Plan<Tree>& plan, u32 group, u32 piece,
-                           const Handle* added, typename Tree::Leaf& leaf) {
-  const GroupMerge<Tree> merged(tree, plan, group, leaf.count());
-  const Pieces pieces(merged.rows(), plan.added_by(group) + 1);
+LW_DEVICE void merge_piece(Tile tile, const Tree& tree, const Plan<Tree>& plan, const Group& group, u32 piece,
+                           Handle next, typename Tree::Leaf& leaf) {
+  const GroupMerge<Tree> merged(tree, plan, group);
+  const Pieces pieces(merged.rows(), group.added + 1);
   const u32 count = pieces.rows_in(piece);
-  const bool last = piece == plan.added_by(group);
+  const bool last = piece == group.added;
   // The row after the last is the next piece's low fence. It lands in an entry slot, as such pieces are not
   // full.
   merged.read(tile, pieces.first_row(piece), count + !last, leaf);
   const auto low = piece == 0 ? leaf.low(tile) : leaf.key(tile, 0),
              high = last ? leaf.high(tile) : leaf.key(tile, count) - 1;
-  leaf.set_fences(tile, low, high, last ? leaf.next(tile) : added[piece]);
+  leaf.set_fences(tile, low, high, last ? leaf.next(tile) : next);
   leaf.truncate(tile, count);
 }
 

@@ -14,6 +14,14 @@ struct alignas(8) Landing {
   bool must_copy;  // a snapshot sees the leaf
 };
 
+// The keys of the batch that land in one leaf.
+struct Group {
+  Landing landing;
+  u32 begin, end;
+  u32 copies_before, added_before;  // leaves, for earlier groups
+  u32 added;
+};
+
 // A sorted batch, routed and grouped.
 template <class Tree>
 struct Plan {
@@ -33,7 +41,10 @@ struct Plan {
   // Before each group: the leaves copied for snapshots, and the leaves added.
   const u64* needs;
 
-  LW_DEVICE u32 added_by(u32 group) const { return lower(needs[group + 1]) - lower(needs[group]); }
+  LW_DEVICE Group group(u32 i) const {
+    return {group_landings[i], group_starts[i], group_starts[i + 1],
+            upper(needs[i]),   lower(needs[i]), lower(needs[i + 1]) - lower(needs[i])};
+  }
   LW_DEVICE u32 groups() const { return upper(marks[batch.count]); }
   LW_DEVICE u32 changes_between(u32 begin, u32 end) const { return lower(marks[end]) - lower(marks[begin]); }
 };

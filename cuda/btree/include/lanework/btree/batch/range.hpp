@@ -57,7 +57,9 @@ Census<Tree> take_census(Queue queue, const Tree& tree, typename Tree::Moment mo
   if constexpr (Tree::kVersioned) {
     const Directory<Tree> orphans{moment.template orphan_lows<K>(), moment.orphan_handles(),
                                   moment.orphan_count()};
-    if (orphans.count != 0) census.segments = merge(queue, census.segments, orphans);
+    if (orphans.count != 0)
+      census.segments =
+          merge(queue, census.segments, orphans, {queue, census.segments.count + orphans.count});
     census.has_live_handles = orphans.count == 0;
   }
   const Directory<Tree> segments = census.segments;
