@@ -70,8 +70,8 @@ pub fn insert_run<W: Unsigned>(workload: &Workload<W>, run: Run) -> Result<Figur
     let key_at = |i: usize| match run {
         Run::Ascending => i,
         Run::Descending => 2 * count - i,
-        Run::Clustered if i < count => i / 64 * 128 + i % 64 * 4 * count,
-        Run::Clustered => (i - count) / 64 + i % 64 * 4 * count + 3 * count,
+        Run::Clustered if i < count => i % 64 * (count / 8) + i / 64 * 4,
+        Run::Clustered => i % 64 * (count / 8) + 3 * count / 32 + (i - count) / 64,
     };
     let (keys, values) =
         (workload.column(0..2 * count, |i| value(key_at(i)))?, workload.column(0..2 * count, value)?);

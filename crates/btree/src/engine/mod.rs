@@ -133,7 +133,9 @@ impl<K: Key, V: Value, H: History, A: Allocator, R: Reclaimer> Engine<K, V, H, A
         let device = allocator.device();
         let functions = kernels.table(device, size_of::<K>(), size_of::<V>())?;
         let (needed, given) = (functions.leaf_bytes as usize, allocator.block_bytes());
-        let fault = if functions.tree_bytes as usize != size_of::<TreeRef<H, A, R>>() {
+        let fault = if (functions.tree_bytes as usize, functions.leaf_capacity as usize)
+            != (size_of::<TreeRef<H, A, R>>(), H::LEAF_CAPACITY)
+        {
             Some("the kernels were compiled for other parts than the tree has".into())
         } else if given < needed {
             Some(format!("the tree needs blocks of {needed} bytes, and the allocator's have {given}"))

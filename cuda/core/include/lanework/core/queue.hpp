@@ -29,8 +29,16 @@ inline void check(cudaError_t status) {
 
 namespace detail {
 
+// ptxas objects if a kernel asks for more resident threads than the architecture has.
+#if __CUDA_ARCH__ == 750
+inline constexpr u32 kThreadsPerSm = 1024;
+#else
+inline constexpr u32 kThreadsPerSm = 1536;
+#endif
+
 template <u32 Threads, u32 BlocksPerSm, class Body>
-__global__ void __launch_bounds__(Threads, BlocksPerSm) run(const __grid_constant__ Body body, u64 first) {
+__global__ void __launch_bounds__(Threads, lesser(BlocksPerSm, kThreadsPerSm / Threads))
+    run(const __grid_constant__ Body body, u64 first) {
   body(first + u64{blockIdx.x} * Threads + threadIdx.x);
 }
 
