@@ -1,5 +1,7 @@
-// The real device algorithms on the host, for each seed up to the argument. `cargo xtask concurrency` builds
+// The real device algorithms on the host: `concurrency SEEDS [SCENARIO]`. `cargo xtask concurrency` builds
 // this for the seeded scheduler and for ThreadSanitizer.
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
 #include <string>
@@ -117,7 +119,6 @@ void checker_scenario() {
 int main(int count, char** arguments) {
   using namespace harness;
   const u64 seeds = count > 1 ? std::stoull(arguments[1]) : 100;
-  // The trees come first, so that a planted fault is shown to be caught through a tree's own history.
   const std::pair<const char*, void (*)()> scenarios[] = {
       {"checker", checker_scenario},
       {"versioned tree, 32 bits", [] { TreeScenario<u32, btree::History>().run(); }},
@@ -128,8 +129,13 @@ int main(int count, char** arguments) {
       {"epoch", reclaimer_scenario},
   };
   for (const auto& [name, run] : scenarios) {
+    if (count > 2 && !std::string(name).starts_with(arguments[2])) continue;
     scenario = name;
-    for (seed = 0; seed < seeds; ++seed) run();
+    for (seed = 0; seed < seeds; ++seed) {
+      // A run takes milliseconds. This ends one that is stuck.
+      alarm(60);
+      run();
+    }
     std::printf("  %s: %llu runs\n", name, seeds);
   }
 }

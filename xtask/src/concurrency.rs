@@ -19,6 +19,7 @@ struct Fault {
     sound: &'static str,
     faulty: &'static str,
     caught_by: Harness,
+    scenario: &'static str,
 }
 
 const EARLY_FREE: Fault = Fault {
@@ -27,6 +28,7 @@ const EARLY_FREE: Fault = Fault {
     sound: "% 2]) != 0) return false;",
     faulty: "% 2]) == ~0u) return false;",
     caught_by: Harness::SeededScheduler,
+    scenario: "versioned tree",
 };
 
 const FAULTS: [Fault; 5] = [
@@ -38,7 +40,8 @@ const FAULTS: [Fault; 5] = [
         ..EARLY_FREE
     },
     EARLY_FREE,
-    Fault { caught_by: Harness::ThreadSanitizer, ..EARLY_FREE },
+    // In a tree, real threads could follow a reused block's links for ever.
+    Fault { caught_by: Harness::ThreadSanitizer, scenario: "epoch", ..EARLY_FREE },
     Fault {
         name: "a range that is not checked",
         header: "btree/include/lanework/btree/detail/reader.hpp",
@@ -52,6 +55,7 @@ const FAULTS: [Fault; 5] = [
         sound: "Order::release>(word(), image.status()",
         faulty: "Order::relaxed>(word(), image.status()",
         caught_by: Harness::ThreadSanitizer,
+        scenario: "node",
     },
 ];
 
@@ -71,7 +75,7 @@ pub fn check(seeds: u64) -> Result<()> {
     }
     for fault in &FAULTS {
         let program = compile(&plant(fault, &out)?, fault.caught_by, &out)?;
-        let output = test_command(&program, fault.caught_by, seeds.max(2000)).output()?;
+        let output = test_command(&program, fault.caught_by, seeds.max(5000)).arg(fault.scenario).output()?;
         let report = String::from_utf8_lossy(&output.stderr);
         // Failing for any other reason doesn't count.
         let is_caught = report.contains("wrong answer") || report.contains("data race");

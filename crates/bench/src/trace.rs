@@ -12,7 +12,7 @@ pub struct Line<'a> {
 }
 
 pub fn lines(text: &str) -> Vec<Line<'_>> {
-    let numbered = (1..).zip(text.trim_start_matches('\u{feff}').lines());
+    let numbered = (1..).zip(text.trim_start_matches('\u{feff}').lines().flat_map(|line| line.split('\r')));
     let lines = numbered.map(|(number, line)| {
         let batch = line.split('#').next().unwrap_or_default();
         let words = batch.split(|c: char| c.is_whitespace() || c == ',').filter(|word| !word.is_empty());

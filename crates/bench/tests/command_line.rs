@@ -42,6 +42,7 @@ fn a_trace_prints_the_same_however_it_was_saved() {
     let saved = [
         TRACE.to_owned(),
         TRACE.replace('\n', "\r\n"),
+        TRACE.replace('\n', "\r"),
         format!("\u{feff}{TRACE}"),
         TRACE.replace('\n', "\n \n"),
         TRACE.trim_end().to_owned(),

@@ -96,9 +96,9 @@ fn the_drawing_shows_side_links_and_versions(device: &Device) -> Result<()> {
     let drawing = tree.to_graphviz()?;
     // The leaf has split, and both halves link to the one old version.
     assert_eq!(drawing.matches("[style=dotted]").count(), 2, "{drawing}");
-    assert_eq!(drawing.matches("style=filled").count(), 1);
+    assert_eq!(drawing.matches("lightgrey").count(), 1);
     assert!(drawing.lines().any(|line| line.contains(" -> leaf") && line.contains("[style=dashed]")));
-    assert!(drawing.contains("|50: 7}"));
+    assert!(drawing.contains("<td>50: 7</td>"));
 
     tree.insert(&counting(0..200_000), &counting(0..200_000))?;
     assert!(matches!(tree.to_graphviz(), Err(Error::InvalidInput(_))));
