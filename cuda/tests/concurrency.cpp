@@ -28,6 +28,7 @@ void allocator_scenario() {
   run_on_each_thread([&](u32 t) {
     std::mt19937_64 random(seed * kThreads + t);
     for (u32 step = 0; step < 12 * kWorkScale; ++step) {
+      let_others_run();
       if (t == 0 && step == 5) pool.grow(kLimit);
       if (const Handle handle = pool.ref.allocate(); handle != kNoHandle) {
         *static_cast<u32*>(pool.ref.address(handle)) = t;
@@ -57,11 +58,13 @@ void reclaimer_scenario() {
   const auto block = [&](Handle handle) { return static_cast<Quad<u32>*>(pool.ref.address(handle)); };
   run_on_each_thread([&](u32 t) {
     for (u32 step = 1; step <= 12 * kWorkScale; ++step) {
+      let_others_run();
       if (t % 2 == 0) {
         const Pinned pin(Tile{}, epoch.ref);
         const Quad<u32>* found = block(atomic::load<Order::acquire>(&shared));
         const u32 first = atomic::load_quad<Load::settled>(found).at[0];
         for (u32 look = 0; look < 8; ++look) {
+          let_others_run();
           require(atomic::load_quad<Load::settled>(found).at[0] == first,
                   "wrong answer: a pinned block was reused");
         }

@@ -114,6 +114,8 @@ class Scheduler {
 
 inline void run_together(const std::vector<Body>& bodies) { Scheduler(bodies).run(); }
 
+inline void let_others_run() {}
+
 // Real threads need much more work than fibers before they overlap.
 inline constexpr u32 kWorkScale = 1;
 
@@ -130,6 +132,9 @@ inline void run_together(const std::vector<Body>& bodies) {
   }
   for (std::thread& thread : threads) thread.join();
 }
+
+// With fewer cores than threads, they would otherwise run one after another.
+inline void let_others_run() { std::this_thread::yield(); }
 
 inline constexpr u32 kWorkScale = 8;
 

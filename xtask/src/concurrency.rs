@@ -50,12 +50,12 @@ const FAULTS: [Fault; 5] = [
         ..EARLY_FREE
     },
     Fault {
-        name: "a relaxed unlock",
-        header: "tile/include/lanework/tile/node_lock.hpp",
-        sound: "Order::release>(word(), image.status()",
-        faulty: "Order::relaxed>(word(), image.status()",
+        name: "a relaxed unpin",
+        sound: "count_together<Order::release, -1>",
+        faulty: "count_together<Order::relaxed, -1>",
         caught_by: Harness::ThreadSanitizer,
-        scenario: "node",
+        scenario: "epoch",
+        ..EARLY_FREE
     },
 ];
 
