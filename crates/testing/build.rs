@@ -4,5 +4,6 @@ fn main() {
     lanework_build::Library::new("lanework_testing")
         .headers("cuda/include")
         .source("cuda/src/testing.cu")
+        .source("cuda/src/hashing.cu")
         .build();
 }

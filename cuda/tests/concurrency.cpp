@@ -6,6 +6,7 @@
 #include <array>
 #include <string>
 
+#include "cuckoo_scenario.hpp"
 #include "tree_scenario.hpp"
 
 namespace harness {
@@ -126,6 +127,8 @@ int main(int count, char** arguments) {
       {"checker", checker_scenario},
       {"versioned tree, 32 bits", [] { TreeScenario<u32, btree::History>().run(); }},
       {"plain tree, 64 bits", [] { TreeScenario<u64, btree::NoHistory>().run(); }},
+      {"cuckoo map, 32 bits, by tiles", [] { CuckooScenario<u32, Tile>().run(); }},
+      {"cuckoo map, 64 bits, by threads", [] { CuckooScenario<u64, Solo>().run(); }},
       {"node", node_scenario},
       {"slab", allocator_scenario<SlabRef>},
       {"bump", allocator_scenario<BumpRef>},

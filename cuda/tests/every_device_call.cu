@@ -1,4 +1,7 @@
 // Uses every call that a kernel can make, so that NVRTC compiles all of them.
+#include <lanework/cuckoo/cuckoo.hpp>
+#include <lanework/cuckoo/index.hpp>
+#include <lanework/hash/murmur3.hpp>
 #include <lanework/mvbtree/mvbtree.hpp>
 #include <lanework/slab/bump.hpp>
 
@@ -41,4 +44,23 @@ KERNEL use_parts(BTreeWriteRef<u64, u64, BumpRef, NeverFreeRef> tree, SlabRef sl
   auto* node = static_cast<Image::Stored*>(slab.address(allocate_for_tile(tile, slab)));
   modify_locked<Image>(tile, node, [&](Image& image) { return image.search(tile, *out).found; });
   *out = tree.insert(tile, read_validated<Image>(tile, node).low(tile), 0).previous;
+}
+
+KERNEL use_map(CuckooMapWriteRef<int, double, Murmur3> map, CuckooMapReadRef<u64, u32, XxHash32> other,
+               int* keys, u64* out) {
+  const Tile tile;
+  *out = map.insert(tile, keys[0], 1.5).full + map.insert_if_absent(Solo{}, keys[1], 2.5).existed +
+         map.insert_or_reduce(tile, keys[2], 3.5, Reduction::add).full + map.erase(tile, keys[3]).existed +
+         map.contains(tile, keys[4]) + other.get(Solo{}, *out).value;
+}
+
+KERNEL use_set_and_index(CuckooSetWriteRef<float> set, CuckooIndexWriteRef index, ByteStringsRef names,
+                         u64* out) {
+  const Solo solo;
+  const u64 hash = hash_of_row(names, 0, index.seed());
+  const auto has_key = [&](u32 row) { return rows_are_equal(names, row, names, 0); };
+  *out = set.insert(solo, 1.0f).full + set.contains(solo, 2.0f) + set.erase(solo, 3.0f) +
+         index.insert(solo, hash, 0, has_key).full + index.insert_if_absent(solo, hash, 1, has_key).full +
+         index.get(solo, hash, has_key).value + index.erase(solo, hash, has_key).existed +
+         Murmur3(1)(names[1]) + XxHash32(1)(names[2]);
 }

@@ -12,7 +12,7 @@ using namespace lanework;
 using Map = std::map<u64, u64>;
 using Rows = std::vector<std::pair<u64, u64>>;
 
-enum class Kind { insert, erase, ceil, floor, range };
+enum class Kind { insert, insert_if_absent, add, erase, ceil, floor, range };
 
 // A get is a range of one key. A snapshot is a range too: it starts and ends with the call that takes it, and
 // its rows are read later.
@@ -29,14 +29,15 @@ inline Rows rows_between(const Map& map, u64 from, u64 to) {
 
 // Applies an event to the map, and says whether that gives the answer that was seen.
 inline bool replay(const Event& event, Map& map) {
-  const bool writes = event.kind == Kind::insert || event.kind == Kind::erase;
   Rows rows = rows_between(map, event.kind == Kind::floor ? 0 : event.key,
                            event.kind == Kind::ceil    ? kMax<u64>
                            : event.kind == Kind::range ? event.argument
                                                        : event.key);
-  if (!rows.empty() && !writes && event.kind != Kind::range)
+  if (!rows.empty() && (event.kind == Kind::ceil || event.kind == Kind::floor))
     rows = {event.kind == Kind::ceil ? rows.front() : rows.back()};
   if (event.kind == Kind::insert) map[event.key] = event.argument;
+  if (event.kind == Kind::insert_if_absent) map.emplace(event.key, event.argument);
+  if (event.kind == Kind::add) map[event.key] += event.argument;
   if (event.kind == Kind::erase) map.erase(event.key);
   return rows == event.rows;
 }

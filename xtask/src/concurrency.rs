@@ -31,7 +31,16 @@ const EARLY_FREE: Fault = Fault {
     scenario: "versioned tree",
 };
 
-const FAULTS: [Fault; 5] = [
+const UNCHECKED_MISS: Fault = Fault {
+    name: "a miss that ignores moves",
+    header: "cuckoo/include/lanework/cuckoo/detail/read.hpp",
+    sound: "after == before",
+    faulty: "after >= before",
+    caught_by: Harness::SeededScheduler,
+    scenario: "cuckoo map, 64",
+};
+
+const FAULTS: [Fault; 8] = [
     Fault {
         name: "a torn read",
         header: "tile/include/lanework/tile/node_lock.hpp",
@@ -56,6 +65,21 @@ const FAULTS: [Fault; 5] = [
         caught_by: Harness::ThreadSanitizer,
         scenario: "epoch",
         ..EARLY_FREE
+    },
+    UNCHECKED_MISS,
+    Fault {
+        name: "a move that clears before it copies",
+        header: "cuckoo/include/lanework/cuckoo/detail/evict.hpp",
+        sound: "// Passes on whatever",
+        faulty: "atomic::store_fenced_element(table.slots(from) + escape.slot, successor); //",
+        ..UNCHECKED_MISS
+    },
+    Fault {
+        name: "an overflow into an unlocked bucket",
+        header: "cuckoo/include/lanework/cuckoo/detail/write.hpp",
+        sound: "overflows && !locks_second_first_",
+        faulty: "overflows && locks_second_first_",
+        ..UNCHECKED_MISS
     },
 ];
 
@@ -96,6 +120,7 @@ fn compile(cuda: &Path, harness: Harness, out: &Path) -> Result<PathBuf> {
         .arg("-O1")
         .args(flags)
         .arg(root().join("cuda/tests/concurrency.cpp"))
+        .args(cfg!(target_os = "linux").then_some("-latomic"))
         .arg("-o")
         .arg(&program)
         .run()?;

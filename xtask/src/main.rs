@@ -6,6 +6,7 @@ mod cuda;
 mod lint;
 mod nvrtc;
 mod pack;
+mod peers;
 mod shell;
 
 use anyhow::Result;
@@ -56,6 +57,12 @@ enum Task {
     },
     /// Put stripped test and benchmark programs in pack/, for a GPU host that has no Rust
     Pack,
+    /// Install cuCollections, and run it beside the cuckoo map
+    Peers {
+        /// Passed on to `lanework-bench run`, such as `--json FILE`
+        #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
+        arguments: Vec<String>,
+    },
 }
 
 /// With a driver, the command builds for the GPU.
@@ -100,6 +107,7 @@ fn main() -> Result<()> {
                 lint::check()
             }
         }
+        Task::Peers { arguments } => peers::compare(&Cuda::find_or_install()?, &arguments),
         Task::Pack => pack::pack(&Cuda::find_or_install()?),
     }
 }

@@ -46,6 +46,17 @@ pub struct lw_bench_functions {
             counts: *mut lw_u64,
         ) -> lw_failure,
     >,
+    pub insert_each: ::std::option::Option<
+        unsafe extern "C" fn(
+            arg1: *const lw_queue,
+            word_bytes: lw_u32,
+            map: *const ::std::os::raw::c_void,
+            keys: *const ::std::os::raw::c_void,
+            values: *const ::std::os::raw::c_void,
+            count: lw_u64,
+            by_tile: lw_u32,
+        ) -> lw_failure,
+    >,
 }
 unsafe extern "C" {
     pub fn lw_bench_cpu() -> *const lw_bench_functions;

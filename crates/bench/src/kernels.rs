@@ -5,6 +5,7 @@ use std::ptr;
 use anyhow::Result;
 use lanework_core::raw::{PerBackend, Queue};
 use lanework_core::{Buffer, Device, per_backend};
+use lanework_cuckoo::CuckooMap;
 use lanework_mvbtree::VersionedBTree;
 use lanework_slab::{Allocator, Slab};
 
@@ -100,4 +101,41 @@ pub fn insert_and_snapshot<W: Unsigned>(
         }
     })?;
     Ok(counts)
+}
+
+/// Who makes each device-side call.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Caller {
+    Thread,
+    Tile,
+}
+
+/// One device-side call for each pair.
+pub fn insert_each<W: Unsigned>(
+    map: &CuckooMap<W, W>,
+    keys: &Buffer<W>,
+    values: &Buffer<W>,
+    caller: Caller,
+) -> Result<()> {
+    assert_eq!(keys.len(), values.len());
+    let (kernel, count) = (functions(map.device())?.insert_each.unwrap(), keys.len() as u64);
+    let (keys, values, by_tile) =
+        (keys.as_ptr().cast(), values.as_ptr().cast(), (caller == Caller::Tile).into());
+    Ok(map.write_scope(count, |scope| {
+        let lent = scope.device_ref();
+        // SAFETY: the ref is for these types and in its scope, and the columns are on its stream.
+        unsafe {
+            Queue::new(scope.device()).call(|queue| {
+                kernel(
+                    queue,
+                    size_of::<W>() as u32,
+                    ptr::from_ref(&lent).cast(),
+                    keys,
+                    values,
+                    count,
+                    by_tile,
+                )
+            })
+        }
+    })?)
 }

@@ -8,6 +8,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 use lanework_btree::BTree;
 use lanework_core::{Device, Key};
+use lanework_cuckoo::{CuckooMap, Reduction};
 use lanework_mvbtree::{Snapshot, VersionedBTree};
 
 use crate::trace::{self, Kind, Line, Number, Read, Step, Width};
@@ -43,6 +44,7 @@ trait Replayed {
 enum Map<W: Key> {
     Plain(BTree<W, W>),
     Versioned(VersionedBTree<W, W>, HashMap<String, Snapshot<W, W>>),
+    Cuckoo(CuckooMap<W, W>),
 }
 
 impl<W: Key> Map<W> {
@@ -50,6 +52,7 @@ impl<W: Key> Map<W> {
         Ok(match kind {
             Kind::BTree => Self::Plain(BTree::new(device)?),
             Kind::VersionedBTree => Self::Versioned(VersionedBTree::new(device)?, HashMap::new()),
+            Kind::Cuckoo => Self::Cuckoo(CuckooMap::new(device)?),
         })
     }
 }
@@ -81,10 +84,21 @@ impl<W: Key + Number + Display> Replayed for Map<W> {
     fn run(&mut self, line: &Line) -> Result<Option<String>> {
         let unknown = |name| format!("there is no snapshot called `{name}`");
         match (self, line.step::<W>()?) {
+            (Self::Cuckoo(map), Step::Insert(keys, values)) => map.insert(&keys, &values)?,
+            (Self::Cuckoo(map), Step::Add(keys, values)) => {
+                map.insert_or_reduce(&keys, &values, Reduction::Add)?
+            }
+            (Self::Cuckoo(map), Step::Erase(keys)) => map.erase(&keys)?,
+            (Self::Cuckoo(map), Step::Read(None, Read::Get(keys))) => {
+                return Ok(Some(words(map.get(&keys)?.to_vec()?, |value| value.to_string())));
+            }
+            (Self::Cuckoo(map), Step::Read(None, Read::Len)) => return Ok(Some(map.len()?.to_string())),
+            (Self::Cuckoo(_), Step::Read(None, _)) => bail!("a cuckoo map has no order to read in"),
+            (_, Step::Add(..)) => bail!("a tree can't `add`"),
             (Self::Plain(tree), Step::Insert(keys, values)) => tree.insert(&keys, &values)?,
             (Self::Plain(tree), Step::Erase(keys)) => tree.erase(&keys)?,
             (Self::Plain(tree), Step::Read(None, read)) => return Ok(Some(answer!(tree, read))),
-            (Self::Plain(_), _) => bail!("only an mvbtree has snapshots"),
+            (Self::Plain(_) | Self::Cuckoo(_), _) => bail!("only an mvbtree has snapshots"),
             (Self::Versioned(tree, _), Step::Insert(keys, values)) => tree.insert(&keys, &values)?,
             (Self::Versioned(tree, _), Step::Erase(keys)) => tree.erase(&keys)?,
             (Self::Versioned(tree, _), Step::Read(None, read)) => return Ok(Some(answer!(tree, read))),

@@ -2,12 +2,13 @@
 
 use std::fs::File;
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use clap::{Args, value_parser};
 use lanework_core::Device;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::measure::Timer;
 use crate::rows;
@@ -22,7 +23,7 @@ pub struct Options {
     /// Also write the results to this file, as JSON Lines
     #[arg(long, value_name = "FILE")]
     json: Option<PathBuf>,
-    /// Give the trees 2^N pairs, and scale the rest alike. Any other N than the default is added to the rows' names
+    /// Give the trees 2^N pairs and the hash maps four times that, and scale the rest alike. Any other N than the default is added to the rows' names
     #[arg(long, value_name = "N", default_value_t = STANDARD_SIZE, value_parser = value_parser!(u32).range(10..=30))]
     size: u32,
     /// Use 64-bit keys and values. This adds `_u64` to the rows' names
@@ -31,6 +32,26 @@ pub struct Options {
     /// The timed runs of each row, after its warm-up
     #[arg(long, default_value_t = 5, value_parser = value_parser!(u16).range(5..))]
     runs: u16,
+    /// First run this program, from `cargo xtask peers`, and show its figures as baselines
+    #[arg(long, value_name = "PROGRAM")]
+    peer: Option<PathBuf>,
+}
+
+/// A line that a peer's program prints.
+#[derive(Deserialize)]
+struct PeerFigure {
+    name: String,
+    peer: String,
+    value: f64,
+}
+
+fn run_peer(program: &Path, options: &Options) -> Result<Vec<PeerFigure>> {
+    let mut peer = Command::new(program);
+    peer.args([options.size.to_string(), options.runs.to_string()]).stderr(Stdio::inherit());
+    let output = peer.output().with_context(|| format!("couldn't start {}", program.display()))?;
+    ensure!(output.status.success(), "{} failed with {}", program.display(), output.status);
+    let figures = serde_json::Deserializer::from_slice(&output.stdout).into_iter().collect::<Result<_, _>>();
+    figures.with_context(|| format!("{} didn't print figures", program.display()))
 }
 
 #[derive(Serialize)]
@@ -64,16 +85,21 @@ fn run_as<W: Unsigned>(device: &Device, options: &Options, width: &str) -> Resul
         |path: &PathBuf| File::create(path).with_context(|| format!("couldn't create {}", path.display()));
     let mut json = options.json.as_ref().map(create).transpose()?;
 
+    let peer =
+        options.peer.as_ref().map(|program| run_peer(program, options)).transpose()?.unwrap_or_default();
     let workload = Workload::<W>::new(Timer { device, runs: options.runs.into() }, 1 << options.size);
     let size = if options.size == STANDARD_SIZE { String::new() } else { format!("@2^{}", options.size) };
     writeln!(io::stdout(), "{:<40}{:>10}  {:<5}{:>10}", device.name(), "value", "unit", "baseline")?;
     for (name, row) in chosen {
-        let name = format!("{name}{width}{size}");
+        let name = format!("{name}{}", if name.ends_with(width) { "" } else { width });
+        let theirs =
+            peer.iter().find(|figure| figure.name == name).map(|figure| (figure.peer.as_str(), figure.value));
+        let name = name + &size;
         let figure = row(&workload).with_context(|| format!("{name} failed"))?;
-        let beside =
-            figure.baseline.map_or_else(String::new, |(name, value)| format!("{value:>10.4}  {name}"));
+        let baseline = theirs.or(figure.baseline);
+        let beside = baseline.map_or_else(String::new, |(name, value)| format!("{value:>10.4}  {name}"));
         writeln!(io::stdout(), "{name:<40}{:>10.4}  {:<5}{beside}", figure.value, figure.unit)?;
-        let (baseline_name, baseline) = figure.baseline.unzip();
+        let (baseline_name, baseline) = baseline.unzip();
         let record = Record {
             name: &name,
             value: figure.value,

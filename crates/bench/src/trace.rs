@@ -25,6 +25,7 @@ pub fn lines(text: &str) -> Vec<Line<'_>> {
 pub enum Kind {
     BTree,
     VersionedBTree,
+    Cuckoo,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -35,6 +36,7 @@ pub enum Width {
 
 pub enum Step<'a, W> {
     Insert(Vec<W>, Vec<W>),
+    Add(Vec<W>, Vec<W>),
     Erase(Vec<W>),
     Snapshot(&'a str),
     Release(&'a str),
@@ -68,6 +70,10 @@ fn pair<W: Number>(word: &str) -> Result<(W, W)> {
     Ok((number(key)?, number(value)?))
 }
 
+fn pairs<W: Number>(words: &[&str]) -> Result<(Vec<W>, Vec<W>)> {
+    words.iter().map(|word| pair::<W>(word)).collect()
+}
+
 impl<'a> Line<'a> {
     pub fn starts_a_map(&self) -> bool {
         self.words[0].eq_ignore_ascii_case("map")
@@ -81,7 +87,8 @@ impl<'a> Line<'a> {
         let kind = match kind.to_ascii_lowercase().as_str() {
             "btree" => Kind::BTree,
             "mvbtree" => Kind::VersionedBTree,
-            _ => bail!("`{kind}` is not a kind of map that this version has: give btree or mvbtree"),
+            "cuckoo" => Kind::Cuckoo,
+            _ => bail!("`{kind}` is not a kind of map that this version has: give btree, mvbtree or cuckoo"),
         };
         let width = match width.to_ascii_lowercase().as_str() {
             "u32" => Width::U32,
@@ -98,10 +105,8 @@ impl<'a> Line<'a> {
             words.split_first().context("a snapshot's name must be followed by a read")?;
         let read = |read| Step::Read(snapshot, read);
         let step = match (verb.to_ascii_lowercase().as_str(), arguments) {
-            ("insert", _) => {
-                let (keys, values) = arguments.iter().map(|word| pair::<W>(word)).collect::<Result<_>>()?;
-                Step::Insert(keys, values)
-            }
+            ("insert", _) => pairs(arguments).map(|(keys, values)| Step::Insert(keys, values))?,
+            ("add", _) => pairs(arguments).map(|(keys, values)| Step::Add(keys, values))?,
             ("erase", _) => Step::Erase(numbers(arguments)?),
             ("snapshot", &[name]) => Step::Snapshot(name),
             ("release", &[name]) => Step::Release(name),
@@ -113,7 +118,6 @@ impl<'a> Line<'a> {
             ("snapshot" | "release", _) => bail!("`{verb}` takes one name"),
             ("range", _) => bail!("`range` takes two keys"),
             ("len", _) => bail!("`len` takes nothing"),
-            ("add", _) => bail!("a tree can't `add`"),
             _ => bail!("`{verb}` is not an operation"),
         };
         ensure!(snapshot.is_none() || matches!(step, Step::Read(..)), "a snapshot can only be read");

@@ -1,7 +1,9 @@
-//! The data that the tree rows share. Pair `i` has the key `fmix(i + 1)` and the value `i`.
+//! The data that the rows share. Pair `i` has the key `fmix(i + 1)` and the value `i`.
 
-use std::cell::OnceCell;
+use std::any::Any;
+use std::cell::{OnceCell, RefCell};
 use std::ops::Range;
+use std::rc::Rc;
 
 use anyhow::{Result, ensure};
 use lanework_core::raw::Word;
@@ -11,7 +13,7 @@ use rayon::prelude::*;
 use crate::measure::Timer;
 
 /// `u32` or `u64`, as both key and value.
-pub trait Unsigned: Key + Word {
+pub trait Unsigned: Key + Word + std::hash::Hash {
     /// MurmurHash3's finaliser, which is a bijection.
     fn fmix(self) -> Self;
 }
@@ -40,6 +42,14 @@ pub fn value<W: Unsigned>(i: usize) -> W {
     W::narrow(i as u64)
 }
 
+pub fn column<W: Unsigned>(
+    device: &Device,
+    positions: Range<usize>,
+    element: impl Fn(usize) -> W + Send + Sync,
+) -> Result<Buffer<W>> {
+    Ok(Buffer::from_slice(device, &positions.into_par_iter().map(element).collect::<Vec<_>>())?)
+}
+
 /// The given pairs in key order.
 pub fn sorted<W: Unsigned>(pairs: impl IntoParallelIterator<Item = usize>) -> Vec<(W, W)> {
     let mut sorted: Vec<_> = pairs.into_par_iter().map(|i| (key(i), value(i))).collect();
@@ -63,6 +73,7 @@ pub struct Workload<'a, W> {
     /// The pairs in a full-sized tree.
     pub len: usize,
     data: OnceCell<Data<W>>,
+    kept: RefCell<Option<Rc<dyn Any>>>,
 }
 
 pub struct Data<W> {
@@ -88,7 +99,7 @@ impl<W: Unsigned> Data<W> {
 
 impl<'a, W: Unsigned> Workload<'a, W> {
     pub fn new(timer: Timer<'a>, len: usize) -> Self {
-        Self { timer, len, data: OnceCell::new() }
+        Self { timer, len, data: OnceCell::new(), kept: RefCell::default() }
     }
 
     pub fn device(&self) -> &'a Device {
@@ -100,7 +111,15 @@ impl<'a, W: Unsigned> Workload<'a, W> {
         positions: Range<usize>,
         element: impl Fn(usize) -> W + Send + Sync,
     ) -> Result<Buffer<W>> {
-        Ok(Buffer::from_slice(self.device(), &positions.into_par_iter().map(element).collect::<Vec<_>>())?)
+        column(self.device(), positions, element)
+    }
+
+    /// Other data than the trees'. The last kind that was asked for is kept for the next row.
+    pub fn kept<T: Any>(&self, make: impl FnOnce() -> Result<T>) -> Result<Rc<T>> {
+        let last = self.kept.take().and_then(|last| last.downcast().ok());
+        let data = last.map_or_else(|| make().map(Rc::new), Ok)?;
+        self.kept.replace(Some(data.clone()));
+        Ok(data)
     }
 
     pub fn data(&self) -> Result<&Data<W>> {

@@ -34,8 +34,15 @@ release old
 len
 map btree u32
 len
+map cuckoo u32
+insert 0:4294967295 3:3
+add 0:2 8:1 8:1
+erase 3
+get 0 3 8
+len
 ";
-const PRINTED: &str = "51 -\n70\n7:70 18446744073709551615:1\n\n18446744073709551615:1\n- 5:51\n2\n0\n";
+const PRINTED: &str =
+    "51 -\n70\n7:70 18446744073709551615:1\n\n18446744073709551615:1\n- 5:51\n2\n0\n1 - 2\n2\n";
 
 #[test]
 fn a_trace_prints_the_same_however_it_was_saved() {
@@ -64,6 +71,8 @@ fn a_bad_line_is_named_with_its_cause() {
         ("map btree u32\ninsert 4", "`4` is not a pair"),
         ("map btree u32\nrange 4", "two keys"),
         ("map btree u32\nsnapshot a", "only an mvbtree"),
+        ("map btree u32\nadd 1:1", "can't `add`"),
+        ("map cuckoo u32\nceil 1", "has no order"),
         ("map mvbtree u32\n@a get 1", "no snapshot called `a`"),
         ("map mvbtree u32\nsnapshot a\n@a erase 1", "can only be read"),
         ("map mvbtree u32\nsnapshot a\nsnapshot a", "still held"),

@@ -1,51 +1,10 @@
 use std::marker::PhantomData;
 
-use lanework_core::raw::PerBackend;
-use lanework_core::{Device, Error, Result};
+use lanework_core::{Device, Error, Kernels, Result};
 use lanework_epoch::{Epoch, Reclaimer};
 use lanework_slab::{Allocator, Slab};
 
 use crate::engine::{Assemble, bytes_per_leaf};
-use crate::ffi::lw_tree_functions;
-
-/// A function that C++'s `LW_EXPORT_BTREE` or `LW_EXPORT_VERSIONED_BTREE` defines.
-pub type KernelsFn = unsafe extern "C" fn(key_bytes: u32, value_bytes: u32) -> *const std::ffi::c_void;
-
-/// The compiled code of the tree type `T`. Trees over [`Slab`] and [`Epoch`] come with theirs.
-#[derive(Debug)]
-pub struct Kernels<T> {
-    functions: PerBackend<KernelsFn>,
-    tree: PhantomData<fn() -> T>,
-}
-
-impl<T> Kernels<T> {
-    /// Names the code for each back end.
-    ///
-    /// # Safety
-    /// The functions were exported for `T`'s kind of tree, and for the C++ counterparts of its allocator and reclaimer.
-    pub unsafe fn new(cpu: KernelsFn, cuda: Option<KernelsFn>) -> Self {
-        Self { functions: PerBackend { cpu, cuda }, tree: PhantomData }
-    }
-
-    pub(crate) fn table(
-        &self,
-        device: &Device,
-        key_bytes: usize,
-        value_bytes: usize,
-    ) -> Result<&'static lw_tree_functions> {
-        // SAFETY: such a function returns null or the address of a constant table.
-        let table = unsafe {
-            self.functions.choose(device)?(key_bytes as u32, value_bytes as u32)
-                .cast::<lw_tree_functions>()
-                .as_ref()
-        };
-        table.ok_or_else(|| {
-            Error::InvalidInput(format!(
-                "the kernels weren't compiled for {key_bytes}-byte keys and {value_bytes}-byte values"
-            ))
-        })
-    }
-}
 
 /// Options for a new tree of type `T`.
 #[derive(Debug)]
@@ -106,6 +65,7 @@ impl<T: Assemble<Allocator = Slab, Reclaimer = Epoch>> Builder<T> {
     }
 
     fn shipped() -> Kernels<T> {
-        Kernels { functions: T::SHIPPED, tree: PhantomData }
+        // SAFETY: each tree ships its kernels over these parts.
+        unsafe { Kernels::new(T::SHIPPED.cpu, T::SHIPPED.cuda) }
     }
 }

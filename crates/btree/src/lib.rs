@@ -23,9 +23,11 @@ mod methods;
 mod mixed;
 mod plain;
 
-pub use builder::{Builder, Kernels, KernelsFn};
-pub use engine::{Scope, Stats};
-pub use lanework_core::{Buffer, Device, Entries, Error, Key, Pairs, Result, Rows, Value, Values, View};
+pub use builder::Builder;
+pub use engine::Stats;
+pub use lanework_core::{
+    Buffer, Device, Entries, Error, Kernels, KernelsFn, Key, Pairs, Result, Rows, Scope, Value, Values, View,
+};
 pub use lanework_epoch::{Epoch, NeverFree, Reclaimer};
 pub use lanework_slab::{Allocator, Bump, Slab};
 pub use mixed::{Answer, Answers, MixedBatch, Op, Operations};

@@ -5,8 +5,8 @@ use lanework_core::{Device, Error, Key, Result, Value, per_backend};
 use lanework_epoch::{Epoch, Reclaimer};
 use lanework_slab::{Allocator, Slab};
 
-use crate::engine::{Assemble, Demand, Engine, NoHistory, Scope, TreeRef};
-use crate::{Answers, Kernels, KernelsFn, Operations, ffi};
+use crate::engine::{Assemble, Demand, Engine, NoHistory, TreeRef};
+use crate::{Answers, Kernels, KernelsFn, Operations, Scope, ffi};
 
 /// An ordered map on a device. Clones are handles to the same tree, and all methods may be called from any thread.
 ///

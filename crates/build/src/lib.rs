@@ -80,6 +80,10 @@ impl Library {
         let mut cpu = self.common_build();
         cpu.opt_level(2).flag("-xc++").files(&self.sources);
         cpu.try_compile(&format!("{}_cpu", self.name)).map_err(|error| error.to_string())?;
+        // GCC makes 16-byte atomics library calls. Linked statically, they add nothing for users to install.
+        if env::var("CARGO_CFG_TARGET_OS").is_ok_and(|system| system == "linux") {
+            println!("cargo::rustc-link-lib=static:-bundle=atomic");
+        }
         if env::var_os("CARGO_FEATURE_CUDA").is_some() { self.build_cuda() } else { Ok(()) }
     }
 
@@ -88,7 +92,7 @@ impl Library {
             watched(name);
         }
         let toolkit = Toolkit::find().ok_or(
-            "the `cuda` feature needs nvcc, from CUDA 12 or later, and none was found.\n\
+            "the `cuda` feature needs nvcc, from CUDA 12.3 or later, and none was found.\n\
              Install the CUDA toolkit and put nvcc on PATH, or set CUDA_HOME or NVCC.",
         )?;
         let wanted = watched("CUDAARCHS").or_else(|| watched("CUDA_COMPUTE_CAP"));

@@ -2,6 +2,46 @@
 
 use crate::{Buffer, Result, Value};
 
+fn is_set(bitmap: &[u8], i: usize) -> bool {
+    bitmap[i / 8] >> (i % 8) & 1 == 1
+}
+
+/// A yes or a no, for each query.
+#[derive(Debug)]
+pub struct Mask {
+    bits: Buffer<u8>,
+    len: usize,
+}
+
+impl Mask {
+    #[doc(hidden)]
+    pub fn new(bits: Buffer<u8>, len: usize) -> Self {
+        assert_eq!(bits.len(), len.div_ceil(8));
+        Self { bits, len }
+    }
+
+    /// The number of queries.
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether there were no queries.
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// A bit for each query, lowest first.
+    pub fn bits(&self) -> &Buffer<u8> {
+        &self.bits
+    }
+
+    /// Copies the answers to the host.
+    pub fn to_vec(&self) -> Result<Vec<bool>> {
+        let bits = self.bits.to_vec()?;
+        Ok((0..self.len).map(|i| is_set(&bits, i)).collect())
+    }
+}
+
 /// A value or nothing, for each query.
 #[derive(Debug)]
 pub struct Values<V> {
@@ -39,11 +79,7 @@ impl<V: Value> Values<V> {
     /// Copies the answers to the host.
     pub fn to_vec(&self) -> Result<Vec<Option<V>>> {
         let (values, validity) = (self.values.to_vec()?, self.validity.to_vec()?);
-        Ok(values
-            .iter()
-            .enumerate()
-            .map(|(i, &value)| (validity[i / 8] >> (i % 8) & 1 == 1).then_some(value))
-            .collect())
+        Ok(values.iter().enumerate().map(|(i, &value)| is_set(&validity, i).then_some(value)).collect())
     }
 }
 

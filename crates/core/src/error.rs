@@ -20,16 +20,14 @@ pub enum Error {
         bytes: u64,
     },
 
-    /// A pool would have to grow past the limit that it was given.
-    #[error("the memory limit of {blocks} blocks of {block_bytes} bytes has been reached")]
+    /// A structure or a pool would have to grow past the limit that it was given.
+    #[error("the memory limit of {bytes} bytes has been reached")]
     MemoryLimit {
-        /// The limit.
-        blocks: u64,
-        /// The size of each block.
-        block_bytes: u64,
+        /// The most that the limit allows.
+        bytes: u64,
     },
 
-    /// A mixed batch was applied except for some operations, which had no effect.
+    /// A batch was applied except for some operations, which had no effect.
     #[error("{} operations of the batch were not applied, as {cause}", skipped.len())]
     PartlyApplied {
         /// Their positions in the batch, ascending.

@@ -14,6 +14,9 @@ pub trait Value: Pod + Debug + Send + Sync + sealed::Sealed {
     /// The unsigned integer of the same size.
     #[doc(hidden)]
     type Bits: Word;
+
+    #[doc(hidden)]
+    const ORDER: lw_key_order;
 }
 
 /// What a structure can hold as a key: the same types as [`Value`].
@@ -24,9 +27,6 @@ pub trait Key: Value {
     const LEAST: Self;
     /// The key that comes after all others. For floats, it is a NaN.
     const GREATEST: Self;
-
-    #[doc(hidden)]
-    const ORDER: lw_key_order;
 
     /// The unsigned integer that stands for this key in a structure.
     #[doc(hidden)]
@@ -50,12 +50,12 @@ macro_rules! keys {
 
         impl Value for $key {
             type Bits = $bits;
+            const ORDER: lw_key_order = lw_key_order { flip_always: $always, flip_if_negative: $if_negative };
         }
 
         impl Key for $key {
             const LEAST: Self = $least;
             const GREATEST: Self = $greatest;
-            const ORDER: lw_key_order = lw_key_order { flip_always: $always, flip_if_negative: $if_negative };
         }
     )*};
 }

@@ -13,22 +13,28 @@
 
 mod backend;
 mod buffer;
+mod byte_strings;
 mod columns;
 mod device;
 mod error;
 mod gate;
+mod kernels;
 mod key;
 pub mod raw;
+mod scope;
 #[doc(hidden)]
 pub mod sync;
 mod view;
 
 pub use buffer::Buffer;
-pub use columns::{Entries, Pairs, Rows, Values};
+pub use byte_strings::{ByteStringBuffer, ByteStrings, ByteStringsRef};
+pub use columns::{Entries, Mask, Pairs, Rows, Values};
 #[cfg(feature = "cuda")]
 pub use cudarc;
 pub use device::Device;
 pub use error::{Error, Result};
 pub use gate::{Gate, Pass, Phase};
+pub use kernels::{Kernels, KernelsFn};
 pub use key::{Key, Value};
+pub use scope::Scope;
 pub use view::View;

@@ -56,7 +56,7 @@ pub unsafe trait Allocator: Clone + Send + Sync + 'static {
         if blocks <= self.limit() && self.make_room(blocks)? >= blocks {
             return Ok(());
         }
-        Err(Error::MemoryLimit { blocks: self.limit(), block_bytes: self.block_bytes() as u64 })
+        Err(Error::MemoryLimit { bytes: self.limit() * self.block_bytes() as u64 })
     }
 
     /// Allocates all `count` blocks or none, growing if need be. They are freed when the result is dropped.

@@ -148,7 +148,7 @@ impl Pool {
         let mut may_fit = *recycles && count as u64 <= self.shared.memory.lock().capacity;
         loop {
             if !may_fit && (count as u64 > *limit || self.make_room(count as u64)? < count as u64) {
-                return Err(Error::MemoryLimit { blocks: *limit, block_bytes: raw.block_bytes });
+                return Err(Error::MemoryLimit { bytes: *limit * raw.block_bytes });
             }
             let mut complete = 0;
             let handles = self.try_allocate(count, Some(&mut complete))?;

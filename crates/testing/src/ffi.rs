@@ -28,11 +28,40 @@ pub struct lw_test_functions {
     pub insert_and_keep: lw_test_kernel,
     pub insert_floats: lw_test_kernel,
 }
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone)]
+pub struct lw_hash_test_functions {
+    pub share_keys: lw_test_kernel,
+    pub churn: lw_test_kernel,
+    pub fill: lw_test_kernel,
+    pub count_present: lw_test_kernel,
+    pub use_set: lw_test_kernel,
+    pub use_index: lw_test_kernel,
+    pub count_up: lw_test_kernel,
+}
 unsafe extern "C" {
     pub fn lw_testing_cpu() -> *const lw_test_functions;
 }
 unsafe extern "C" {
     pub fn lw_testing_cuda() -> *const lw_test_functions;
+}
+unsafe extern "C" {
+    pub fn lw_hash_testing_cpu() -> *const lw_hash_test_functions;
+}
+unsafe extern "C" {
+    pub fn lw_hash_testing_cuda() -> *const lw_hash_test_functions;
+}
+unsafe extern "C" {
+    pub fn lw_clumping_map_cpu(key_bytes: lw_u32, value_bytes: lw_u32) -> *const ::std::os::raw::c_void;
+}
+unsafe extern "C" {
+    pub fn lw_clumping_map_cuda(key_bytes: lw_u32, value_bytes: lw_u32) -> *const ::std::os::raw::c_void;
+}
+unsafe extern "C" {
+    pub fn lw_uuid_index_cpu(key_bytes: lw_u32, value_bytes: lw_u32) -> *const ::std::os::raw::c_void;
+}
+unsafe extern "C" {
+    pub fn lw_uuid_index_cuda(key_bytes: lw_u32, value_bytes: lw_u32) -> *const ::std::os::raw::c_void;
 }
 unsafe extern "C" {
     pub fn lw_bump_tree_cpu(key_bytes: lw_u32, value_bytes: lw_u32) -> *const ::std::os::raw::c_void;

@@ -2,6 +2,7 @@
 
 #[allow(missing_docs, non_camel_case_types)]
 pub mod ffi;
+pub mod hashing;
 
 use std::ptr;
 
@@ -53,19 +54,28 @@ pub fn sized(device: &Device, small: usize, large: usize) -> usize {
 pub unsafe fn run_kernel(
     device: &Device,
     choose: impl FnOnce(&lw_test_functions) -> lw_test_kernel,
-    (first, second): (impl Pod, impl Pod),
+    refs: (impl Pod, impl Pod),
     tiles: usize,
 ) -> Result<u64> {
     let table: PerBackend<unsafe extern "C" fn() -> *const lw_test_functions> =
         per_backend!(ffi::lw_testing_cpu, ffi::lw_testing_cuda);
+    // SAFETY: the table is a constant, and the caller vouches for the refs.
+    unsafe { judge(device, choose(&*table.choose(device)?()), refs, tiles) }
+}
+
+/// # Safety
+/// As for [`run_kernel`].
+unsafe fn judge(
+    device: &Device,
+    kernel: lw_test_kernel,
+    (first, second): (impl Pod, impl Pod),
+    tiles: usize,
+) -> Result<u64> {
     let mut verdict = Buffer::<lw_verdict>::zeroed(device, 1)?;
     let (out, first, second) =
         (verdict.as_mut_ptr()?, ptr::from_ref(&first).cast(), ptr::from_ref(&second).cast());
-    // SAFETY: the table is a constant, and the caller vouches for the refs.
-    unsafe {
-        let kernel = choose(&*table.choose(device)?()).unwrap();
-        Queue::new(device).call(|queue| kernel(queue, first, second, tiles as u64, out))?;
-    }
+    // SAFETY: the caller vouches for the refs.
+    unsafe { Queue::new(device).call(|queue| kernel.unwrap()(queue, first, second, tiles as u64, out)) }?;
     let lw_verdict { wrong, done } = verdict.to_vec()?[0];
     assert_eq!(wrong, 0, "the kernel saw wrong answers");
     Ok(done)

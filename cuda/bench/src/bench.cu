@@ -1,6 +1,7 @@
 #include <lanework/bench/abi.h>
 
 #include <lanework/core/algorithms.hpp>
+#include <lanework/cuckoo/cuckoo.hpp>
 #include <lanework/mvbtree/mvbtree.hpp>
 #include <lanework/tile/launch.hpp>
 
@@ -64,11 +65,29 @@ void insert_and_snapshot(Queue queue, u32 word_bytes, const void* tree, const vo
                                                                                 ends, count, counts);
 }
 
+template <class W>
+void insert_each_as(Queue queue, const void* ref, const void* keys, const void* values, u64 count,
+                    u32 by_tile) {
+  const auto map = *static_cast<const CuckooMapWriteRef<W, W>*>(ref);
+  const W *key = static_cast<const W*>(keys), *value = static_cast<const W*>(values);
+  if (by_tile) {
+    for_each_tile<8>(queue, count, [=] LW_LAMBDA(Tile tile, u64 i) { map.insert(tile, key[i], value[i]); });
+  } else {
+    for_each_solo<8>(queue, count, [=] LW_LAMBDA(Solo solo, u64 i) { map.insert(solo, key[i], value[i]); });
+  }
+}
+
+void insert_each(Queue queue, u32 word_bytes, const void* map, const void* keys, const void* values,
+                 u64 count, u32 by_tile) {
+  (word_bytes == 4 ? insert_each_as<u32> : insert_each_as<u64>)(queue, map, keys, values, count, by_tile);
+}
+
 constexpr lw_bench_functions kFunctions = {
     .allocate_by_tile = Entry<allocate_by_tile>::call,
     .sort = Entry<sort_pairs>::call,
     .search = Entry<search>::call,
     .insert_and_snapshot = Entry<insert_and_snapshot>::call,
+    .insert_each = Entry<insert_each>::call,
 };
 
 }  // namespace lanework::inline LW_BACKEND::bench

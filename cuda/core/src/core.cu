@@ -118,4 +118,20 @@ template Pairs<u32, u64> sort(Queue, Pairs<u32, u64>);
 template Pairs<u64, u32> sort(Queue, Pairs<u64, u32>);
 template Pairs<u64, u64> sort(Queue, Pairs<u64, u64>);
 
+namespace detail {
+
+void first_bad_offset(Queue queue, const u64* offsets, u64 count, u64 most, u64* position) {
+  u64* from_end = queue.zeroed<u64>(1);
+  queue.for_each(count, [=] LW_LAMBDA(u64 i) {
+    if (offsets[i] > most || (i > 0 && offsets[i] < offsets[i - 1]))
+      atomic::fetch_max<Order::relaxed>(from_end, count - i);
+  });
+  *position = count - queue.read(from_end);
+}
+
+constexpr lw_core_functions kCoreFunctions = {.first_bad_offset = Entry<first_bad_offset>::call};
+
+}  // namespace detail
 }  // namespace lanework::inline LW_BACKEND
+
+const lw_core_functions* LW_EXPORT(lw_core)() { return &lanework::detail::kCoreFunctions; }

@@ -1,27 +1,10 @@
-#include <lanework/testing/abi.h>
-
 #include <lanework/mvbtree/export.hpp>
 #include <lanework/slab/bump.hpp>
+#include <lanework/testing/judge.hpp>
 
 namespace lanework::inline LW_BACKEND::testing {
 
 using Versioned = VersionedBTreeWriteRef<int, long long>;
-
-struct Judge {
-  lw_verdict* verdict;
-
-  LW_DEVICE void expect(Tile tile, bool right) const {
-    if (!right) tile.elect([&] { atomic::add<Order::relaxed>(&verdict->wrong, 1); });
-  }
-  LW_DEVICE void count(Tile tile) const {
-    tile.elect([&] { count_together<Order::relaxed, 1>(&verdict->done); });
-  }
-};
-
-template <class T>
-T ref_at(const void* address) {
-  return *static_cast<const T*>(address);
-}
 
 LW_DEVICE Quad<u32>* quads_of(const SlabRef& slab, Handle handle) {
   return static_cast<Quad<u32>*>(slab.address(handle));

@@ -1,12 +1,15 @@
 //! What runs beside the trees: a sorted array on a GPU, and the standard library's tree on the CPU.
+//! Beside the cuckoo map, on the CPU, it is hashbrown.
 
 use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
+use hashbrown::HashMap;
 use rayon::prelude::*;
 
+use super::cuckoo::Pairs;
 use crate::kernels::SortedArray;
-use crate::measure::Figure;
+use crate::measure::{Figure, Timer};
 use crate::workload::{Unsigned, Workload, key, value};
 
 pub fn beside_find<W: Unsigned>(workload: &Workload<W>, ours: Figure) -> Result<Figure> {
@@ -42,4 +45,35 @@ pub fn beside_build<W: Unsigned>(workload: &Workload<W>, ours: Figure) -> Result
         ("collecting a BTreeMap", workload.timer.time_read(collect)?.0)
     };
     Ok(ours.beside(name, Figure::rate(len, seconds)))
+}
+
+pub fn beside_hash_insert<W: Unsigned>(timer: &Timer, pairs: &Pairs<W>, ours: Figure) -> Result<Figure> {
+    if timer.device.is_gpu() {
+        return Ok(ours);
+    }
+    let (keys, mut map) = (pairs.keys.to_vec()?, HashMap::<W, W>::with_capacity(pairs.len));
+    let (seconds, ()) = timer.time_read(|| {
+        map.clear();
+        map.extend(keys.iter().enumerate().map(|(i, &key)| (key, value::<W>(i))));
+        Ok(())
+    })?;
+    ensure!(map.len() == pairs.len, "the baseline lost keys");
+    Ok(ours.beside("hashbrown on one core", Figure::rate(pairs.len, seconds)))
+}
+
+pub fn beside_hash_get<W: Unsigned>(
+    timer: &Timer,
+    pairs: &Pairs<W>,
+    hits: bool,
+    ours: Figure,
+) -> Result<Figure> {
+    if timer.device.is_gpu() {
+        return Ok(ours);
+    }
+    let map: HashMap<W, W> = (0..pairs.len).map(|i| (key(i), value(i))).collect();
+    let queries = if hits { &pairs.hits } else { &pairs.misses }.to_vec()?;
+    let (seconds, found) =
+        timer.time_read(|| Ok(queries.par_iter().map(|key| map.get(key).copied()).collect::<Vec<_>>()))?;
+    ensure!(found.iter().all(|value| value.is_some() == hits), "the baseline gave a wrong answer");
+    Ok(ours.beside("hashbrown on all cores", Figure::rate(pairs.len, seconds)))
 }

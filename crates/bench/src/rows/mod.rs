@@ -2,11 +2,14 @@
 
 mod baseline;
 mod btree;
+mod cuckoo;
 mod mvbtree;
 mod slab;
 
 use anyhow::Result;
 
+use self::cuckoo::Bench;
+use crate::kernels::Caller;
 use crate::measure::Figure;
 use crate::workload::{Unsigned, Workload};
 
@@ -38,5 +41,27 @@ pub fn all<W: Unsigned>() -> Vec<(&'static str, Row<W>)> {
         ("mvbtree.mixed_find_erase", mvbtree::mixed_find_erase),
         ("mvbtree.update", mvbtree::update),
         ("mvbtree.find_snapshot", mvbtree::find_snapshot),
+        ("cuckoo.insert_90", |workload| Bench::<W>::at(workload, 90)?.insert()),
+        ("cuckoo.insert_batches_90", |workload| Bench::<W>::at(workload, 90)?.insert_batches()),
+        ("cuckoo.insert_in_kernel_90", |workload| {
+            Bench::<W>::at(workload, 90)?.insert_in_kernel(Caller::Thread)
+        }),
+        ("cuckoo.insert_in_tiles_90", |workload| {
+            Bench::<W>::at(workload, 90)?.insert_in_kernel(Caller::Tile)
+        }),
+        ("cuckoo.hit_50", |workload| Bench::<W>::at(workload, 50)?.hit()),
+        ("cuckoo.miss_50", |workload| Bench::<W>::at(workload, 50)?.miss()),
+        ("cuckoo.hit_90", |workload| Bench::<W>::at(workload, 90)?.hit()),
+        ("cuckoo.miss_90", |workload| Bench::<W>::at(workload, 90)?.miss()),
+        ("cuckoo.miss_churned_90", |workload| Bench::<W>::at(workload, 90)?.miss_after_churn()),
+        ("cuckoo.erase_90", |workload| Bench::<W>::at(workload, 90)?.erase()),
+        ("cuckoo.insert_95", |workload| Bench::<W>::at(workload, 95)?.insert()),
+        ("cuckoo.hit_95", |workload| Bench::<W>::at(workload, 95)?.hit()),
+        ("cuckoo.miss_95", |workload| Bench::<W>::at(workload, 95)?.miss()),
+        ("cuckoo.add_hot", |workload| Bench::<W>::at(workload, 90)?.add_hot()),
+        ("cuckoo.add_groups", |workload| Bench::<W>::at(workload, 90)?.add_groups()),
+        ("cuckoo.insert_80_u64", |workload| Bench::<u64>::at(workload, 80)?.insert()),
+        ("cuckoo.hit_80_u64", |workload| Bench::<u64>::at(workload, 80)?.hit()),
+        ("cuckoo.miss_80_u64", |workload| Bench::<u64>::at(workload, 80)?.miss()),
     ]
 }

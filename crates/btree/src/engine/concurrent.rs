@@ -1,9 +1,6 @@
 //! The concurrent phase, and the scopes in which users' kernels run.
 
-use std::any::Any;
-use std::cell::RefCell;
-
-use lanework_core::{Buffer, Device, Error, Key, Pass, Phase, Result, Value};
+use lanework_core::{Buffer, Error, Key, Pass, Phase, Result, Scope, Value};
 use lanework_epoch::Reclaimer;
 use lanework_slab::Allocator;
 
@@ -24,35 +21,6 @@ impl Demand {
     /// For a kernel of which only its writes and kept snapshots are known.
     pub fn for_kernel(writes: u64, kept_snapshots: u64) -> Self {
         Self { inserts: writes, erases: writes, kept_snapshots, pins_snapshots: true }
-    }
-}
-
-/// A tree, lent to the kernels that are queued on one stream.
-pub struct Scope<T> {
-    device: Device,
-    tree: T,
-    borrowed: RefCell<Vec<Box<dyn Any>>>,
-}
-
-impl<T: Copy> Scope<T> {
-    fn new(device: &Device, tree: T) -> Self {
-        Self { device: device.clone(), tree, borrowed: RefCell::default() }
-    }
-
-    /// The stream on which the kernels must be queued.
-    pub fn device(&self) -> &Device {
-        &self.device
-    }
-
-    /// The kernels' argument. Kernels that are queued after the scope ends must not use it.
-    pub fn device_ref(&self) -> T {
-        self.tree
-    }
-
-    /// Keeps something alive for the scope's kernels.
-    #[doc(hidden)]
-    pub fn hold(&self, borrowed: impl Any) {
-        self.borrowed.borrow_mut().push(Box::new(borrowed));
     }
 }
 
@@ -107,7 +75,7 @@ impl<K: Key, V: Value, H: History, A: Allocator, R: Reclaimer> Engine<K, V, H, A
     ) -> Result<(T, Vec<H::Kept>), E> {
         let mut refusals = Buffer::<u64>::zeroed(self.device(), 1)?;
         let mut visit = self.visit(demand)?;
-        visit.scope.tree.tree.refusals = refusals.as_mut_ptr()? as u64;
+        visit.scope.device_ref_mut().tree.refusals = refusals.as_mut_ptr()? as u64;
         let launched = launch(&visit.scope)?;
         let kept = visit.finish()?;
         drop(visit);
@@ -180,7 +148,7 @@ impl<K: Key, V: Value, H: History, A: Allocator, R: Reclaimer> Engine<K, V, H, A
         visit.table = Some(self.history().open_table(
             self.device(),
             demand.kept_snapshots,
-            &mut visit.scope.tree.history,
+            &mut visit.scope.device_ref_mut().history,
         )?);
         Ok(visit)
     }

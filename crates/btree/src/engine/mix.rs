@@ -1,12 +1,13 @@
 //! Mixed batches, in as many rounds as it takes to find room.
 
 use lanework_core::raw::Queue;
+use lanework_core::raw::check_length;
 use lanework_core::{Error, Key, Phase, Result, Value, View};
 use lanework_epoch::Reclaimer;
 use lanework_slab::Allocator;
 
 use super::read::{adopt_rows, adopt_values};
-use super::{Columns, Demand, Engine, History, check_length};
+use super::{Columns, Demand, Engine, History};
 use crate::ffi::{self, lw_tree_batch, lw_tree_mix};
 use crate::{Answers, Op, Operations};
 
@@ -105,7 +106,7 @@ impl<K: Key, V: Value, H: History, A: Allocator, R: Reclaimer> Engine<K, V, H, A
         let (blocks, block_bytes) = (self.allocator.limit(), self.allocator.block_bytes() as u64);
         match self.allocator.stats() {
             Ok(stats) if stats.capacity < blocks => Error::OutOfMemory { bytes: block_bytes },
-            _ => Error::MemoryLimit { blocks, block_bytes },
+            _ => Error::MemoryLimit { bytes: blocks * block_bytes },
         }
     }
 

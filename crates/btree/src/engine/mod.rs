@@ -14,10 +14,10 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
-pub use concurrent::{Demand, Scope};
+pub use concurrent::Demand;
 pub use history::{History, NoHistory, Site, Urgency};
 pub use inspect::{OldVersions, Stats};
-use lanework_core::raw::{PerBackend, Queue, Resident};
+use lanework_core::raw::{PerBackend, Queue, Resident, check_length};
 use lanework_core::sync::Mutex;
 use lanework_core::{Buffer, Device, Error, Gate, Key, Phase, Result, Value, View};
 use lanework_epoch::Reclaimer;
@@ -131,7 +131,8 @@ impl<K: Key, V: Value, H: History, A: Allocator, R: Reclaimer> Engine<K, V, H, A
         T: Assemble<Key = K, History = H, Allocator = A, Reclaimer = R>,
     {
         let device = allocator.device();
-        let functions = kernels.table(device, size_of::<K>(), size_of::<V>())?;
+        // SAFETY: a tree's kernels export this kind of table.
+        let functions: &lw_tree_functions = unsafe { kernels.table(device, size_of::<K>(), size_of::<V>()) }?;
         let (needed, given) = (functions.leaf_bytes as usize, allocator.block_bytes());
         let fault = if (functions.tree_bytes as usize, functions.leaf_capacity as usize)
             != (size_of::<TreeRef<H, A, R>>(), H::LEAF_CAPACITY)
@@ -230,7 +231,7 @@ impl<H: History, A: Allocator, R: Reclaimer> Shared<H, A, R> {
         work(&Site { queue: Queue::new(device), tree: tree.as_ptr(), functions: self.functions })
     }
 
-    fn give_back_blocks(&self, device: &Device) -> Result<()> {
+    fn free_blocks(&self, device: &Device) -> Result<()> {
         self.at_site(device, |site| {
             self.history.prune(site, Urgency::Now)?;
             // SAFETY: no handle to the tree remains, so its leaves are never used again.
@@ -248,7 +249,7 @@ impl<H: History, A: Allocator, R: Reclaimer> Drop for Shared<H, A, R> {
         let _after_all_streams = self.gate.enter(device, Phase::Exclusive);
         if !self.owns_pool && self.books.lock().is_planted {
             // If this fails the blocks leak, which harms nobody's data.
-            let _ = self.give_back_blocks(device);
+            let _ = self.free_blocks(device);
         }
         let _ = device.synchronize();
     }
@@ -290,14 +291,5 @@ impl<'a, K: Key, V: Value> Columns<'a, K, V> {
             count: self.len() as u64,
             order: K::ORDER,
         }
-    }
-}
-
-fn check_length(column: &str, len: Option<usize>, keys: usize) -> Result<()> {
-    match len {
-        Some(len) if len != keys => {
-            Err(Error::InvalidInput(format!("the batch has {keys} keys but {len} {column}")))
-        }
-        _ => Ok(()),
     }
 }

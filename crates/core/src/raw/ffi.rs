@@ -32,3 +32,30 @@ pub struct lw_key_order {
     pub flip_always: lw_u64,
     pub flip_if_negative: lw_u64,
 }
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
+pub struct lw_byte_strings {
+    pub bytes: lw_u64,
+    pub offsets: lw_u64,
+    pub width: lw_u64,
+    pub count: lw_u64,
+}
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone)]
+pub struct lw_core_functions {
+    pub first_bad_offset: ::std::option::Option<
+        unsafe extern "C" fn(
+            arg1: *const lw_queue,
+            offsets: *const lw_u64,
+            count: lw_u64,
+            most: lw_u64,
+            position: *mut lw_u64,
+        ) -> lw_failure,
+    >,
+}
+unsafe extern "C" {
+    pub fn lw_core_cpu() -> *const lw_core_functions;
+}
+unsafe extern "C" {
+    pub fn lw_core_cuda() -> *const lw_core_functions;
+}

@@ -121,3 +121,34 @@ pub unsafe fn sample<T: Pod>(device: &Device, address: u64, len: usize) -> Resul
     unsafe { device.backend().sample(&mut words, address) }?;
     Ok(bytemuck::cast_slice(&words).to_vec())
 }
+
+/// Zeroes a buffer on any stream of its device.
+///
+/// # Safety
+/// The caller orders this with all other use of the buffer, and with its release.
+pub unsafe fn zero<T: Pod>(device: &Device, buffer: &crate::Buffer<T>) -> Result<()> {
+    // SAFETY: the range is the buffer's own, and the caller vouches for the order.
+    unsafe { device.backend().zero(buffer.as_ptr() as u64, buffer.len() * size_of::<T>()) }
+}
+
+/// Checks that a batch's optional column is as long as its keys.
+#[doc(hidden)]
+pub fn check_length(column: &str, len: Option<usize>, keys: usize) -> Result<()> {
+    match len {
+        Some(len) if len != keys => {
+            Err(Error::InvalidInput(format!("the batch has {keys} keys but {len} {column}")))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Under the calling crate's `cuda` feature, lets cudarc pass a plain type to kernels by value.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! kernel_argument {
+    ($(<$parameter:ident: $bound:path>)? $name:ident) => {
+        #[cfg(feature = "cuda")]
+        // SAFETY: it is plain data.
+        unsafe impl$(<$parameter: $bound>)? $crate::cudarc::driver::DeviceRepr for $name$(<$parameter>)? where Self: ::bytemuck::Pod {}
+    };
+}

@@ -27,7 +27,7 @@ fn a_batch_that_does_not_fit_changes_nothing(device: &Device) -> Result<()> {
         let before = tree.export()?.to_vec()?;
         for count in [10_000, 1000] {
             let outcome = tree.insert(&keys[..count], &counting(0..count));
-            assert_eq!(outcome, Err(Error::MemoryLimit { blocks: 64, block_bytes: 128 }));
+            assert_eq!(outcome, Err(Error::MemoryLimit { bytes: 64 * 128 }));
             assert_eq!(tree.export()?.to_vec()?, before);
             tree.validate()?;
         }
@@ -41,7 +41,7 @@ fn a_mixed_batch_says_what_it_skipped(device: &Device) -> Result<()> {
     let (tree, keys) = (in_64_nodes(device)?, scattered(0..10_000));
     let outcome = tree.apply(Operations::new(&[Op::INSERT; 10_000], &keys).values(&keys));
     let Err(Error::PartlyApplied { skipped, cause }) = outcome else { panic!("{outcome:?}") };
-    assert!(matches!(*cause, Error::MemoryLimit { blocks: 64, .. }));
+    assert_eq!(*cause, Error::MemoryLimit { bytes: 64 * 128 });
     for (i, found) in (0..).zip(tree.get(&keys)?.to_vec()?) {
         assert_eq!(found, skipped.binary_search(&i).is_err().then_some(keys[i as usize]));
     }

@@ -1,8 +1,10 @@
 //! One suite for both back ends. It is one program, so that it is small enough to carry to a GPU host.
 
 mod contention;
+mod cuckoo;
 mod devices;
 mod edges;
+mod hashes;
 mod kernels;
 mod limits;
 mod memory;

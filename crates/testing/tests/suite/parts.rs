@@ -20,7 +20,7 @@ fn a_pool_grows_to_its_limit_and_no_further(device: &Device) -> Result<()> {
         assert!(matches!(A::new(device, 24), Err(Error::InvalidInput(_))));
         let pool = A::with_limit(device, 48, 100_001)?;
         let held = [0, 1, 63, 936, 99_000].map(|count| pool.allocate(count).unwrap());
-        assert_eq!(pool.allocate(2).err(), Some(Error::MemoryLimit { blocks: 100_001, block_bytes: 48 }));
+        assert_eq!(pool.allocate(2).err(), Some(Error::MemoryLimit { bytes: 100_001 * 48 }));
         let last = pool.allocate(1)?;
         let handles: HashSet<_> =
             held.iter().chain([&last]).flat_map(|blocks| blocks.handles().to_vec().unwrap()).collect();

@@ -14,6 +14,9 @@ typedef struct lw_bench_functions {
    * their own. */
   lw_failure (*insert_and_snapshot)(const lw_queue*, lw_u32 word_bytes, const void* tree, const void* keys,
                                     const void* values, const void* ends, lw_u64 count, lw_u64* counts);
+  /* One device-side call for each pair, by a thread or by a tile. */
+  lw_failure (*insert_each)(const lw_queue*, lw_u32 word_bytes, const void* map, const void* keys,
+                            const void* values, lw_u64 count, lw_u32 by_tile);
 } lw_bench_functions;
 
 #ifdef __cplusplus

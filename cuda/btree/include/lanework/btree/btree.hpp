@@ -108,9 +108,9 @@ class Ref : public Reads<Ref<K, V, H, A, R, P>, K, V, Tree<BitsOf<K>, BitsOf<V>,
 }  // namespace btree
 
 template <Key K, Value V, Allocator A = SlabRef, Reclaimer<A> R = EpochRef>
-using BTreeReadRef = btree::Ref<K, V, btree::NoHistory, A, R, btree::Phase::read>;
+using BTreeReadRef = btree::Ref<K, V, btree::NoHistory, A, R, Phase::read>;
 
 template <Key K, Value V, Allocator A = SlabRef, Reclaimer<A> R = EpochRef>
-using BTreeWriteRef = btree::Ref<K, V, btree::NoHistory, A, R, btree::Phase::concurrent>;
+using BTreeWriteRef = btree::Ref<K, V, btree::NoHistory, A, R, Phase::concurrent>;
 
 }  // namespace lanework::inline LW_BACKEND

@@ -7,6 +7,7 @@
 #include <lanework/btree/batch/range.hpp>
 #include <lanework/btree/batch/repack.hpp>
 #include <lanework/btree/btree.hpp>
+#include <lanework/core/export.hpp>
 #include <lanework/epoch/batch.hpp>
 
 namespace lanework::inline LW_BACKEND::btree {
@@ -66,40 +67,15 @@ constexpr lw_tree_functions tree_functions(const void* history) {
   };
 }
 
-template <class K, class V, class A, class R>
+template <class A, class R>
 struct PlainFunctions {
+  template <class K, class V>
   static constexpr lw_tree_functions kTable = tree_functions<Tree<K, V, NoHistory, A, R>>(nullptr);
 };
 
-template <class K, class V>
-struct Widths {
-  using Key = K;
-  using Value = V;
-};
-
-template <template <class...> class Functions, class A, class R, class... Compiled>
-const lw_tree_functions* table_for(u32 key_bytes, u32 value_bytes) {
-  const lw_tree_functions* table = nullptr;
-  ((key_bytes == sizeof(typename Compiled::Key) && value_bytes == sizeof(typename Compiled::Value)
-        ? table = &Functions<typename Compiled::Key, typename Compiled::Value, A, R>::kTable
-        : table),
-   ...);
-  return table;
-}
-
 }  // namespace lanework::inline LW_BACKEND::btree
-
-// The widths of key and value that a tree can be compiled for.
-#define LW_WIDTHS(key_bits, value_bits) \
-  lanework::btree::Widths<lanework::u##key_bits, lanework::u##value_bits>
-#define LW_ALL_WIDTHS LW_WIDTHS(32, 32), LW_WIDTHS(32, 64), LW_WIDTHS(64, 32), LW_WIDTHS(64, 64)
-
-#define LW_EXPORT_TREE_TABLES(name, functions, allocator, reclaimer, ...)                                    \
-  extern "C" const void* LW_EXPORT(name)(lw_u32 key_bytes, lw_u32 value_bytes) {                             \
-    return lanework::btree::table_for<functions, allocator, reclaimer, __VA_ARGS__>(key_bytes, value_bytes); \
-  }
 
 // Defines `name_cpu` or `name_cuda`, which gives the table for a key and value size, or null. The arguments
 // after the parts are `LW_WIDTHS`.
 #define LW_EXPORT_BTREE(name, allocator, reclaimer, ...) \
-  LW_EXPORT_TREE_TABLES(name, lanework::btree::PlainFunctions, allocator, reclaimer, __VA_ARGS__)
+  LW_EXPORT_TABLES(name, (lanework::btree::PlainFunctions<allocator, reclaimer>), __VA_ARGS__)

@@ -22,3 +22,29 @@ typedef struct lw_key_order {
   lw_u64 flip_always;
   lw_u64 flip_if_negative;
 } lw_key_order;
+
+/* String i is the bytes from offsets[i] to before offsets[i + 1] or, if `offsets` is 0, the ith `width`. */
+typedef struct lw_byte_strings {
+  lw_u64 bytes;
+  lw_u64 offsets;
+  lw_u64 width;
+  lw_u64 count;
+} lw_byte_strings;
+
+typedef struct lw_core_functions {
+  /* Waits, and gives the first position whose offset is below the one before or above `most`, else `count`.
+   */
+  lw_failure (*first_bad_offset)(const lw_queue*, const lw_u64* offsets, lw_u64 count, lw_u64 most,
+                                 lw_u64* position);
+} lw_core_functions;
+
+#ifndef __CUDACC_RTC__
+#ifdef __cplusplus
+extern "C" {
+#endif
+const lw_core_functions* lw_core_cpu(void);
+const lw_core_functions* lw_core_cuda(void);
+#ifdef __cplusplus
+}
+#endif
+#endif

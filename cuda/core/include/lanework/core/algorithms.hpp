@@ -50,6 +50,18 @@ u64* offsets_of(Queue queue, u64 count, Weight weight) {
   return offsets;
 }
 
+// Arrow's validity bitmap, from `is_valid(i)`.
+template <class IsValid>
+u8* bitmap_of(Queue queue, u64 count, IsValid is_valid) {
+  u8* bitmap = queue.scratch<u8>(divide_up(count, 8));
+  queue.for_each(divide_up(count, 8), [=] LW_LAMBDA(u64 byte) {
+    u32 bits = 0;
+    for (u32 bit = 0; bit < 8 && byte * 8 + bit < count; ++bit) bits |= u32{is_valid(byte * 8 + bit)} << bit;
+    bitmap[byte] = static_cast<u8>(bits);
+  });
+  return bitmap;
+}
+
 namespace detail {
 
 // How many of a merge's first `outputs` elements come from `b`, given that it is from `least` to `most`.

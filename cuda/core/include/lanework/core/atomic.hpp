@@ -5,7 +5,7 @@
 // then needs no other headers.
 #pragma once
 
-#include <lanework/core/config.hpp>
+#include <lanework/core/bits.hpp>
 
 #if !LW_CUDA && defined(__has_feature)
 #if __has_feature(thread_sanitizer)
@@ -30,12 +30,19 @@ struct alignas(16) Quad {
   T at[4];
 };
 
-// How a `Quad` is read.
+// Sixteen bytes that move together, as elements of 4, 8 or 16 bytes.
+template <class T>
+struct alignas(16) Chunk {
+  static constexpr u32 kSize = 16 / sizeof(T);
+  T at[kSize];
+};
+
+// How a `Quad` or a `Chunk` is read.
 enum class Load {
   settled,   // nobody writes it meanwhile
   streamed,  // likewise, and it is unlikely to be read again soon
   hint,      // it may be written meanwhile, and stale words are acceptable
-  fenced,    // it may be written meanwhile, and each word is a `fenced` atomic load
+  fenced,    // it may be written meanwhile, and each element is a `fenced` atomic load
 };
 
 }  // namespace lanework::inline LW_BACKEND
@@ -45,3 +52,12 @@ enum class Load {
 #else
 #include <lanework/core/detail/atomic_cpu.hpp>
 #endif
+
+namespace lanework::inline LW_BACKEND::atomic {
+
+template <Order O, Word T>
+LW_DEVICE bool compare_exchange(T* address, Exactly<T> expected, Exactly<T> value) {
+  return swap_if<O>(address, expected, value) == expected;
+}
+
+}  // namespace lanework::inline LW_BACKEND::atomic

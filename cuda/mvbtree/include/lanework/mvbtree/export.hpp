@@ -8,19 +8,22 @@
 
 namespace lanework::inline LW_BACKEND::btree {
 
-template <class K, class V, class A, class R>
+template <class Tree>
+inline constexpr lw_history_functions kHistoryFunctions = {
+    .prune = Entry<prune<Tree>>::call,
+    .list_orphans = Entry<list_orphans<Tree>>::call,
+    .diff = Entry<diff<Tree>>::call,
+};
+
+template <class A, class R>
 struct VersionedFunctions {
-  using Parts = Tree<K, V, History, A, R>;
-  static constexpr lw_history_functions kHistory = {
-      .prune = Entry<prune<Parts>>::call,
-      .list_orphans = Entry<list_orphans<Parts>>::call,
-      .diff = Entry<diff<Parts>>::call,
-  };
-  static constexpr lw_tree_functions kTable = tree_functions<Parts>(&kHistory);
+  template <class K, class V>
+  static constexpr lw_tree_functions kTable =
+      tree_functions<Tree<K, V, History, A, R>>(&kHistoryFunctions<Tree<K, V, History, A, R>>);
 };
 
 }  // namespace lanework::inline LW_BACKEND::btree
 
 // Like `LW_EXPORT_BTREE`.
 #define LW_EXPORT_VERSIONED_BTREE(name, allocator, reclaimer, ...) \
-  LW_EXPORT_TREE_TABLES(name, lanework::btree::VersionedFunctions, allocator, reclaimer, __VA_ARGS__)
+  LW_EXPORT_TABLES(name, (lanework::btree::VersionedFunctions<allocator, reclaimer>), __VA_ARGS__)

@@ -81,9 +81,9 @@ class VersionedRef : public Ref<K, V, History, A, R, P> {
 }  // namespace btree
 
 template <Key K, Value V, Allocator A = SlabRef, Reclaimer<A> R = EpochRef>
-using VersionedBTreeReadRef = btree::VersionedRef<K, V, A, R, btree::Phase::read>;
+using VersionedBTreeReadRef = btree::VersionedRef<K, V, A, R, Phase::read>;
 
 template <Key K, Value V, Allocator A = SlabRef, Reclaimer<A> R = EpochRef>
-using VersionedBTreeWriteRef = btree::VersionedRef<K, V, A, R, btree::Phase::concurrent>;
+using VersionedBTreeWriteRef = btree::VersionedRef<K, V, A, R, Phase::concurrent>;
 
 }  // namespace lanework::inline LW_BACKEND

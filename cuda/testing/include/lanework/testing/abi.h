@@ -1,4 +1,5 @@
-/* Kernels that use the parts and the trees as a user's would. Each counts the wrong answers that it sees. */
+/* Kernels that use the parts and the structures as a user's would. Each counts the wrong answers that it
+ * sees. */
 #pragma once
 
 #include <lanework/core/abi.h>
@@ -30,11 +31,39 @@ typedef struct lw_test_functions {
   lw_test_kernel insert_floats;
 } lw_test_functions;
 
+typedef struct lw_hash_test_functions {
+  /* A map from u64 to u64. Runs of 500 tiles insert-or-get one key, and count it if it was new. */
+  lw_test_kernel share_keys;
+  /* A map from u32 to i32, and a u32 n. Keys below n hold their negatives, and must always be found while
+     tiles and single threads insert and erase others. Every 64th also adds 1 to key n. */
+  lw_test_kernel churn;
+  /* A map from u32 to i32. Thread i inserts key i with its negative, and counts it unless the map is full. */
+  lw_test_kernel fill;
+  /* A read ref of such a map. Tile i counts key i if it is there. */
+  lw_test_kernel count_present;
+  /* A set of f64. Tile i inserts i / 2, and counts it if it was new. Then thread i erases i if it is even. */
+  lw_test_kernel use_set;
+  /* An index. Row r has the key r / 2, and four keys share a hash. Thread r adds its row, and counts it if it
+   * was new. */
+  lw_test_kernel use_index;
+  /* The address of u32s. Element i becomes i modulo 1,000,003. */
+  lw_test_kernel count_up;
+} lw_hash_test_functions;
+
 #ifdef __cplusplus
 extern "C" {
 #endif
 const lw_test_functions* lw_testing_cpu(void);
 const lw_test_functions* lw_testing_cuda(void);
+const lw_hash_test_functions* lw_hash_testing_cpu(void);
+const lw_hash_test_functions* lw_hash_testing_cuda(void);
+/* A map of 32-bit pairs whose hasher is constant under seed 0, and for the middle half of the keys under any.
+ */
+const void* lw_clumping_map_cpu(lw_u32 key_bytes, lw_u32 value_bytes);
+const void* lw_clumping_map_cuda(lw_u32 key_bytes, lw_u32 value_bytes);
+/* An index over an address and a count of 128-bit keys, which hashes only their first halves. */
+const void* lw_uuid_index_cpu(lw_u32 key_bytes, lw_u32 value_bytes);
+const void* lw_uuid_index_cuda(lw_u32 key_bytes, lw_u32 value_bytes);
 /* A versioned tree of 32-bit pairs over the bump allocator and the reclaimer that never frees. */
 const void* lw_bump_tree_cpu(lw_u32 key_bytes, lw_u32 value_bytes);
 const void* lw_bump_tree_cuda(lw_u32 key_bytes, lw_u32 value_bytes);

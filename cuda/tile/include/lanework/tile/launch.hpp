@@ -23,6 +23,18 @@ void for_each_tile(Queue queue, u64 count, Body body) {
 #endif
 }
 
+// Calls `body(Solo, i)` for each `i` below `count`.
+template <u32 BlocksPerSm = 1, class Body>
+void for_each_solo(Queue queue, u64 count, Body body) {
+#if LW_CUDA
+  queue.launch<kTileBlockThreads, BlocksPerSm>(count, [=] LW_LAMBDA(u64 i) {
+    if (i < count) body(Solo{}, i);
+  });
+#else
+  queue.for_each(count, [&](u64 i) { body(Solo{}, i); }, 1 << 10);
+#endif
+}
+
 // Calls `body(LockstepTile, i)` likewise. To fill the last warp, a few tiles may get an `i` of `count` or
 // more.
 template <u32 BlocksPerSm = 1, class Body>

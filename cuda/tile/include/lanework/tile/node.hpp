@@ -10,6 +10,7 @@
 // no count. `next` is the node whose `low` is `high + 1`.
 #pragma once
 
+#include <lanework/core/answers.hpp>
 #include <lanework/tile/tile.hpp>
 
 namespace lanework::inline LW_BACKEND {
@@ -64,12 +65,6 @@ struct Node {
 struct Place {
   u32 slot;
   bool found;
-};
-
-template <class V>
-struct Found {
-  bool found;
-  V value;
 };
 
 // A node in a tile's registers.

@@ -123,11 +123,13 @@ class BasicTile {
   LW_DEVICE Lane me() const { return {lane_in_warp() % Size}; }
   LW_DEVICE u32 first_lane() const { return lane_in_warp() & ~(Size - 1); }
   LW_DEVICE u32 mask() const { return P == Pace::lockstep ? ~0u : kOwnBits << first_lane(); }
-  LW_DEVICE void sync() const { __syncwarp(mask()); }
+  LW_DEVICE void sync() const {
+    if constexpr (Size > 1) __syncwarp(mask());
+  }
 
   template <class T>
   LW_DEVICE T exchange(T value, u32 from) const {
-    return static_cast<T>(__shfl_sync(mask(), +value, from, Size));
+    return Size == 1 ? value : static_cast<T>(__shfl_sync(mask(), +value, from, Size));
   }
 #else
   template <class F>
@@ -166,6 +168,8 @@ class BasicTile {
 };
 
 using Tile = BasicTile<>;
+// One thread by itself.
+using Solo = BasicTile<1>;
 using LockstepTile = BasicTile<kTileLanes, Pace::lockstep>;
 
 // What algorithms need of a tile.

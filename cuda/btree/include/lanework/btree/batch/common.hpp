@@ -86,16 +86,4 @@ struct Pieces {
   u64 each_, spare_;
 };
 
-// Arrow's validity bitmap, from `is_valid(i)`.
-template <class IsValid>
-u8* bitmap_of(Queue queue, u64 count, IsValid is_valid) {
-  u8* bitmap = queue.scratch<u8>(divide_up(count, 8));
-  queue.for_each(divide_up(count, 8), [=] LW_LAMBDA(u64 byte) {
-    u32 bits = 0;
-    for (u32 bit = 0; bit < 8 && byte * 8 + bit < count; ++bit) bits |= u32{is_valid(byte * 8 + bit)} << bit;
-    bitmap[byte] = static_cast<u8>(bits);
-  });
-  return bitmap;
-}
-
 }  // namespace lanework::inline LW_BACKEND::btree

@@ -6,16 +6,7 @@
 
 #include <lanework/btree/detail/index.hpp>
 
-namespace lanework::inline LW_BACKEND {
-
-template <class K, class V>
-struct FoundPair {
-  bool found;
-  K key;
-  V value;
-};
-
-namespace btree {
+namespace lanework::inline LW_BACKEND::btree {
 
 // The leaves that a walk read.
 struct Trail {
@@ -210,5 +201,4 @@ LW_DEVICE u64 scan_present(Tile tile, const Tree& tree, typename Tree::Key from,
   }
 }
 
-}  // namespace btree
-}  // namespace lanework::inline LW_BACKEND
+}  // namespace lanework::inline LW_BACKEND::btree

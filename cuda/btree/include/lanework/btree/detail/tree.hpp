@@ -17,9 +17,6 @@
 
 namespace lanework::inline LW_BACKEND::btree {
 
-// What a reader may assume: that no writer runs, or nothing.
-enum class Phase { read, concurrent };
-
 // The versioning policy of the plain tree. <lanework/mvbtree/detail/history.hpp> has the other, and explains
 // each member.
 class NoHistory {

@@ -5,17 +5,7 @@
 
 #include <lanework/btree/detail/index.hpp>
 
-namespace lanework::inline LW_BACKEND {
-
-// What a write found.
-template <class V>
-struct Written {
-  bool full;     // there was no room, and nothing changed
-  bool existed;  // the key was there, with the value `previous`
-  V previous;
-};
-
-namespace btree {
+namespace lanework::inline LW_BACKEND::btree {
 
 template <class Tree>
 LW_DEVICE Handle take_leaf(Tile tile, const Tree& tree) {
@@ -114,5 +104,4 @@ LW_DEVICE Written<typename Tree::Value> write(Tile tile, const Tree& tree, typen
   return after.written;
 }
 
-}  // namespace btree
-}  // namespace lanework::inline LW_BACKEND
+}  // namespace lanework::inline LW_BACKEND::btree

@@ -28,6 +28,13 @@ inline constexpr int kOrder = O == Order::relaxed   ? __ATOMIC_RELAXED
                               : O == Order::release ? __ATOMIC_RELEASE
                                                     : __ATOMIC_ACQ_REL;
 
+template <u32 Bytes>
+struct UnitOf : Identity<unsigned __int128> {};
+template <>
+struct UnitOf<4> : Identity<u32> {};
+template <>
+struct UnitOf<8> : Identity<u64> {};
+
 }  // namespace detail
 
 template <Order O, Word T>
@@ -65,16 +72,17 @@ void add(T* address, Exactly<T> value) {
 }
 
 template <Order O, Word T>
-bool compare_exchange(T* address, Exactly<T> expected, Exactly<T> value) {
+T swap_if(T* address, Exactly<T> expected, Exactly<T> value) {
   detail::step();
-  return __atomic_compare_exchange_n(address, &expected, value, false, detail::kOrder<O>, __ATOMIC_RELAXED);
+  __atomic_compare_exchange_n(address, &expected, value, false, detail::kOrder<O>, __ATOMIC_RELAXED);
+  return expected;
 }
 
 template <Order O, Word T>
 T fetch_max(T* address, Exactly<T> value) {
   while (true) {
     const T seen = load<Order::relaxed>(address);
-    if (compare_exchange<O>(address, seen, seen < value ? value : seen)) return seen;
+    if (swap_if<O>(address, seen, seen < value ? value : seen) == seen) return seen;
   }
 }
 
@@ -88,6 +96,30 @@ inline Quad<T> load_quad(const Quad<T>* address) {
     return {{load<order>(address->at), load<order>(address->at + 1), load<order>(address->at + 2),
              load<order>(address->at + 3)}};
   }
+}
+
+template <Load L, class T>
+inline Chunk<T> load_chunk(const Chunk<T>* address) {
+  if constexpr (L == Load::settled || L == Load::streamed) {
+    detail::step();
+    return *address;
+  } else {
+    using Unit = typename detail::UnitOf<L == Load::hint ? lesser<u32>(sizeof(T), 8) : sizeof(T)>::type;
+    constexpr int order = L == Load::hint ? __ATOMIC_ACQUIRE : detail::kFenced;
+    Chunk<Unit> seen;
+    for (u32 i = 0; i < seen.kSize; ++i) {
+      detail::step();
+      seen.at[i] = __atomic_load_n(reinterpret_cast<const Unit*>(address) + i, order);
+    }
+    return bit_cast<Chunk<T>>(seen);
+  }
+}
+
+template <class T>
+inline void store_fenced_element(T* address, const T& element) {
+  using Unit = typename detail::UnitOf<sizeof(T)>::type;
+  detail::step();
+  __atomic_store_n(reinterpret_cast<Unit*>(address), bit_cast<Unit>(element), detail::kFenced);
 }
 
 template <Word T>

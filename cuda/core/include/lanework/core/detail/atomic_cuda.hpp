@@ -102,11 +102,12 @@ LW_DEFINE_MODIFY(fetch_or, "or.b")
 LW_DEFINE_MODIFY(fetch_max, "max.u")
 LW_DEFINE_MODIFY(exchange, "exch.b")
 
+// Returns what was there.
 template <Order O, Word T>
-LW_DEVICE bool compare_exchange(T* address, Exactly<T> expected, Exactly<T> value) {
+LW_DEVICE T swap_if(T* address, Exactly<T> expected, Exactly<T> value) {
   T seen;
   LW_PTX_BY_ORDER(LW_PTX_SWAP, "cas.b")
-  return seen == expected;
+  return seen;
 }
 
 template <Load L, Word T>
@@ -120,6 +121,44 @@ LW_DEVICE Quad<T> load_quad(const Quad<T>* address) {
     LW_PTX_LOAD_QUAD("global.ca")
   }
   return seen;
+}
+
+// A 16-byte element is one atomic access from sm_70 and PTX 8.3 on.
+template <Load L, class T>
+LW_DEVICE Chunk<T> load_chunk(const Chunk<T>* address) {
+  if constexpr (L != Load::fenced || sizeof(T) == 4) {
+    return bit_cast<Chunk<T>>(load_quad<L>(reinterpret_cast<const Quad<u32>*>(address)));
+  } else {
+    Chunk<u64> seen;
+    if constexpr (sizeof(T) == 8) {
+      asm volatile("ld.relaxed.gpu.global.v2.b64 {%0,%1}, [%2];"
+                   : "=l"(seen.at[0]), "=l"(seen.at[1])
+                   : LW_PTX_ADDRESS
+                   : "memory");
+    } else {
+      asm volatile("{ .reg .b128 both; ld.relaxed.gpu.global.b128 both, [%2]; mov.b128 {%0,%1}, both; }"
+                   : "=l"(seen.at[0]), "=l"(seen.at[1])
+                   : LW_PTX_ADDRESS
+                   : "memory");
+    }
+    return bit_cast<Chunk<T>>(seen);
+  }
+}
+
+// Stores one element of a `Chunk`.
+template <class T>
+LW_DEVICE void store_fenced_element(T* address, const T& element) {
+  if constexpr (sizeof(T) == 4) {
+    store<Order::fenced>(reinterpret_cast<u32*>(address), bit_cast<u32>(element));
+  } else if constexpr (sizeof(T) == 8) {
+    store<Order::fenced>(reinterpret_cast<u64*>(address), bit_cast<u64>(element));
+  } else {
+    const auto halves = bit_cast<Chunk<u64>>(element);
+    asm volatile("{ .reg .b128 both; mov.b128 both, {%1,%2}; st.relaxed.gpu.global.b128 [%0], both; }" ::
+                     LW_PTX_ADDRESS,
+                 "l"(halves.at[0]), "l"(halves.at[1])
+                 : "memory");
+  }
 }
 
 // For memory that no other thread can reach yet.

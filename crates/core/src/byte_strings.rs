@@ -1,0 +1,134 @@
+use bytemuck::{Pod, Zeroable};
+
+use crate::raw::ffi::{self, lw_byte_strings, lw_core_functions};
+use crate::raw::{PerBackend, Queue};
+use crate::{Buffer, Device, Error, Result, View, per_backend};
+
+/// An input column of byte strings, on the host or the device.
+#[derive(Debug, Clone, Copy)]
+pub struct ByteStrings<'a> {
+    bytes: View<'a, u8>,
+    layout: Layout<'a>,
+}
+
+#[derive(Debug, Clone, Copy)]
+enum Layout<'a> {
+    Width(usize),
+    Offsets(View<'a, u64>),
+}
+
+/// What a kernel takes by value, as `lanework::ByteStringsRef`.
+#[derive(Debug, Clone, Copy, Pod, Zeroable)]
+#[repr(transparent)]
+pub struct ByteStringsRef(lw_byte_strings);
+
+crate::kernel_argument!(ByteStringsRef);
+
+impl<'a> ByteStrings<'a> {
+    /// Strings in Arrow's layout: string `i` is the bytes from `offsets[i]` to before `offsets[i + 1]`. This checks the
+    /// offsets on `device`, and waits for that.
+    ///
+    /// # Errors
+    /// If there are no offsets, or one is less than the one before it or lies past the bytes.
+    pub fn new(
+        device: &Device,
+        offsets: impl Into<View<'a, u64>>,
+        bytes: impl Into<View<'a, u8>>,
+    ) -> Result<Self> {
+        let (offsets, bytes) = (offsets.into(), bytes.into());
+        if offsets.is_empty() {
+            return Err(Error::InvalidInput(
+                "there must be one more offset than strings, and there are none".into(),
+            ));
+        }
+        let table: PerBackend<unsafe extern "C" fn() -> *const lw_core_functions> =
+            per_backend!(ffi::lw_core_cpu, ffi::lw_core_cuda);
+        let (resident, count, most, mut bad) =
+            (offsets.on(device)?, offsets.len() as u64, bytes.len() as u64, 0);
+        // SAFETY: the table is a constant, and the call reads only these offsets.
+        unsafe {
+            let check = (*table.choose(device)?()).first_bad_offset.unwrap();
+            Queue::new(device).call(|queue| check(queue, resident.as_ptr(), count, most, &mut bad))?;
+        }
+        if bad < count {
+            return Err(Error::InvalidInput(format!(
+                "offset {bad} is less than the one before it, or lies past the {most} bytes"
+            )));
+        }
+        Ok(Self { bytes, layout: Layout::Offsets(offsets) })
+    }
+
+    /// Strings of `width` bytes each, end to end.
+    ///
+    /// # Errors
+    /// If `width` is zero or doesn't divide the bytes.
+    pub fn fixed(width: usize, bytes: impl Into<View<'a, u8>>) -> Result<Self> {
+        let bytes = bytes.into();
+        if bytes.len().checked_rem(width) != Some(0) {
+            return Err(Error::InvalidInput(format!(
+                "{} bytes can't be cut into strings of {width}",
+                bytes.len()
+            )));
+        }
+        Ok(Self { bytes, layout: Layout::Width(width) })
+    }
+
+    /// The number of strings.
+    pub fn len(&self) -> usize {
+        match self.layout {
+            Layout::Width(width) => self.bytes.len() / width,
+            Layout::Offsets(offsets) => offsets.len() - 1,
+        }
+    }
+
+    /// Whether there are no strings.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Lends the strings to the kernels that `launch` queues on `device`'s stream.
+    pub fn lend<T>(&self, device: &Device, launch: impl FnOnce(ByteStringsRef) -> Result<T>) -> Result<T> {
+        let (bytes, count) = (self.bytes.on(device)?, self.len() as u64);
+        let (offsets, width) = match self.layout {
+            Layout::Width(width) => (None, width as u64),
+            Layout::Offsets(offsets) => (Some(offsets.on(device)?), 0),
+        };
+        let address = offsets.as_ref().map_or(0, |offsets| offsets.as_ptr() as u64);
+        launch(ByteStringsRef(lw_byte_strings {
+            bytes: bytes.as_ptr() as u64,
+            offsets: address,
+            width,
+            count,
+        }))
+    }
+}
+
+/// Byte strings in a device's memory.
+#[derive(Debug)]
+pub struct ByteStringBuffer {
+    offsets: Buffer<u64>,
+    bytes: Buffer<u8>,
+}
+
+impl ByteStringBuffer {
+    /// A copy of the host's strings.
+    pub fn from_strings(
+        device: &Device,
+        strings: impl IntoIterator<Item = impl AsRef<[u8]>>,
+    ) -> Result<Self> {
+        let (mut offsets, mut bytes) = (vec![0], Vec::new());
+        for string in strings {
+            bytes.extend_from_slice(string.as_ref());
+            offsets.push(bytes.len() as u64);
+        }
+        Ok(Self {
+            offsets: Buffer::from_slice(device, &offsets)?,
+            bytes: Buffer::from_slice(device, &bytes)?,
+        })
+    }
+
+    /// The strings, as an input.
+    pub fn view(&self) -> ByteStrings<'_> {
+        ByteStrings { bytes: self.bytes.view(), layout: Layout::Offsets(self.offsets.view()) }
+    }
+}

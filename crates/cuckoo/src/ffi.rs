@@ -1,0 +1,181 @@
+// Generated from cuckoo/abi.h by `cargo xtask bindings`. Don't edit.
+#![allow(clippy::undocumented_unsafe_blocks)]
+use lanework_core::raw::ffi::*;
+
+pub const LW_CUCKOO_BUCKET_BYTES: _bindgen_ty_1 = 64;
+pub const LW_CUCKOO_REGION_BUCKETS: _bindgen_ty_1 = 512;
+pub const LW_CUCKOO_HINTS: _bindgen_ty_1 = 7;
+pub const LW_CUCKOO_COUNT_STRIPES: _bindgen_ty_1 = 64;
+pub const LW_CUCKOO_MOVE_STRIPES: _bindgen_ty_1 = 4096;
+pub const LW_CUCKOO_SKETCH_REGISTERS: _bindgen_ty_1 = 1024;
+pub type _bindgen_ty_1 = ::std::os::raw::c_uint;
+pub const LW_RULE_REPLACE: _bindgen_ty_2 = 0;
+pub const LW_RULE_KEEP: _bindgen_ty_2 = 1;
+pub const LW_RULE_ADD: _bindgen_ty_2 = 2;
+pub const LW_RULE_ADD_FLOATS: _bindgen_ty_2 = 3;
+pub const LW_RULE_MIN: _bindgen_ty_2 = 4;
+pub const LW_RULE_MAX: _bindgen_ty_2 = 5;
+pub type _bindgen_ty_2 = ::std::os::raw::c_uint;
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
+pub struct lw_cuckoo_rule {
+    pub kind: lw_u64,
+    pub order: lw_key_order,
+}
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
+pub struct lw_cuckoo_stripe {
+    pub added: lw_u64,
+    pub removed: lw_u64,
+    pub padding: [lw_u64; 2usize],
+}
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
+pub struct lw_cuckoo {
+    pub buckets: lw_u64,
+    pub flags: lw_u64,
+    pub stripes: lw_u64,
+    pub moves: lw_u64,
+    pub refusals: lw_u64,
+    pub bucket_count: lw_u32,
+    pub eviction_bound: lw_u32,
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct lw_cuckoo_batch {
+    pub keys: *const ::std::os::raw::c_void,
+    pub values: *const ::std::os::raw::c_void,
+    pub count: lw_u64,
+    pub stored_keys: *const ::std::os::raw::c_void,
+    pub asked_keys: *const ::std::os::raw::c_void,
+    pub first_asked: lw_u64,
+}
+impl Default for lw_cuckoo_batch {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct lw_cuckoo_editor {
+    pub table: *const ::std::os::raw::c_void,
+    pub make_room: ::std::option::Option<unsafe extern "C" fn(owner: *mut ::std::os::raw::c_void) -> lw_u32>,
+    pub owner: *mut ::std::os::raw::c_void,
+    pub rule: lw_cuckoo_rule,
+    pub is_new: *mut lw_u8,
+    pub is_empty: lw_u32,
+    pub may_partition: lw_u32,
+    pub has_begun: lw_u32,
+    pub is_partial: lw_u32,
+}
+impl Default for lw_cuckoo_editor {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
+pub struct lw_cuckoo_survey {
+    pub pairs: lw_u64,
+    pub displaced: lw_u64,
+    pub hints: lw_u64,
+    pub unreachable: lw_u64,
+    pub repeated: lw_u64,
+    pub unclean: lw_u64,
+}
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone)]
+pub struct lw_cuckoo_functions {
+    pub table_bytes: lw_u32,
+    pub bucket_slots: lw_u32,
+    pub column_bytes: lw_u64,
+    pub write: ::std::option::Option<
+        unsafe extern "C" fn(
+            arg1: *const lw_queue,
+            arg2: *mut lw_cuckoo_editor,
+            arg3: *const lw_cuckoo_batch,
+        ) -> lw_failure,
+    >,
+    pub erase: ::std::option::Option<
+        unsafe extern "C" fn(
+            arg1: *const lw_queue,
+            arg2: *mut lw_cuckoo_editor,
+            arg3: *const lw_cuckoo_batch,
+        ) -> lw_failure,
+    >,
+    pub get: ::std::option::Option<
+        unsafe extern "C" fn(
+            arg1: *const lw_queue,
+            table: *const ::std::os::raw::c_void,
+            arg2: *const lw_cuckoo_batch,
+            values: *mut *mut ::std::os::raw::c_void,
+            validity: *mut *mut ::std::os::raw::c_void,
+        ) -> lw_failure,
+    >,
+    pub pack_flags: ::std::option::Option<
+        unsafe extern "C" fn(
+            arg1: *const lw_queue,
+            flags: *const lw_u8,
+            count: lw_u64,
+            bitmap: *mut *mut ::std::os::raw::c_void,
+        ) -> lw_failure,
+    >,
+    pub sketch_absent: ::std::option::Option<
+        unsafe extern "C" fn(
+            arg1: *const lw_queue,
+            table: *const ::std::os::raw::c_void,
+            arg2: *const lw_cuckoo_batch,
+            registers: *mut lw_u32,
+        ) -> lw_failure,
+    >,
+    pub export_pairs: ::std::option::Option<
+        unsafe extern "C" fn(
+            arg1: *const lw_queue,
+            table: *const ::std::os::raw::c_void,
+            len: lw_u64,
+            keys: *mut *mut ::std::os::raw::c_void,
+            values: *mut *mut ::std::os::raw::c_void,
+        ) -> lw_failure,
+    >,
+    pub tidy: ::std::option::Option<
+        unsafe extern "C" fn(arg1: *const lw_queue, table: *const ::std::os::raw::c_void) -> lw_failure,
+    >,
+    pub survey: ::std::option::Option<
+        unsafe extern "C" fn(
+            arg1: *const lw_queue,
+            table: *const ::std::os::raw::c_void,
+            arg2: *mut lw_cuckoo_survey,
+        ) -> lw_failure,
+    >,
+    pub fingerprint: ::std::option::Option<
+        unsafe extern "C" fn(
+            arg1: *const lw_queue,
+            keys: *const ::std::os::raw::c_void,
+            seed: lw_u64,
+            first: lw_u64,
+            count: lw_u64,
+            fingerprints: *mut lw_u32,
+            rows: *mut lw_u32,
+        ) -> lw_failure,
+    >,
+}
+unsafe extern "C" {
+    pub fn lw_cuckoo_cpu(key_bytes: lw_u32, value_bytes: lw_u32) -> *const ::std::os::raw::c_void;
+}
+unsafe extern "C" {
+    pub fn lw_cuckoo_cuda(key_bytes: lw_u32, value_bytes: lw_u32) -> *const ::std::os::raw::c_void;
+}
+unsafe extern "C" {
+    pub fn lw_cuckoo_index_cpu(key_bytes: lw_u32, value_bytes: lw_u32) -> *const ::std::os::raw::c_void;
+}
+unsafe extern "C" {
+    pub fn lw_cuckoo_index_cuda(key_bytes: lw_u32, value_bytes: lw_u32) -> *const ::std::os::raw::c_void;
+}

@@ -1,0 +1,33 @@
+//! A concurrent cuckoo hash map and set that live on the GPU, or on the CPU.
+//!
+//! ```
+//! use lanework_cuckoo::{CuckooMap, Device, Reduction};
+//!
+//! let sales = CuckooMap::<u32, f32>::new(&Device::best()?)?;
+//! sales.insert_or_reduce(&[7, 9, 7], &[1.5, 4.0, 2.0], Reduction::Add)?;
+//! assert_eq!(sales.get(&[7, 8])?.to_vec()?, [Some(3.5), None]);
+//! # Ok::<(), lanework_cuckoo::Error>(())
+//! ```
+//!
+//! For keys wider than 64 bits, use [`CuckooIndex`]. For calls inside a kernel, see [`CuckooMap::write_scope`] and the
+//! header `lanework/cuckoo/cuckoo.hpp`.
+
+mod builder;
+mod engine;
+#[allow(missing_docs, non_camel_case_types, dead_code)]
+mod ffi;
+mod index;
+mod map;
+mod methods;
+mod set;
+
+pub use builder::Builder;
+pub use engine::{CuckooRef, Stats};
+pub use index::{CuckooIndex, CuckooIndexRef, KeyColumn};
+pub use lanework_core::{
+    Buffer, ByteStringBuffer, ByteStrings, ByteStringsRef, Device, Error, Kernels, KernelsFn, Key, Mask,
+    Pairs, Result, Scope, Value, Values, View,
+};
+pub use lanework_hash::{Hasher, Mixer, Murmur3, XxHash32, XxHash64};
+pub use map::{CuckooMap, Inserted, Reduction};
+pub use set::CuckooSet;

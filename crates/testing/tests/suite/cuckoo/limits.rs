@@ -1,0 +1,101 @@
+//! Tables that are full, and hashers that fail them.
+
+use std::collections::HashSet;
+
+use lanework_core::{Device, Error, Result};
+use lanework_cuckoo::{CuckooMap, Reduction};
+use lanework_testing::hashing::clumping_kernels;
+use lanework_testing::on_both_back_ends;
+
+use super::many;
+use crate::{counting, scattered};
+
+on_both_back_ends!(
+    a_full_map_says_what_it_skipped_and_stays_usable,
+    a_bad_seed_is_replaced,
+    keys_that_always_collide_are_refused,
+    a_low_eviction_bound_costs_memory_and_no_keys,
+    a_fixed_table_reaches_a_high_load,
+);
+
+fn a_full_map_says_what_it_skipped_and_stays_usable(device: &Device) -> Result<()> {
+    for count in [2000, 2 * many(device)] {
+        let limit = 6 * count as u64;
+        let (map, distinct) = (CuckooMap::builder().memory_limit(limit).build(device)?, scattered(0..count));
+        map.insert(&distinct[..100], &[0u32; 100])?;
+        let keys = distinct.repeat(2);
+        let outcome = map.insert_or_reduce(&keys, &vec![1; keys.len()], Reduction::Add);
+        let Err(Error::PartlyApplied { skipped, cause }) = outcome else { panic!("{outcome:?}") };
+        let stats = map.stats()?;
+        assert!(
+            *cause == Error::MemoryLimit { bytes: stats.bytes } && stats.bytes <= limit && stats.load > 0.95,
+            "{stats:?}"
+        );
+        assert!(
+            skipped.is_sorted()
+                && skipped[0] >= 100
+                && skipped.len() as u64 == 2 * (count as u64 - stats.len)
+        );
+        let is_skipped: HashSet<u64> = skipped.iter().copied().collect();
+        assert!(
+            (0..)
+                .zip(map.get(&keys)?.to_vec()?)
+                .all(|(i, held)| held == (!is_skipped.contains(&i)).then_some(2))
+        );
+        map.validate()?;
+        assert!(matches!(map.reserve(1), Err(Error::MemoryLimit { .. })));
+
+        map.insert(&distinct[..100], &[5; 100])?;
+        map.erase(&distinct[..count / 2])?;
+        let late: Vec<u32> = skipped[..100].iter().map(|&i| keys[i as usize]).collect();
+        map.insert(&late, &late)?;
+        assert_eq!(map.get(&late)?.values().to_vec()?, late);
+    }
+    Ok(())
+}
+
+fn a_bad_seed_is_replaced(device: &Device) -> Result<()> {
+    let (map, keys) = (
+        CuckooMap::builder().fixed_capacity(3000).build_with_kernels(clumping_kernels(), device)?,
+        counting(0..3000),
+    );
+    map.insert_or_reduce(&keys.repeat(2), &keys.repeat(2), Reduction::Add)?;
+    assert!(map.get(&keys)?.values().to_vec()?.into_iter().eq(keys.iter().map(|key| 2 * key)));
+    let stats = map.stats()?;
+    assert!(stats.seed != 0 && (stats.rehashes, stats.reseeds) == (1, 1), "{stats:?}");
+    map.validate()
+}
+
+fn keys_that_always_collide_are_refused(device: &Device) -> Result<()> {
+    let map = CuckooMap::builder().seed(1).build_with_kernels(clumping_kernels(), device)?;
+    let keys = [counting(0..500), counting(1 << 30..(1 << 30) + 100)].concat();
+    let outcome = map.insert(&keys, &keys);
+    let Err(Error::PartlyApplied { skipped, cause }) = outcome else { panic!("{outcome:?}") };
+    assert!(cause.to_string().contains("the same hash") && skipped.len() == 100 - 16 && skipped[0] >= 500);
+    assert!(map.stats()?.bytes < 1 << 20);
+    map.validate()
+}
+
+fn a_low_eviction_bound_costs_memory_and_no_keys(device: &Device) -> Result<()> {
+    let keys = scattered(0..20_000);
+    for (bound, most_load) in [(0, 0.6), (1, 1.0)] {
+        let map = CuckooMap::builder().eviction_bound(bound).max_load(1.0).build(device)?;
+        keys.chunks(500).try_for_each(|batch| map.insert(batch, batch))?;
+        assert!(
+            map.get(&keys)?.values().to_vec()? == keys && map.stats()?.load < most_load + 0.02,
+            "{:?}",
+            map.stats()
+        );
+    }
+    Ok(())
+}
+
+fn a_fixed_table_reaches_a_high_load(device: &Device) -> Result<()> {
+    let keys = scattered(0..4 * many(device));
+    let narrow = CuckooMap::builder().max_load(0.98).fixed_capacity(keys.len() as u64).build(device)?;
+    let wide = CuckooMap::builder().max_load(0.95).fixed_capacity(keys.len() as u64).build(device)?;
+    narrow.insert(&keys, &keys)?;
+    wide.insert(&keys, &vec![1u64; keys.len()])?;
+    assert!(narrow.stats()?.load > 0.96 && wide.stats()?.load > 0.94);
+    narrow.validate().and(wide.validate())
+}

@@ -1,0 +1,78 @@
+// Batches of lookups, in the read phase.
+#pragma once
+
+#include <lanework/cuckoo/batch/common.hpp>
+#include <lanework/tile/coalesce.hpp>
+
+namespace lanework::inline LW_BACKEND::cuckoo {
+
+// Each lane names a bucket, or `kNoBucket`, and the tile reads all four at once. `first` is the position of
+// lane 0's key.
+template <class Table, class Equality>
+LW_DEVICE void find_for_lanes(LockstepTile tile, const Table& table, const Equality& equality, u64 first,
+                              const Lanes<u32>& buckets, const Lanes<typename Table::Key>& keys,
+                              Lanes<Found<typename Table::Half>>& answers) {
+  Bucket<Table, LockstepTile> images[kTileLanes];
+  LW_UNROLL
+  for (u32 i = 0; i < kTileLanes; ++i) {
+    const u32 bucket = tile.shuffle(i, [&](Lane lane) { return buckets[lane]; });
+    // Streaming leaves L2 to the hints: an H100 does 24 G misses/s with it, and 18.6 without.
+    images[i] =
+        Bucket<Table, LockstepTile>::template load<Load::streamed>(tile, table, bucket, bucket != kNoBucket);
+  }
+  LW_UNROLL
+  for (u32 i = 0; i < kTileLanes; ++i) {
+    const auto key = tile.shuffle(i, [&](Lane lane) { return table.stored(keys[lane]); });
+    const auto found = images[i].find(tile, key, equality.of(first + i));
+    tile.update([&](Lane lane) {
+      if (lane.rank == i && found.found) answers[lane] = found;
+    });
+  }
+}
+
+template <class Table, class Equality>
+void get_batch(Queue queue, const void* parts, const lw_cuckoo_batch* raw, void** values_out,
+               void** validity_out) {
+  using V = typename Table::Value;
+  const Table table = table_at<Table>(parts);
+  const Batch<Table, Equality> batch(*raw);
+  V* values = values_out ? queue.scratch<V>(batch.count) : nullptr;
+  u8* validity = queue.scratch<u8>(padded_bitmap_bytes(batch.count));
+  for_each_tile_in_lockstep<sizeof(typename Table::Half) == 4 ? 12 : 10>(
+      queue, divide_up(batch.count, kTileLanes), [=] LW_LAMBDA(LockstepTile tile, u64 i) {
+        const u64 first = i * kTileLanes;
+        const auto is_asked = [&](Lane lane) { return first + lane.rank < batch.count; };
+        const auto keys =
+            tile.map([&](Lane lane) { return is_asked(lane) ? batch.keys[first + lane.rank] : 0; });
+        const auto places = tile.map([&](Lane lane) { return table.place(keys[lane]); });
+#if !LW_CUDA
+        // A core has no other warps to hide its waits behind.
+        constexpr u64 kAhead = 32;
+        for (u64 later = first + kAhead; later < lesser(first + kAhead + kTileLanes, batch.count); ++later) {
+          const u32 home = table.place(batch.keys[later]).home;
+          atomic::prefetch(table.slots(home));
+          atomic::prefetch(table.flags_word(home));
+        }
+#endif
+        Lanes<Found<typename Table::Half>> answers{};
+        auto buckets = tile.map([&](Lane lane) { return is_asked(lane) ? places[lane].home : kNoBucket; });
+        find_for_lanes(tile, table, batch.equality, first, buckets, keys, answers);
+        buckets = tile.map([&](Lane lane) {
+          const Place place = places[lane];
+          const bool goes_on =
+              is_asked(lane) && !answers[lane].found && is_hinted(*table.flags_word(place.home), place);
+          return goes_on ? place.second : kNoBucket;
+        });
+        if (tile.any_in_step(tile.ballot([&](Lane lane) { return buckets[lane] != kNoBucket; }))) {
+          find_for_lanes(tile, table, batch.equality, first, buckets, keys, answers);
+        }
+        write_bits(tile, validity, i, [&](Lane lane) { return answers[lane].found; });
+        tile.update([&](Lane lane) {
+          if (values && is_asked(lane)) values[first + lane.rank] = static_cast<V>(answers[lane].value);
+        });
+      });
+  if (values_out) *values_out = values;
+  *validity_out = validity;
+}
+
+}  // namespace lanework::inline LW_BACKEND::cuckoo

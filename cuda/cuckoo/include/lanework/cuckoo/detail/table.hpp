@@ -1,0 +1,109 @@
+// The layout of a cuckoo table, and where a key may be.
+//
+// A key is in one slot of its home bucket or of its second one, and a slot whose key is 0 is empty. The real
+// key 0 has an extra bucket to itself, where it is stored as 1, so the algorithms have no special case for
+// it.
+//
+// Each bucket has a byte of flags in a side array: a lock, and seven hints. A key's hash picks one of its
+// home's hints, which is set whenever the key is in its second bucket. Only the exclusive phase clears hints.
+//
+// For six keys in seven, both buckets are in the same region, which a block can build in its own memory. The
+// seventh's second bucket is anywhere, which lets a crowded region shed keys, so no table needs a spill area.
+#pragma once
+
+#include <lanework/cuckoo/abi.h>
+
+#include <lanework/core/key.hpp>
+#include <lanework/hash/hasher.hpp>
+#include <lanework/tile/tile.hpp>
+
+namespace lanework::inline LW_BACKEND::cuckoo {
+
+inline constexpr u32 kRegionBuckets = LW_CUCKOO_REGION_BUCKETS;
+inline constexpr u32 kBucketChunks = LW_CUCKOO_BUCKET_BYTES / 16;
+inline constexpr u32 kLockFlag = 1 << LW_CUCKOO_HINTS;
+
+// Key and value have the same width here, so that a slot is one atomic access.
+template <Word Half, bool HasValue>
+struct alignas(sizeof(Half) << HasValue) BasicSlot {
+  Half halves[1 + HasValue];
+
+  static LW_DEVICE BasicSlot of(Half key, Half value) {
+    BasicSlot slot;
+    slot.halves[HasValue] = value;
+    slot.halves[0] = key;
+    return slot;
+  }
+
+  LW_DEVICE Half key() const { return halves[0]; }
+  LW_DEVICE Half value() const { return HasValue ? halves[HasValue] : 0; }
+  LW_DEVICE bool is_empty() const { return key() == 0; }
+};
+
+template <class V>
+struct ValueOf : Identity<V> {};
+template <>
+struct ValueOf<void> : Identity<u32> {};
+
+struct Place {
+  u32 home, second;
+  u32 hint;  // a bit of the home's flags
+
+  LW_DEVICE bool is_far() const { return hint == 1; }
+  LW_DEVICE u32 other_than(u32 bucket) const { return bucket == home ? second : home; }
+};
+
+// Scales 32 random bits to below `bound`.
+LW_DEVICE u32 scaled(u32 bits, u32 bound) { return static_cast<u32>(u64{bits} * bound >> 32); }
+
+// Where a bucket's flags are in their word.
+LW_DEVICE u32 flags_shift(u32 bucket) { return bucket % 4 * 8; }
+
+// For the tables that hold their own keys. A table of rows compares the keys that its values name.
+struct AnyValue {
+  LW_DEVICE bool operator()(u64) const { return true; }
+};
+
+// `V` is `void` for a set.
+template <Word K, class V, Hasher H>
+struct Table {
+  static constexpr bool kHasValues = !kSame<V, void>;
+  using Key = K;
+  using Value = typename ValueOf<V>::type;
+  using Half = BitsOf<char[sizeof(K) < sizeof(Value) ? sizeof(Value) : sizeof(K)]>;
+  using Slot = BasicSlot<Half, kHasValues>;
+  using Keys = Table<K, void, H>;
+  static constexpr u32 kSlots = LW_CUCKOO_BUCKET_BYTES / sizeof(Slot);
+
+  lw_cuckoo raw;
+  H hasher;
+
+  static LW_DEVICE Half stored(K key) { return key == 0 ? 1 : key; }
+
+  LW_DEVICE Place place(K key) const {
+    const u32 count = raw.bucket_count;
+    const u64 hash = wide_hash(hasher, key);
+    const u32 low = static_cast<u32>(hash);
+    const u32 home = static_cast<u32>(((hash >> 32) * count + scaled(low, count)) >> 32);
+    const u32 kind = scaled(low, LW_CUCKOO_HINTS);
+    const u32 span = kind == 0 ? count : lesser(count, kRegionBuckets);
+    const u32 offset = kind == 0 ? home : home % kRegionBuckets;
+    const u32 step = 1 + scaled(low * LW_CUCKOO_HINTS, span - 1);
+    const u32 second = home + step - (offset + step >= span ? span : 0);
+    return {key == 0 ? count : home, key == 0 ? count : second, 1u << kind};
+  }
+
+  // For a slot in any bucket but key 0's.
+  LW_DEVICE Place place_of(Slot slot) const { return place(static_cast<K>(slot.key())); }
+
+  LW_DEVICE Slot* slots(u32 bucket) const { return at_address<Slot>(raw.buckets) + u64{bucket} * kSlots; }
+  LW_DEVICE Chunk<Slot>* chunks(u32 bucket) const { return reinterpret_cast<Chunk<Slot>*>(slots(bucket)); }
+  LW_DEVICE u32* flags_word(u32 bucket) const { return at_address<u32>(raw.flags) + bucket / 4; }
+  LW_DEVICE u32* moves(u32 home) const { return at_address<u32>(raw.moves) + home % LW_CUCKOO_MOVE_STRIPES; }
+  LW_DEVICE u64* refusals() const { return at_address<u64>(raw.refusals); }
+  LW_DEVICE lw_cuckoo_stripe* stripe() const {
+    return at_address<lw_cuckoo_stripe>(raw.stripes) + stripe_hint() % LW_CUCKOO_COUNT_STRIPES;
+  }
+};
+
+}  // namespace lanework::inline LW_BACKEND::cuckoo

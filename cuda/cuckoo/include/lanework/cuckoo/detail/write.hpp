@@ -1,0 +1,147 @@
+// Writes that may run beside any other call.
+//
+// A key's slot changes only under the lock of the key's home, which keeps the key from landing in both
+// buckets. An empty slot is filled only under its own bucket's lock. No tile waits while it holds a lock.
+// Each write is one store of a whole slot, which is where it takes effect.
+#pragma once
+
+#include <lanework/cuckoo/detail/evict.hpp>
+#include <lanework/cuckoo/detail/read.hpp>
+
+namespace lanework::inline LW_BACKEND::cuckoo {
+
+enum class Change {
+  upsert,  // adds the key, or replaces its value by `update(held)`
+  add,     // adds the key if it is absent
+  erase,
+};
+
+template <Change C, class Table, TileLike T, class IsMine, class Update>
+class Write {
+  using Slot = typename Table::Slot;
+  using Half = typename Table::Half;
+
+ public:
+  LW_DEVICE Write(const Table& table, typename Table::Key key, Half value, IsMine is_mine, Update update)
+      : table_(table),
+        place_(table.place(key)),
+        key_(key),
+        value_(value),
+        is_mine_(is_mine),
+        update_(update) {}
+
+  LW_DEVICE Written<Half> run(T tile) {
+    // Other tiles can take the room that a move made.
+    constexpr u32 kMostTries = 64;
+    LW_NO_UNROLL
+    for (u32 tries = 0;; ++tries) {
+      retry([&] { return attempt(tile); });
+      if (C == Change::erase || !written_.full) break;
+      if (tries == kMostTries || !make_room(tile, table_, place_, tries)) break;
+    }
+    if (written_.existed == (C == Change::erase)) {
+      u64* counter = C == Change::erase ? &table_.stripe()->removed
+                     : written_.full    ? table_.refusals()
+                                        : &table_.stripe()->added;
+      tile.elect([&] { count_together<Order::relaxed, 1>(counter); });
+    }
+    return written_;
+  }
+
+ private:
+  enum { kHome, kSecond, kEscape };
+
+  LW_DEVICE bool attempt(T tile) {
+    u32 held[] = {kNoBucket, kNoBucket, kNoBucket};
+    const bool is_done =
+        !(locks_second_first_ && try_lock(tile, table_, place_.second, held[kSecond]) & kLockFlag) &&
+        attempt_with(tile, held);
+    unlock(tile, table_, held);
+    if constexpr (C == Change::add) {
+      // Many tiles that bring one key then needn't queue for its lock.
+      if (!is_done) {
+        const Found<Half> present = get<Phase::concurrent>(tile, table_, key_, is_mine_);
+        written_ = {false, present.found, present.value};
+        return present.found;
+      }
+    }
+    return is_done;
+  }
+
+  LW_DEVICE auto sight(T tile, u32 bucket) const {
+    return Bucket<Table, T>::load(tile, table_, bucket).sight(tile, table_.stored(key_), is_mine_);
+  }
+
+  LW_DEVICE bool attempt_with(T tile, u32 (&held)[3]) {
+    const u32 flags = try_lock(tile, table_, place_.home, held[kHome]);
+    if (flags & kLockFlag) return false;
+    u32 bucket = place_.home;
+    auto seen = sight(tile, bucket);
+
+    const bool overflows = C != Change::erase && seen.empties == 0;
+    if (seen.matches == 0 && (overflows || flags & place_.hint) && place_.second != place_.home) {
+      if (overflows && !locks_second_first_ &&
+          try_lock(tile, table_, place_.second, held[kSecond]) & kLockFlag) {
+        // Two tiles that each hold the other's second bucket would fail together for ever, unless both go in
+        // order.
+        locks_second_first_ = place_.second < place_.home;
+        return false;
+      }
+      if (const auto in_second = sight(tile, place_.second); overflows || in_second.matches != 0) {
+        seen = in_second;
+        bucket = place_.second;
+      }
+    }
+
+    written_ = {false, seen.matches != 0, seen.value};
+    if (written_.existed) {
+      change_present(tile, table_.slots(bucket) + lowest_bit(seen.matches));
+    } else if constexpr (C != Change::erase) {
+      written_.full = !add_absent(tile, bucket, seen.empties, held[kEscape]);
+    }
+    return true;
+  }
+
+  LW_DEVICE bool add_absent(T tile, u32 bucket, u32 empties, u32& held) const {
+    const Slot entry = Slot::of(table_.stored(key_), value_);
+    if (empties != 0) {
+      tile.elect([&] {
+        if (bucket != place_.home) set_hint(table_, place_);
+        atomic::store_fenced_element(table_.slots(bucket) + lowest_bit(empties), entry);
+      });
+      return true;
+    }
+    if (table_.raw.eviction_bound == 0) return false;
+    const Displaced displaced = displace(tile, table_, place_.home, entry);
+    held = displaced.locked;
+    return displaced.is_placed;
+  }
+
+  LW_DEVICE void change_present(T tile, Slot* slot) const {
+    if constexpr (C == Change::erase) {
+      tile.elect([&] { atomic::store_fenced_element(slot, Slot{}); });
+    } else if constexpr (C == Change::upsert) {
+      tile.elect([&] {
+        atomic::store_fenced_element(slot, Slot::of(table_.stored(key_), update_(written_.previous)));
+      });
+    }
+  }
+
+  const Table& table_;
+  const Place place_;
+  const typename Table::Key key_;
+  const Half value_;
+  const IsMine is_mine_;
+  const Update update_;
+  bool locks_second_first_ = false;
+  Written<Half> written_{};
+};
+
+template <Change C, class Table, TileLike T, class IsMine, class Update = AnyValue>
+LW_DEVICE Written<typename Table::Half> write(T tile, const Table& table, typename Table::Key key,
+                                              typename Table::Half value, IsMine is_mine,
+                                              Update update = {}) {
+  return Write<C, Table, T, IsMine, Update>(table, key, value, is_mine, update).run(tile);
+}
+
+}  // namespace lanework::inline LW_BACKEND::cuckoo
