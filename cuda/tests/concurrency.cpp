@@ -129,6 +129,7 @@ int main(int count, char** arguments) {
       {"plain tree, 64 bits", [] { TreeScenario<u64, btree::NoHistory>().run(); }},
       {"cuckoo map, 32 bits, by tiles", [] { CuckooScenario<u32, Tile>().run(); }},
       {"cuckoo map, 64 bits, by threads", [] { CuckooScenario<u64, Solo>().run(); }},
+      {"cuckoo map, a restless key", [] { CuckooScenario<u64, Solo>().run_with_restless_key(); }},
       {"node", node_scenario},
       {"slab", allocator_scenario<SlabRef>},
       {"bump", allocator_scenario<BumpRef>},

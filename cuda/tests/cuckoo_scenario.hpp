@@ -45,6 +45,28 @@ class CuckooScenario {
     check_bookkeeping(len);
   }
 
+  // One key goes back and forth between its buckets. Random calls seldom move a key twice during one get.
+  void run_with_restless_key() {
+    const K key = 1;
+    const cuckoo::Place place = table_.place(key);
+    map_.insert(tile_, key, 0);
+    std::vector<Body> bodies(kTiles - 1, [&] {
+      for (u32 call = 0; call < kCalls; ++call) {
+        let_others_run();
+        require(map_.get(tile_, key).found, "wrong answer: a get missed a key that was moving");
+      }
+    });
+    bodies.push_back([&] {
+      for (u32 call = 0, from = place.home; call < kCalls; ++call, from = place.other_than(from)) {
+        let_others_run();
+        const bool has_moved = cuckoo::lock_and_move(tile_, table_, from, {0, place.other_than(from)});
+        require(has_moved == (bucket_count_ > 1), "the key didn't move");
+      }
+    });
+    run_together(bodies);
+    check_bookkeeping(1);
+  }
+
  private:
   void read(std::vector<Event>& events, K key) const {
     Event event{Kind::range, key, key, {}, now(), 0};

@@ -37,7 +37,7 @@ const UNCHECKED_MISS: Fault = Fault {
     sound: "after == before",
     faulty: "after >= before",
     caught_by: Harness::SeededScheduler,
-    scenario: "cuckoo map, 64",
+    scenario: "cuckoo map, a restless key",
 };
 
 const FAULTS: [Fault; 8] = [
@@ -79,6 +79,7 @@ const FAULTS: [Fault; 8] = [
         header: "cuckoo/include/lanework/cuckoo/detail/write.hpp",
         sound: "overflows && !locks_second_first_",
         faulty: "overflows && locks_second_first_",
+        scenario: "cuckoo map, 64",
         ..UNCHECKED_MISS
     },
 ];
