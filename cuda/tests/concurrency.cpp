@@ -130,6 +130,7 @@ int main(int count, char** arguments) {
       {"cuckoo map, 32 bits, by tiles", [] { CuckooScenario<u32, Tile>().run(); }},
       {"cuckoo map, 64 bits, by threads", [] { CuckooScenario<u64, Solo>().run(); }},
       {"cuckoo map, a restless key", [] { CuckooScenario<u64, Solo>().run_with_restless_key(); }},
+      {"cuckoo map, a batch's claims", [] { CuckooScenario<u32, Solo>().run_with_claims(); }},
       {"node", node_scenario},
       {"slab", allocator_scenario<SlabRef>},
       {"bump", allocator_scenario<BumpRef>},

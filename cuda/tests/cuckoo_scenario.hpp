@@ -2,6 +2,7 @@
 // linearizable.
 #pragma once
 
+#include <lanework/cuckoo/batch/claim.hpp>
 #include <lanework/cuckoo/cuckoo.hpp>
 
 #include "linearizability.hpp"
@@ -65,6 +66,37 @@ class CuckooScenario {
     });
     run_together(bodies);
     check_bookkeeping(1);
+  }
+
+  // The batches' steps without locks: all threads claim the same keys, and then erase the odd ones.
+  void run_with_claims() {
+    const auto claimer = cuckoo::claimer_of(table_);
+    const auto on_each_key = [&](auto work) {
+      std::vector<Body> bodies;
+      for (u32 t = 0; t < kTiles; ++t) {
+        bodies.push_back([&, first = random_() % 3] {
+          for (K i = 0; i < keys_; ++i) {
+            let_others_run();
+            work((first + i) % keys_);
+          }
+        });
+      }
+      run_together(bodies);
+    };
+    on_each_key([&](K key) {
+      if (claimer
+              .find_or_claim(table_.place(key), Table::Slot::of(table_.stored(key), key), cuckoo::AnyValue{})
+              .is_new)
+        atomic::add<Order::relaxed>(&table_.stripe()->added, 1);
+    });
+    on_each_key([&](K key) {
+      auto* slot = claimer.find(table_.place(key), table_.stored(key), cuckoo::AnyValue{});
+      if (key % 2 == 1 && slot && claimer.erase(slot))
+        atomic::add<Order::relaxed>(&table_.stripe()->removed, 1);
+    });
+    u64 len = 0;
+    for (K key = 0; key < keys_; key += 2) len += map_.contains(tile_, key);
+    check_bookkeeping(len);
   }
 
  private:

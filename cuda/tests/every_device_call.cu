@@ -51,7 +51,7 @@ KERNEL use_map(CuckooMapWriteRef<int, double, Murmur3> map, CuckooMapReadRef<u64
   const Tile tile;
   *out = map.insert(tile, keys[0], 1.5).full + map.insert_if_absent(Solo{}, keys[1], 2.5).existed +
          map.insert_or_reduce(tile, keys[2], 3.5, Reduction::add).full + map.erase(tile, keys[3]).existed +
-         map.contains(tile, keys[4]) + other.get(Solo{}, *out).value;
+         map.contains(LockstepTile{}, keys[4]) + other.get(Solo{}, *out).value;
 }
 
 KERNEL use_set_and_index(CuckooSetWriteRef<float> set, CuckooIndexWriteRef index, ByteStringsRef names,

@@ -1,3 +1,4 @@
+use std::hash::{BuildHasher, RandomState};
 use std::marker::PhantomData;
 
 use lanework_core::raw::PerBackend;
@@ -30,7 +31,7 @@ pub trait Shipped: Assemble {
     const KERNELS: PerBackend<KernelsFn>;
 }
 
-/// Options for a new table of type `T`.
+/// Options for a new table of type `T`. For a type with parts of your own, start from `Builder::default()`.
 #[derive(Debug)]
 #[must_use]
 pub struct Builder<T> {
@@ -45,7 +46,7 @@ impl<T> Default for Builder<T> {
             is_fixed: false,
             max_load: 0.9,
             eviction_bound: 256,
-            seed: 0,
+            seed: RandomState::new().hash_one(()),
             memory_limit: u64::MAX,
         };
         Self { options, table: PhantomData }
@@ -79,7 +80,8 @@ impl<T: Assemble> Builder<T> {
         self
     }
 
-    /// The hasher's first seed. The default is 0, so give a random one if others choose the keys.
+    /// The hasher's first seed. The default is random. Avoid one seed for two tables when part of the first's export goes
+    /// into the second: those keys crowd into a few buckets until it reseeds.
     pub fn seed(mut self, seed: u64) -> Self {
         self.options.seed = seed;
         self

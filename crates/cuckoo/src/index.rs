@@ -10,9 +10,10 @@ use lanework_core::{
 };
 use lanework_hash::Mixer;
 
-use crate::builder::{Assemble, Options, Shipped};
+use crate::builder::{Assemble, Builder, Options, Shipped};
 use crate::engine::{Batch, CuckooRef, Engine, Rule};
 use crate::ffi::{self, lw_cuckoo_functions};
+use crate::inserted::Inserted;
 use crate::methods::{table_methods, table_scopes};
 
 /// Rows of keys, of any size: the counterpart of the C++ concept `lanework::KeyColumn`, which hashes and compares them.
@@ -87,6 +88,11 @@ impl CuckooIndex {
     pub fn new(device: &Device) -> Result<Self> {
         Self::builder().build(device)
     }
+
+    /// Options for a new index.
+    pub fn builder() -> Builder<Self> {
+        Builder::default()
+    }
 }
 
 impl<C: Pod> CuckooIndex<C> {
@@ -96,7 +102,8 @@ impl<C: Pod> CuckooIndex<C> {
     /// Adds some rows of `stored`. Of rows with equal keys, in the index or in the batch, the highest stays.
     ///
     /// # Errors
-    /// If the rows are not all in `stored`, or reach 2^32.
+    /// If the rows are not all in `stored`, or reach 2^32. The positions in an [`Error::PartlyApplied`] count from
+    /// `rows.start`.
     pub fn insert(&self, stored: &impl KeyColumn<Ref = C>, rows: Range<usize>) -> Result<()> {
         let highest = Rule::new::<u32>(ffi::LW_RULE_MAX);
         self.with_rows(stored, rows, |batch| {
@@ -104,10 +111,19 @@ impl<C: Pod> CuckooIndex<C> {
         })
     }
 
-    /// Adds the rows whose keys are absent, and says which those were. Of equal keys in the batch, at most one is added.
-    pub fn insert_if_absent(&self, stored: &impl KeyColumn<Ref = C>, rows: Range<usize>) -> Result<Mask> {
+    /// Adds the rows whose keys are absent, and says which those were. If they don't all fit, it adds none.
+    pub fn insert_if_absent(
+        &self,
+        stored: &impl KeyColumn<Ref = C>,
+        rows: Range<usize>,
+    ) -> Result<Inserted<u32>> {
         self.with_rows(stored, rows, |batch| {
-            self.engine.edit(|table, device| table.write_reporting(device, batch, Rule::KEEP))
+            self.engine.edit(|table, device| {
+                table.add_absent(device, batch, |table, is_new| {
+                    // SAFETY: the table's values are rows.
+                    Ok(Inserted { is_new, held: unsafe { table.get(device, batch) }? })
+                })
+            })
         })
     }
 

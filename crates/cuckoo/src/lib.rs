@@ -17,6 +17,7 @@ mod engine;
 #[allow(missing_docs, non_camel_case_types, dead_code)]
 mod ffi;
 mod index;
+mod inserted;
 mod map;
 mod methods;
 mod set;
@@ -24,10 +25,11 @@ mod set;
 pub use builder::Builder;
 pub use engine::{CuckooRef, Stats};
 pub use index::{CuckooIndex, CuckooIndexRef, KeyColumn};
+pub use inserted::Inserted;
 pub use lanework_core::{
     Buffer, ByteStringBuffer, ByteStrings, ByteStringsRef, Device, Error, Kernels, KernelsFn, Key, Mask,
     Pairs, Result, Scope, Value, Values, View,
 };
-pub use lanework_hash::{Hasher, Mixer, Murmur3, XxHash32, XxHash64};
-pub use map::{CuckooMap, Inserted, Reduction};
+pub use lanework_hash::{Hasher, Mixer};
+pub use map::{CuckooMap, Reduction};
 pub use set::CuckooSet;

@@ -2,12 +2,13 @@ use std::fmt;
 use std::marker::PhantomData;
 
 use lanework_core::raw::{PerBackend, check_length};
-use lanework_core::{Buffer, Device, KernelsFn, Key, Mask, Pairs, Result, Value, Values, View, per_backend};
+use lanework_core::{Device, KernelsFn, Key, Mask, Pairs, Result, Value, Values, View, per_backend};
 use lanework_hash::{Hasher, Mixer};
 
-use crate::builder::{Assemble, Options, Shipped};
+use crate::builder::{Assemble, Builder, Options, Shipped};
 use crate::engine::{Batch, CuckooRef, Engine, Rule, Table};
 use crate::ffi::{self, lw_cuckoo_functions};
+use crate::inserted::Inserted;
 use crate::methods::{table_methods, table_scopes};
 
 /// A hash map on a device. Clones are handles to the same map, and all methods may be called from any thread.
@@ -15,7 +16,7 @@ use crate::methods::{table_methods, table_scopes};
 /// Keys are equal if their bits are, so `0.0` and `-0.0` differ. Calls queue their work on the handle's stream, and results
 /// stay on the device until they are asked for. Calls that can add keys wait for their work.
 ///
-/// If memory runs out, such a call returns [`Error::PartlyApplied`](crate::Error::PartlyApplied). It lists all the
+/// If memory runs out, `insert` and `insert_or_reduce` return [`Error::PartlyApplied`](crate::Error::PartlyApplied). It lists all the
 /// elements of the keys that found no room, and every other element was applied.
 pub struct CuckooMap<K: Key, V: Value, H: Hasher = Mixer> {
     engine: Engine<H>,
@@ -34,34 +35,15 @@ pub enum Reduction {
     Max,
 }
 
-/// What [`CuckooMap::insert_if_absent`] found, for each element of its batch.
-#[derive(Debug)]
-pub struct Inserted<V> {
-    is_new: Mask,
-    held: Values<V>,
-}
-
-impl<V: Value> Inserted<V> {
-    /// Whether the element added its key. Of equal keys in the batch, at most one did.
-    pub fn is_new(&self) -> &Mask {
-        &self.is_new
-    }
-
-    /// The value that the element's key now has.
-    pub fn values(&self) -> &Buffer<V> {
-        self.held.values()
-    }
-
-    /// Copies both answers to the host.
-    pub fn to_vec(&self) -> Result<Vec<(bool, V)>> {
-        Ok(self.is_new.to_vec()?.into_iter().zip(self.values().to_vec()?).collect())
-    }
-}
-
 impl<K: Key, V: Value> CuckooMap<K, V> {
     /// An empty map that may grow until the device is full.
     pub fn new(device: &Device) -> Result<Self> {
         Self::builder().build(device)
+    }
+
+    /// Options for a new map.
+    pub fn builder() -> Builder<Self> {
+        Builder::default()
     }
 }
 
@@ -76,16 +58,17 @@ impl<K: Key, V: Value, H: Hasher> CuckooMap<K, V, H> {
         })
     }
 
-    /// Inserts the pairs whose keys are absent.
+    /// Inserts the pairs whose keys are absent. If they don't all fit, it inserts none.
     pub fn insert_if_absent<'a>(
         &self,
         keys: impl Into<View<'a, K>>,
         values: impl Into<View<'a, V>>,
     ) -> Result<Inserted<V>> {
         self.write(keys.into(), values.into(), |table, batch| {
-            let is_new = table.write_reporting(self.device(), batch, Rule::KEEP)?;
-            // SAFETY: the table was made for this type.
-            Ok(Inserted { is_new, held: unsafe { table.get(self.device(), batch) }? })
+            table.add_absent(self.device(), batch, |table, is_new| {
+                // SAFETY: the table was made for this type.
+                Ok(Inserted { is_new, held: unsafe { table.get(self.device(), batch) }? })
+            })
         })
     }
 

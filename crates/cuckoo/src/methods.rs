@@ -2,11 +2,6 @@
 /// has the methods as its own, and needs no trait in scope.
 macro_rules! table_methods {
     () => {
-        /// Options for a new table.
-        pub fn builder() -> $crate::Builder<Self> {
-            $crate::Builder::default()
-        }
-
         /// The same table, with its work on another stream of its device. Work on all streams takes effect in the order
         /// of the calls.
         pub fn on(&self, device: &$crate::Device) -> $crate::Result<Self> {

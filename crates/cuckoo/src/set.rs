@@ -5,7 +5,7 @@ use lanework_core::raw::PerBackend;
 use lanework_core::{Buffer, Device, KernelsFn, Key, Mask, Result, View, per_backend};
 use lanework_hash::{Hasher, Mixer};
 
-use crate::builder::{Assemble, Options, Shipped};
+use crate::builder::{Assemble, Builder, Options, Shipped};
 use crate::engine::{Batch, CuckooRef, Engine, Rule};
 use crate::ffi::{self, lw_cuckoo_functions};
 use crate::methods::{table_methods, table_scopes};
@@ -21,6 +21,11 @@ impl<K: Key> CuckooSet<K> {
     pub fn new(device: &Device) -> Result<Self> {
         Self::builder().build(device)
     }
+
+    /// Options for a new set.
+    pub fn builder() -> Builder<Self> {
+        Builder::default()
+    }
 }
 
 impl<K: Key, H: Hasher> CuckooSet<K, H> {
@@ -35,9 +40,10 @@ impl<K: Key, H: Hasher> CuckooSet<K, H> {
     }
 
     /// Like [`insert`](Self::insert), and says which elements added their keys. Of equal keys in the batch, at most one did.
+    /// If the keys don't all fit, it inserts none.
     pub fn insert_if_absent<'a>(&self, keys: impl Into<View<'a, K>>) -> Result<Mask> {
         self.with_batch(keys.into(), |batch| {
-            self.engine.edit(|table, device| table.write_reporting(device, batch, Rule::KEEP))
+            self.engine.edit(|table, device| table.add_absent(device, batch, |_, is_new| Ok(is_new)))
         })
     }
 

@@ -3,7 +3,8 @@
 use bytemuck::Pod;
 use lanework_core::raw::{PerBackend, Word};
 use lanework_core::{Device, Kernels, KernelsFn, Result, Value, View, per_backend};
-use lanework_cuckoo::{CuckooIndex, CuckooMap, Hasher, KeyColumn, Murmur3};
+use lanework_cuckoo::{CuckooIndex, CuckooMap, Hasher, KeyColumn};
+use lanework_hash::Murmur3;
 
 use crate::ffi::{self, lw_hash_test_functions, lw_test_kernel};
 

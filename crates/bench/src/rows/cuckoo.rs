@@ -58,8 +58,11 @@ impl<'a, W: Unsigned> Bench<'a, W> {
                 misses: column(device, len..2 * len, key)?,
             })
         })?;
-        let map =
-            CuckooMap::builder().max_load(f64::from(percent) / 100.0).capacity(len as u64).build(device)?;
+        let map = CuckooMap::builder()
+            .seed(0)
+            .max_load(f64::from(percent) / 100.0)
+            .capacity(len as u64)
+            .build(device)?;
         Ok(Self { timer: &workload.timer, pairs, map })
     }
 

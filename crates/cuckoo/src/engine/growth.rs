@@ -7,8 +7,9 @@ use lanework_core::raw::Queue;
 use lanework_core::{Buffer, Device, Error, Result};
 use lanework_hash::{Hasher, Mixer};
 
+use super::edit::run_edit;
 use super::storage::Storage;
-use super::table::{Books, run_edit};
+use super::table::Books;
 use super::{Batch, Rule, Table};
 use crate::ffi::{LW_CUCKOO_SKETCH_REGISTERS, lw_cuckoo_editor};
 
@@ -81,7 +82,10 @@ impl<H: Hasher> Table<H> {
             needed if needed <= buckets => Ok(()),
             needed if needed > self.sizes.most => Err(self.sizes.limit_error()),
             needed if len == 0 => self.resize(device, needed),
-            _ => self.resize(device, self.sizes.grown(buckets, wanted)),
+            needed => self.resize(device, self.sizes.grown(buckets, wanted)).or_else(|error| match error {
+                Error::OutOfMemory { .. } => self.resize(device, needed),
+                _ => Err(error),
+            }),
         }
     }
 
@@ -99,9 +103,8 @@ impl<H: Hasher> Table<H> {
         }
     }
 
-    /// After a placement failed. `reseeds` counts the new seeds that this call has tried at this size.
-    pub(super) fn relieve(&mut self, device: &Device, reseeds: &mut u32) -> Result<()> {
-        let len = self.recount(device)?;
+    /// After a placement failed among `len` keys. `reseeds` counts the new seeds that the caller has tried at this size.
+    pub(super) fn relieve(&mut self, device: &Device, len: u64, reseeds: &mut u32) -> Result<()> {
         let layout = self.next_layout(
             Layout { buckets: self.storage.bucket_count, seed: self.storage.seed },
             len,
@@ -118,15 +121,17 @@ impl<H: Hasher> Table<H> {
     fn next_layout(&self, failed: Layout, len: u64, reseeds: &mut u32) -> Result<Layout> {
         let (slots, can_grow) = (self.sizes.slots(failed.buckets), failed.buckets < self.sizes.most);
         let load = len as f64 / slots as f64;
+        // Well-hashed keys always find room below this load, so growing would only waste memory.
+        let is_roomy = slots >= 1 << 12 && load < if self.eviction_bound >= 16 { 0.5 } else { 1.0 / 64.0 };
         // Near its maximum load a table would soon grow anyway. Past 0.96, no seed is likely to help.
         let (most_reseeds, worthwhile_below) =
             if can_grow { (2, 0.9 * self.sizes.max_load) } else { (4, 0.96) };
-        if *reseeds < most_reseeds && load < worthwhile_below {
+        if *reseeds < most_reseeds && (is_roomy || load < worthwhile_below) {
             *reseeds += 1;
             Ok(Layout { seed: Mixer::default().hash(failed.seed), ..failed })
-        } else if load < 1.0 / 64.0 && slots >= 1 << 12 {
+        } else if is_roomy {
             Err(Error::InvalidInput(
-                "too many keys have the same hash, under every seed that was tried".into(),
+                "too many keys have the same hash, and new seeds don't tell them apart".into(),
             ))
         } else if can_grow {
             *reseeds = 0;
@@ -137,11 +142,12 @@ impl<H: Hasher> Table<H> {
     }
 
     fn rehash(&mut self, device: &Device, mut layout: Layout, reseeds: &mut u32) -> Result<()> {
+        // This is likelier to fail than the export, and fails sooner.
+        let mut storage = Storage::<H>::new(device, layout.buckets, layout.seed, self.eviction_bound)?;
         let queue = Queue::new(device);
         // SAFETY: the columns are the table's own, and the queue keeps them. With no outside keys, rows all differ.
         let pairs = unsafe { Batch::from_raw(self.export_raw(&queue)?) };
-        let storage = loop {
-            let storage = Storage::new(device, layout.buckets, layout.seed, self.eviction_bound)?;
+        loop {
             let table = storage.device_ref();
             let mut editor = lw_cuckoo_editor {
                 table: table.as_ptr(),
@@ -153,10 +159,12 @@ impl<H: Hasher> Table<H> {
             // SAFETY: nobody else knows this storage.
             unsafe { run_edit(device, self.functions.write.unwrap(), &mut editor, pairs) }?;
             if editor.is_partial == 0 {
-                break storage;
+                break;
             }
             layout = self.next_layout(layout, pairs.raw.count, reseeds)?;
-        };
+            drop(storage);
+            storage = Storage::new(device, layout.buckets, layout.seed, self.eviction_bound)?;
+        }
         // The old storage may belong to another stream, which would free it at once.
         device.synchronize()?;
         let reseeds = self.books.reseeds + u64::from(storage.seed != self.storage.seed);

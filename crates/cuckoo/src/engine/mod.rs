@@ -1,6 +1,7 @@
 //! The host's side of every cuckoo table. It knows the hasher, but only the widths of keys and values.
 
 mod batch;
+mod edit;
 mod growth;
 mod inspect;
 mod scopes;

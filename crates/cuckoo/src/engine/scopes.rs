@@ -40,7 +40,12 @@ impl<H: Hasher> Engine<H> {
         let (calls, counts) = (refusals.to_vec()?[0], storage.counts(&self.device)?);
         let has_upkeep = {
             let mut table = self.shared.table.lock();
-            table.books.is_crowded |= calls > 0;
+            if calls > 0 {
+                // The kernels may have erased keys since they ran out of room.
+                table.books.crowded_len = Some(counts.added.min(table.slots()));
+            } else {
+                table.books.scope_reseeds = 0;
+            }
             table.books.most_removed = table.books.most_removed.max(counts.removed);
             // The kernels may have added more than they announced.
             table.books.most_len = table.books.most_len.max(counts.added.saturating_sub(counts.removed));
@@ -61,7 +66,7 @@ impl<H: Hasher> Engine<H> {
         loop {
             let pass = self.shared.gate.enter(&self.device, Phase::Concurrent)?;
             let mut table = self.shared.table.lock();
-            if has_all_there_is || !(table.may_outgrow(inserts) || table.books.is_crowded) {
+            if has_all_there_is || !(table.may_outgrow(inserts) || table.books.crowded_len.is_some()) {
                 // A write that takes the table for empty overwrites it, so the bound leaves zero before any kernel runs.
                 table.books.most_len += inserts.clamp(1, table.slots());
                 return Ok(pass);
@@ -69,8 +74,10 @@ impl<H: Hasher> Engine<H> {
             drop((table, pass));
             has_all_there_is = self.edit(|table, device| {
                 table.grow_to_hold(device, inserts)?;
-                if std::mem::take(&mut table.books.is_crowded) {
-                    table.relieve(device, &mut 0).or_else(unless_for_room)?;
+                if let Some(len) = table.books.crowded_len.take() {
+                    let mut reseeds = table.books.scope_reseeds;
+                    table.relieve(device, len, &mut reseeds).or_else(unless_for_room)?;
+                    table.books.scope_reseeds = reseeds;
                 }
                 Ok(table.may_outgrow(inserts))
             })?;

@@ -1,4 +1,4 @@
-//! A table's batched calls. The caller holds a pass: a read one for `&self`, and an exclusive one for `&mut self`.
+//! A table's state, reads and upkeep. The caller holds a pass: a read one for `&self`, and an exclusive one for `&mut self`.
 
 use std::ffi::c_void;
 use std::ptr::{self, null_mut};
@@ -6,18 +6,14 @@ use std::sync::Arc;
 
 use bytemuck::Pod;
 use lanework_core::raw::Queue;
-use lanework_core::raw::ffi::{lw_failure, lw_queue};
-use lanework_core::{Buffer, Device, Error, Mask, Result, Value, Values};
+use lanework_core::{Buffer, Device, Mask, Result, Value, Values};
 use lanework_hash::Hasher;
 
+use super::Batch;
 use super::sizes::Sizes;
 use super::storage::Storage;
-use super::{Batch, CuckooRef, Rule};
 use crate::builder::Options;
-use crate::ffi::{lw_cuckoo_batch, lw_cuckoo_editor, lw_cuckoo_functions};
-
-pub(super) type EditFn =
-    unsafe extern "C" fn(*const lw_queue, *mut lw_cuckoo_editor, *const lw_cuckoo_batch) -> lw_failure;
+use crate::ffi::{lw_cuckoo_batch, lw_cuckoo_functions};
 
 pub(crate) struct Table<H> {
     pub(super) functions: &'static lw_cuckoo_functions,
@@ -37,52 +33,15 @@ pub(super) struct Books {
     pub(super) removed_at_tidy: u64,
     pub(super) rehashes: u64,
     pub(super) reseeds: u64,
-    /// Whether a kernel has found no room since the last rehash.
-    pub(super) is_crowded: bool,
+    /// If a kernel has found no room since the last rehash: an upper bound on the keys held then.
+    pub(super) crowded_len: Option<u64>,
+    /// The new seeds that were tried at this size, since a scope last found room for everything.
+    pub(super) scope_reseeds: u32,
 }
 
 impl<H> Clone for Table<H> {
     fn clone(&self) -> Self {
         Self { storage: self.storage.clone(), ..*self }
-    }
-}
-
-/// What C++'s `make_room` callback works on.
-struct Edit<'a, H: Hasher> {
-    table: &'a mut Table<H>,
-    device: &'a Device,
-    current: CuckooRef<H>,
-    reseeds: u32,
-    cause: Option<Error>,
-}
-
-unsafe extern "C" fn make_room<H: Hasher>(owner: *mut c_void) -> u32 {
-    // SAFETY: `write` passes its own `Edit`, and leaves it alone until C++ returns.
-    let edit = unsafe { &mut *owner.cast::<Edit<'_, H>>() };
-    edit.cause = edit.table.relieve(edit.device, &mut edit.reseeds).err();
-    edit.current = edit.table.storage.device_ref();
-    edit.cause.is_none().into()
-}
-
-/// Runs a write or an erase, without partitioning if there is no memory for that.
-///
-/// # Safety
-/// The editor is complete, and the caller has its table to itself.
-pub(super) unsafe fn run_edit(
-    device: &Device,
-    function: EditFn,
-    editor: &mut lw_cuckoo_editor,
-    batch: Batch<'_>,
-) -> Result<()> {
-    editor.may_partition = 1;
-    loop {
-        // SAFETY: the batch's columns are readable, and the caller vouches for the rest.
-        match unsafe { Queue::new(device).call(|queue| function(queue, editor, &batch.raw)) } {
-            Err(Error::OutOfMemory { .. }) if (editor.has_begun, editor.may_partition) == (0, 1) => {
-                editor.may_partition = 0
-            }
-            outcome => return outcome,
-        }
     }
 }
 
@@ -160,71 +119,6 @@ impl<H: Hasher> Table<H> {
         }
     }
 
-    /// Like `write`, and says which elements added their keys.
-    pub(crate) fn write_reporting(&mut self, device: &Device, batch: Batch<'_>, rule: Rule) -> Result<Mask> {
-        let (mut flags, queue, mut bitmap) =
-            (Buffer::<u8>::zeroed(device, batch.len())?, Queue::new(device), null_mut());
-        self.write_flagging(device, batch, rule, Some(&mut flags))?;
-        // SAFETY: the call reads each flag, and writes a bit for it.
-        unsafe {
-            queue.call(|raw| {
-                self.functions.pack_flags.unwrap()(raw, flags.as_ptr(), batch.raw.count, &mut bitmap)
-            })?;
-            Ok(Mask::new(queue.adopt(bitmap, batch.len().div_ceil(8)), batch.len()))
-        }
-    }
-
-    pub(crate) fn write(&mut self, device: &Device, batch: Batch<'_>, rule: Rule) -> Result<()> {
-        self.write_flagging(device, batch, rule, None)
-    }
-
-    fn write_flagging(
-        &mut self,
-        device: &Device,
-        batch: Batch<'_>,
-        rule: Rule,
-        is_new: Option<&mut Buffer<u8>>,
-    ) -> Result<()> {
-        if batch.len() == 0 {
-            return Ok(());
-        }
-        self.grow_for(device, batch)?;
-        let (write, is_empty) = (self.functions.write.unwrap(), (self.books.most_len == 0).into());
-        let mut edit =
-            Edit { current: self.storage.device_ref(), table: self, device, reseeds: 0, cause: None };
-        let owner = &raw mut edit;
-        let mut editor = lw_cuckoo_editor {
-            // SAFETY: this is only the address of a field of a live local.
-            table: unsafe { &raw const (*owner).current }.cast(),
-            make_room: Some(make_room::<H>),
-            owner: owner.cast(),
-            rule: rule.0,
-            is_new: is_new.map_or(Ok(null_mut()), Buffer::as_mut_ptr)?,
-            is_empty,
-            ..Default::default()
-        };
-        // SAFETY: the pass is exclusive, and `edit` outlives the call.
-        let outcome = unsafe { run_edit(device, write, &mut editor, batch) };
-        let cause = edit.cause.filter(|_| editor.is_partial != 0);
-        self.books.most_len += batch.raw.count;
-        outcome?;
-        let Some(cause) = cause else { return self.grow_to_hold(device, 0) };
-        // A key is either there with all of its elements applied, or absent with none.
-        let held = self.contains(device, batch)?.to_vec()?;
-        let skipped =
-            (0..).zip(held).filter_map(|(position, is_held)| (!is_held).then_some(position)).collect();
-        Err(Error::PartlyApplied { skipped, cause: Box::new(cause) })
-    }
-
-    pub(crate) fn erase(&mut self, device: &Device, batch: Batch<'_>) -> Result<()> {
-        let table = self.storage.device_ref();
-        let mut editor = lw_cuckoo_editor { table: table.as_ptr(), ..Default::default() };
-        // SAFETY: the pass is exclusive, and an erase makes no room.
-        unsafe { run_edit(device, self.functions.erase.unwrap(), &mut editor, batch) }?;
-        self.books.most_removed += batch.raw.count;
-        self.tidy_if_due(device)
-    }
-
     /// Erases leave hints that no key needs, and keys away from homes that have room.
     pub(super) fn may_need_tidying(&self) -> bool {
         self.books.most_removed.saturating_sub(self.books.removed_at_tidy) > (self.slots() / 4).max(64)
@@ -246,7 +140,7 @@ impl<H: Hasher> Table<H> {
     pub(crate) fn clear(&mut self, device: &Device) -> Result<()> {
         // SAFETY: the pass is exclusive.
         unsafe { self.storage.clear(device) }?;
-        self.books = Books { rehashes: self.books.rehashes, reseeds: self.books.reseeds, ..Books::default() };
+        self.books = Books { most_len: 0, most_removed: 0, removed_at_tidy: 0, ..self.books };
         Ok(())
     }
 

@@ -1,7 +1,7 @@
 //! The hash functions, against independent crates.
 
 use lanework_core::{Buffer, ByteStringBuffer, ByteStrings, Device, Error, Result};
-use lanework_cuckoo::{Hasher, Mixer, Murmur3, XxHash32, XxHash64};
+use lanework_hash::{Hasher, Mixer, Murmur3, XxHash32, XxHash64};
 use lanework_testing::on_both_back_ends;
 use rand_xoshiro::SplitMix64;
 use rand_xoshiro::rand_core::{RngCore, SeedableRng};

@@ -15,6 +15,7 @@ on_both_back_ends!(
     a_growable_table_takes_as_many_keys_as_it_has_slots,
     another_stream_sees_an_insert,
     regular_keys_spread_like_random_ones,
+    part_of_an_export_spreads_over_another_table,
     a_hot_key_is_counted_in_full,
     misses_stay_cheap_after_churn,
     a_map_grows_for_new_keys_and_not_for_rows,
@@ -24,8 +25,11 @@ on_both_back_ends!(
 fn a_key_does_not_take_an_erased_slot_as_a_second_copy(device: &Device) -> Result<()> {
     // In one bucket any two keys collide. In two full ones, some are away from home.
     for count in [2, 16] {
-        let map =
-            CuckooMap::<u32, u32>::builder().max_load(1.0).fixed_capacity(count as u64).build(device)?;
+        let map = CuckooMap::<u32, u32>::builder()
+            .seed(0)
+            .max_load(1.0)
+            .fixed_capacity(count as u64)
+            .build(device)?;
         let keys = counting(1..count + 1);
         keys.iter().try_for_each(|&key| map.insert(&[key], &[0]))?;
         for gone in 1..count {
@@ -39,7 +43,7 @@ fn a_key_does_not_take_an_erased_slot_as_a_second_copy(device: &Device) -> Resul
 }
 
 fn a_table_with_every_slot_full_still_answers(device: &Device) -> Result<()> {
-    let map = CuckooMap::<u32, u32>::builder().max_load(1.0).fixed_capacity(1024).build(device)?;
+    let map = CuckooMap::<u32, u32>::builder().seed(0).max_load(1.0).fixed_capacity(1024).build(device)?;
     let keys = scattered(1..20_000);
     for batch in keys.chunks(100) {
         match map.insert(batch, batch) {
@@ -59,7 +63,7 @@ fn a_table_with_every_slot_full_still_answers(device: &Device) -> Result<()> {
 }
 
 fn extreme_keys_and_odd_batches_work(device: &Device) -> Result<()> {
-    let map = CuckooMap::<u64, u64>::builder().capacity(0).build(device)?;
+    let map = CuckooMap::<u64, u64>::builder().seed(0).capacity(0).build(device)?;
     map.insert(&[], &[])?;
     map.erase(&[])?;
     assert!(
@@ -123,7 +127,7 @@ fn another_stream_sees_an_insert(device: &Device) -> Result<()> {
 fn regular_keys_spread_like_random_ones(device: &Device) -> Result<()> {
     for shift in [0, 12, 32, 48] {
         let keys: Vec<u64> = (0..1 << 16).map(|i| i << shift).collect();
-        let map = CuckooMap::builder().fixed_capacity(1 << 16).build(device)?;
+        let map = CuckooMap::builder().seed(0).fixed_capacity(1 << 16).build(device)?;
         map.insert(&keys, &keys)?;
         let stats = map.stats()?;
         assert!(
@@ -131,17 +135,29 @@ fn regular_keys_spread_like_random_ones(device: &Device) -> Result<()> {
             "{stats:?}"
         );
     }
-    let (set, keys) = (CuckooSet::builder().fixed_capacity(1 << 16).build(device)?, counting(0..1 << 16));
+    let (set, keys) =
+        (CuckooSet::builder().seed(0).fixed_capacity(1 << 16).build(device)?, counting(0..1 << 16));
     set.insert(&keys.iter().map(|i| i << 16).collect::<Vec<_>>())?;
     assert_eq!((set.len()?, set.stats()?.rehashes), (1 << 16, 0));
+    Ok(())
+}
+
+fn part_of_an_export_spreads_over_another_table(device: &Device) -> Result<()> {
+    let (large, small) = (CuckooSet::new(device)?, CuckooSet::new(device)?);
+    large.insert(&counting(0..400_000))?;
+    small.insert(large.export()?.slice(..40_000))?;
+    assert_eq!((small.len()?, small.stats()?.reseeds), (40_000, 0));
     Ok(())
 }
 
 fn a_hot_key_is_counted_in_full(device: &Device) -> Result<()> {
     // The second table is nearly full, so that the hot keys must move others aside.
     for (count, held) in [(3 * many(device), 0), (3000, many(device))] {
-        let map =
-            CuckooMap::<u32, u64>::builder().max_load(0.97).capacity((held + count) as u64).build(device)?;
+        let map = CuckooMap::<u32, u64>::builder()
+            .seed(0)
+            .max_load(0.97)
+            .capacity((held + count) as u64)
+            .build(device)?;
         map.insert(&counting(1 << 24..(1 << 24) + held), &vec![0; held])?;
         for hot in [0, 3, 6, 9] {
             let keys: Vec<u32> = (0..count as u32).map(|i| if i % 3 == 0 { hot } else { i }).collect();
@@ -158,7 +174,7 @@ fn a_hot_key_is_counted_in_full(device: &Device) -> Result<()> {
 
 fn misses_stay_cheap_after_churn(device: &Device) -> Result<()> {
     let half = sized(device, 20_000, 400_000);
-    let map = CuckooMap::builder().fixed_capacity(2 * half as u64).build(device)?;
+    let map = CuckooMap::builder().seed(0).fixed_capacity(2 * half as u64).build(device)?;
     let part = |number: usize| scattered(number * half..(number + 1) * half);
     (0..2).try_for_each(|number| map.insert(&part(number), &part(number)))?;
     let first = map.stats()?;

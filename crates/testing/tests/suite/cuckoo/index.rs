@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use lanework_core::{ByteStringBuffer, Device, Error, Result};
-use lanework_cuckoo::CuckooIndex;
+use lanework_cuckoo::{Builder, CuckooIndex};
 use lanework_testing::hashing::{Uuids, uuid_kernels};
 use lanework_testing::{on_both_back_ends, sized};
 
@@ -48,14 +48,17 @@ fn strings_map_to_their_latest_rows(device: &Device) -> Result<()> {
 }
 
 fn equal_fingerprints_are_told_apart(device: &Device) -> Result<()> {
-    let index = CuckooIndex::builder().build_with_kernels(uuid_kernels(), device)?;
+    let index = Builder::default().seed(0).build_with_kernels(uuid_kernels(), device)?;
     let distinct: Vec<[u64; 2]> = (0..9000).map(|i| [i / 3, i]).collect();
     let twice = distinct.repeat(2);
     let (stored, asked) = (Uuids((&twice).into()), Uuids((&distinct).into()));
-    let is_new = index.insert_if_absent(&stored, 0..twice.len())?.to_vec()?;
+    let answers = index.insert_if_absent(&stored, 0..twice.len())?.to_vec()?;
     for (i, row) in index.get(&stored, &asked)?.to_vec()?.into_iter().enumerate() {
-        let row = row.unwrap() as usize;
-        assert!(row % 9000 == i && is_new[row] && !is_new[(row + 9000) % 18_000]);
+        let (row, twin) = (row.unwrap(), (row.unwrap() as usize + 9000) % 18_000);
+        assert_eq!(
+            (row as usize % 9000, answers[row as usize], answers[twin]),
+            (i, (true, row), (false, row))
+        );
     }
     index.erase(&stored, &Uuids((&[[0, 1], [0, 5]]).into()))?;
     assert_eq!(index.contains(&stored, &Uuids((&distinct[..3]).into()))?.to_vec()?, [true, false, true]);

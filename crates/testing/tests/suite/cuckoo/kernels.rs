@@ -30,7 +30,7 @@ fn a_get_never_misses_a_key_that_is_being_moved(device: &Device) -> Result<()> {
         (500, sized(device, 1 << 10, 1 << 13)),
         (sized(device, 66_000, 200_000), sized(device, 1 << 14, 1 << 20)),
     ] {
-        let map = CuckooMap::<u32, i32>::builder().fixed_capacity(steady as u64).build(device)?;
+        let map = CuckooMap::<u32, i32>::builder().seed(0).fixed_capacity(steady as u64).build(device)?;
         map.insert(&counting(0..steady), &(0..steady as i32).map(|i| -i).collect::<Vec<_>>())?;
         let churn = |map: &CuckooMap<u32, i32>| {
             let mut inserted = 0;
@@ -57,8 +57,10 @@ fn a_get_never_misses_a_key_that_is_being_moved(device: &Device) -> Result<()> {
 }
 
 fn a_kernel_is_told_when_the_map_is_full(device: &Device) -> Result<()> {
-    let (map, threads) =
-        (CuckooMap::<u32, i32>::builder().fixed_capacity(2000).build(device)?, sized(device, 4000, 50_000));
+    let (map, threads) = (
+        CuckooMap::<u32, i32>::builder().seed(0).fixed_capacity(2000).build(device)?,
+        sized(device, 4000, 50_000),
+    );
     let mut inserted = 0;
     let outcome = map.write_scope(threads as u64, |scope| {
         // SAFETY: the ref is the one that the kernel asks for, in its scope.
@@ -94,6 +96,8 @@ fn a_scope_makes_room_and_leaves_true_books(device: &Device) -> Result<()> {
     // Each scope that runs out has the next make more room.
     let small = CuckooMap::new(device)?;
     assert!((0..12).any(|_| fill(&small, 0, 100).is_ok()));
+    let emptied = CuckooMap::new(device)?;
+    assert!((0..12).any(|_| emptied.clear().and_then(|()| fill(&emptied, 0, 100)).is_ok()));
     assert_eq!(small.write_scope(0, |_| small.clear()), Err(Error::WouldDeadlock));
     map.validate()
 }

@@ -119,7 +119,8 @@ fn mixed_maps_match_the_model(device: &Device) -> Result<()> {
 }
 
 fn set_follows_the_model<K: Key + Word + std::hash::Hash>(device: &Device) -> Result<()> {
-    let (mut random, set) = (Rng::with_seed(5), CuckooSet::<K>::builder().max_load(0.97).build(device)?);
+    let (mut random, set) =
+        (Rng::with_seed(5), CuckooSet::<K>::builder().seed(0).max_load(0.97).build(device)?);
     let mut model = HashSet::new();
     for step in 0..steps(device) {
         let keys = draw_keys::<K>(&mut random, 4 * many(device));

@@ -57,7 +57,8 @@ typedef struct lw_cuckoo_editor {
   lw_u32 (*make_room)(void* owner);
   void* owner;
   lw_cuckoo_rule rule;
-  /* Null, or a zero for each element of the batch, to be set where it adds its key. */
+  /* Null, or a zero for each element of the batch, to be set where it adds its key. An erase takes only the
+     elements for which it is set, and then needs no memory. */
   lw_u8* is_new;
   /* What the caller knows. */
   lw_u32 is_empty;
@@ -87,7 +88,7 @@ typedef struct lw_cuckoo_functions {
   /* Waits. */
   lw_failure (*write)(const lw_queue*, lw_cuckoo_editor*, const lw_cuckoo_batch*);
   lw_failure (*erase)(const lw_queue*, lw_cuckoo_editor*, const lw_cuckoo_batch*);
-  /* `values` may be null. */
+  /* `values` may be null. Unless it is null, `*validity` is where the bits go, in whole 32-bit words. */
   lw_failure (*get)(const lw_queue*, const void* table, const lw_cuckoo_batch*, void** values,
                     void** validity);
   /* Turns `is_new` into a bitmap. */

@@ -29,7 +29,7 @@ class MapRef {
 
   template <TileLike T>
   LW_DEVICE Found<V> get(T tile, K key) const {
-    const auto stored = cuckoo::get<P>(tile, table_, bit_cast<BitsOf<K>>(key), AnyValue{});
+    const auto stored = cuckoo::get<P>(tile.alone(), table_, bit_cast<BitsOf<K>>(key), AnyValue{});
     return {stored.found, decode(stored.value)};
   }
 
@@ -82,7 +82,7 @@ class MapRef {
   template <Change C, class Update, TileLike T>
   LW_DEVICE Written<V> change(T tile, K key, V value, Update update) const {
     const auto stored =
-        write<C>(tile, table_, bit_cast<BitsOf<K>>(key), bit_cast<Bits>(value), AnyValue{}, update);
+        write<C>(tile.alone(), table_, bit_cast<BitsOf<K>>(key), bit_cast<Bits>(value), AnyValue{}, update);
     return {stored.full, stored.existed, decode(stored.previous)};
   }
 
@@ -104,14 +104,14 @@ class SetRef {
 
   template <TileLike T>
   LW_DEVICE bool contains(T tile, K key) const {
-    return get<P>(tile, table_, bit_cast<BitsOf<K>>(key), AnyValue{}).found;
+    return get<P>(tile.alone(), table_, bit_cast<BitsOf<K>>(key), AnyValue{}).found;
   }
 
   template <TileLike T>
   LW_DEVICE Added insert(T tile, K key) const
     requires(P == Phase::concurrent)
   {
-    const auto written = write<Change::add>(tile, table_, bit_cast<BitsOf<K>>(key), 0, AnyValue{});
+    const auto written = write<Change::add>(tile.alone(), table_, bit_cast<BitsOf<K>>(key), 0, AnyValue{});
     return {written.full, written.existed};
   }
 
@@ -120,7 +120,7 @@ class SetRef {
   LW_DEVICE bool erase(T tile, K key) const
     requires(P == Phase::concurrent)
   {
-    return write<Change::erase>(tile, table_, bit_cast<BitsOf<K>>(key), 0, AnyValue{}).existed;
+    return write<Change::erase>(tile.alone(), table_, bit_cast<BitsOf<K>>(key), 0, AnyValue{}).existed;
   }
 
  private:

@@ -42,7 +42,7 @@ class IndexRef {
 
   template <class HasKey, TileLike T>
   LW_DEVICE Found<u32> get(T tile, u64 hash, HasKey has_key) const {
-    return cuckoo::get<P>(tile, table_, fingerprint_of(hash), has_key);
+    return cuckoo::get<P>(tile.alone(), table_, fingerprint_of(hash), has_key);
   }
 
   // Makes `row` the key's row. Other tiles see what this one wrote before, so it may have written the row's
@@ -51,23 +51,24 @@ class IndexRef {
   LW_DEVICE Written<u32> insert(T tile, u64 hash, u32 row, HasKey has_key) const
     requires(P == Phase::concurrent)
   {
-    tile.each([](Lane) { atomic::fence_release(); });
-    return write<Change::upsert>(tile, table_, fingerprint_of(hash), row, has_key, [=](u32) { return row; });
+    tile.alone().each([](Lane) { atomic::fence_release(); });
+    return write<Change::upsert>(tile.alone(), table_, fingerprint_of(hash), row, has_key,
+                                 [=](u32) { return row; });
   }
 
   template <class HasKey, TileLike T>
   LW_DEVICE Written<u32> insert_if_absent(T tile, u64 hash, u32 row, HasKey has_key) const
     requires(P == Phase::concurrent)
   {
-    tile.each([](Lane) { atomic::fence_release(); });
-    return write<Change::add>(tile, table_, fingerprint_of(hash), row, has_key);
+    tile.alone().each([](Lane) { atomic::fence_release(); });
+    return write<Change::add>(tile.alone(), table_, fingerprint_of(hash), row, has_key);
   }
 
   template <class HasKey, TileLike T>
   LW_DEVICE Written<u32> erase(T tile, u64 hash, HasKey has_key) const
     requires(P == Phase::concurrent)
   {
-    return write<Change::erase>(tile, table_, fingerprint_of(hash), 0, has_key);
+    return write<Change::erase>(tile.alone(), table_, fingerprint_of(hash), 0, has_key);
   }
 
  private:

@@ -176,8 +176,9 @@ class DirectWriter {
 };
 
 template <class Table, class Equality>
-void erase_directly(Queue queue, Table table, Batch<Table, Equality> batch) {
+void erase_directly(Queue queue, Table table, Batch<Table, Equality> batch, const u8* chosen = nullptr) {
   queue.for_each(batch.count, [=] LW_LAMBDA(u64 i) {
+    if (chosen && !chosen[i]) return;
     const auto claimer = claimer_of(table);
     auto* slot = claimer.find(table.place(batch.keys[i]), table.stored(batch.keys[i]), batch.equality.of(i));
     if (slot && claimer.erase(slot)) count_together<Order::relaxed, 1>(&table.stripe()->removed);

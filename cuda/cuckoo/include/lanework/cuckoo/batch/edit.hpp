@@ -68,11 +68,12 @@ template <class Table, class Equality>
 void erase_batch(Queue queue, lw_cuckoo_editor* editor, const lw_cuckoo_batch* raw) {
   const Table table = table_at<Table>(editor->table);
   if constexpr (kSame<Equality, OwnKeys>) {
-    if (editor->may_partition && Partitioner<Table>::pays(table.raw.bucket_count, raw->count))
+    if (editor->may_partition && !editor->is_new &&
+        Partitioner<Table>::pays(table.raw.bucket_count, raw->count))
       return erase_partitioned<Table>(queue, *editor, *raw);
   }
   editor->has_begun = true;
-  erase_directly(queue, table, Batch<Table, Equality>(*raw));
+  erase_directly(queue, table, Batch<Table, Equality>(*raw), editor->is_new);
 }
 
 }  // namespace lanework::inline LW_BACKEND::cuckoo

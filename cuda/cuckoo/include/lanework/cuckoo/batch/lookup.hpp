@@ -37,7 +37,8 @@ void get_batch(Queue queue, const void* parts, const lw_cuckoo_batch* raw, void*
   const Table table = table_at<Table>(parts);
   const Batch<Table, Equality> batch(*raw);
   V* values = values_out ? queue.scratch<V>(batch.count) : nullptr;
-  u8* validity = queue.scratch<u8>(padded_bitmap_bytes(batch.count));
+  u8* validity =
+      *validity_out ? static_cast<u8*>(*validity_out) : queue.scratch<u8>(padded_bitmap_bytes(batch.count));
   for_each_tile_in_lockstep<sizeof(typename Table::Half) == 4 ? 12 : 10>(
       queue, divide_up(batch.count, kTileLanes), [=] LW_LAMBDA(LockstepTile tile, u64 i) {
         const u64 first = i * kTileLanes;

@@ -92,6 +92,7 @@ class Bucket {
   }
 
  private:
+  static_assert(T::kSize <= kBucketChunks, "a hash table's calls take tiles of at most 4 lanes");
   static constexpr u32 kChunksPerLane = kBucketChunks / T::kSize;
   struct Share {
     Chunk<Slot> chunks[kChunksPerLane];
