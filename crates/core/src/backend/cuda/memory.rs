@@ -18,6 +18,7 @@ pub(super) struct Gpu {
     context: Arc<CudaContext>,
     /// Our own, so that its settings don't touch the application's allocations.
     pool: sys::CUmemoryPool,
+    bytes_in_use: Mutex<u64>,
 }
 
 // SAFETY: the driver's pool handles may be used from any thread.
@@ -54,13 +55,32 @@ impl Gpu {
             properties.location = location(&context);
             result::mem_pool::create(&properties)?
         };
-        let gpu = Self { name, total_memory, context, pool };
-        // By default a pool gives its memory back at every wait, and each batch would have to map it again.
-        let mut retained = total_memory / 8;
+        let gpu = Self { name, total_memory, context, pool, bytes_in_use: Mutex::new(0) };
+        gpu.set_release_threshold(gpu.release_threshold(0))?;
+        Ok(gpu)
+    }
+
+    /// At every wait, the pool gives back what it holds beyond this, and the next batch has to map it again. The
+    /// driver counts memory in use too, so the threshold follows that, in steps so that most calls leave it alone.
+    fn release_threshold(&self, bytes_in_use: u64) -> u64 {
+        bytes_in_use - bytes_in_use % (self.total_memory / 256) + self.total_memory / 8
+    }
+
+    fn set_release_threshold(&self, mut bytes: u64) -> Result<()> {
         let threshold = sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
         // SAFETY: the pool is live, and this attribute is one 64-bit integer.
-        unsafe { result::mem_pool::set_attribute(pool, threshold, (&raw mut retained).cast()) }?;
-        Ok(gpu)
+        Ok(unsafe { result::mem_pool::set_attribute(self.pool, threshold, (&raw mut bytes).cast()) }?)
+    }
+
+    fn change_use(&self, change: impl FnOnce(u64) -> u64) {
+        let mut in_use = self.bytes_in_use.lock();
+        let before = self.release_threshold(*in_use);
+        *in_use = change(*in_use);
+        let after = self.release_threshold(*in_use);
+        if after != before {
+            // A stale threshold costs only time.
+            let _ = self.set_release_threshold(after);
+        }
     }
 
     pub(super) fn allocate(&self, stream: &CudaStream, bytes: usize) -> Result<u64> {
@@ -69,7 +89,18 @@ impl Gpu {
         self.obtain(bytes, || unsafe {
             sys::cuMemAllocFromPoolAsync(&mut address, bytes, self.pool, stream.cu_stream())
         })?;
+        self.change_use(|in_use| in_use + bytes as u64);
         Ok(address)
+    }
+
+    /// # Safety
+    /// `allocate` gave these bytes, and only work that is already on `stream` still uses them.
+    pub(super) unsafe fn free(&self, stream: &CudaStream, address: u64, bytes: usize) -> Result<()> {
+        self.context.bind_to_thread()?;
+        // SAFETY: the caller gives up the memory, and the driver frees it after the queued work.
+        unsafe { result::free_async(address, stream.cu_stream()) }?;
+        self.change_use(|in_use| in_use - bytes as u64);
+        Ok(())
     }
 
     /// Runs a driver call that takes memory. If there is none, gives back what the pool retains and tries again.
@@ -192,5 +223,32 @@ impl Drop for VirtualRange {
         }
         // SAFETY: `new` reserved exactly this range.
         unsafe { sys::cuMemAddressFree(self.address, self.bytes) };
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    #[ignore = "needs a GPU"]
+    fn the_pool_retains_scratch_beside_large_buffers_and_no_more() -> Result<()> {
+        let context = CudaContext::new(0)?;
+        let (stream, gpu) = (context.new_stream()?, Gpu::new(context)?);
+        let held_after_freeing = |address, bytes| -> Result<usize> {
+            let (attribute, mut held) =
+                (sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, 0u64);
+            // SAFETY: nothing uses the memory.
+            unsafe { gpu.free(&stream, address, bytes) }?;
+            stream.synchronize()?;
+            // SAFETY: the pool is live, and this attribute is one 64-bit integer.
+            unsafe { result::mem_pool::get_attribute(gpu.pool, attribute, (&raw mut held).cast()) }?;
+            Ok(held as usize)
+        };
+        let (large, scratch) = (gpu.total_memory as usize / 4, gpu.total_memory as usize / 16);
+        let buffer = gpu.allocate(&stream, large)?;
+        assert!(held_after_freeing(gpu.allocate(&stream, scratch)?, scratch)? >= large + scratch);
+        assert!(held_after_freeing(buffer, large)? < large);
+        Ok(())
     }
 }

@@ -115,11 +115,9 @@ impl Backend for Cuda {
         Ok(Box::new(VirtualRange::new(self.gpu.clone(), bytes)?))
     }
 
-    unsafe fn free(&self, address: u64, _: usize) {
-        if self.bind().is_ok() {
-            // SAFETY: the caller gives up the memory, and the driver frees it after the queued work.
-            let _ = unsafe { result::free_async(address, self.stream.cu_stream()) };
-        }
+    unsafe fn free(&self, address: u64, bytes: usize) {
+        // SAFETY: the caller gives up the memory.
+        let _ = unsafe { self.gpu.free(&self.stream, address, bytes) };
     }
 
     unsafe fn zero(&self, address: u64, bytes: usize) -> Result<()> {
