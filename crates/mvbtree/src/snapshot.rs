@@ -26,9 +26,7 @@ pub struct Snapshot<K: Key, V: Value, A: Allocator = Slab, R: Reclaimer = Epoch>
 #[repr(transparent)]
 pub struct SnapshotRef(lw_moment);
 
-#[cfg(feature = "cuda")]
-// SAFETY: it is plain data with the layout of the C++ type.
-unsafe impl lanework_core::cudarc::driver::DeviceRepr for SnapshotRef {}
+lanework_core::kernel_argument!(SnapshotRef);
 
 struct Version<K: Key> {
     taken: Taken,

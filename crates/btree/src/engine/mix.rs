@@ -1,7 +1,6 @@
 //! Mixed batches, in as many rounds as it takes to find room.
 
-use lanework_core::raw::Queue;
-use lanework_core::raw::check_length;
+use lanework_core::raw::{Queue, check_length};
 use lanework_core::{Error, Key, Phase, Result, Value, View};
 use lanework_epoch::Reclaimer;
 use lanework_slab::Allocator;

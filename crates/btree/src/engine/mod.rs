@@ -76,12 +76,7 @@ unsafe impl<H: History, A: Allocator, R: Reclaimer> Zeroable for TreeRef<H, A, R
 // SAFETY: every field is plain data whose size is a multiple of their common alignment, so there is no padding.
 unsafe impl<H: History, A: Allocator, R: Reclaimer> Pod for TreeRef<H, A, R> {}
 
-#[cfg(feature = "cuda")]
-// SAFETY: it is plain data with the layout of the C++ type.
-unsafe impl<H: History, A: Allocator, R: Reclaimer> lanework_core::cudarc::driver::DeviceRepr
-    for TreeRef<H, A, R>
-{
-}
+lanework_core::kernel_argument!(<H: History, A: Allocator, R: Reclaimer> TreeRef);
 
 impl<H: History, A: Allocator, R: Reclaimer> TreeRef<H, A, R> {
     fn as_ptr(&self) -> *const c_void {

@@ -146,9 +146,13 @@ pub fn check_length(column: &str, len: Option<usize>, keys: usize) -> Result<()>
 #[doc(hidden)]
 #[macro_export]
 macro_rules! kernel_argument {
-    ($(<$parameter:ident: $bound:path>)? $name:ident) => {
+    ($(<$($parameter:ident: $bound:path),+>)? $name:ident) => {
         #[cfg(feature = "cuda")]
         // SAFETY: it is plain data.
-        unsafe impl$(<$parameter: $bound>)? $crate::cudarc::driver::DeviceRepr for $name$(<$parameter>)? where Self: ::bytemuck::Pod {}
+        unsafe impl$(<$($parameter: $bound),+>)? $crate::cudarc::driver::DeviceRepr for $name$(<$($parameter),+>)?
+        where
+            Self: ::bytemuck::Pod,
+        {
+        }
     };
 }
