@@ -118,12 +118,8 @@ impl<C: Pod> CuckooIndex<C> {
         rows: Range<usize>,
     ) -> Result<Inserted<u32>> {
         self.with_rows(stored, rows, |batch| {
-            self.engine.edit(|table, device| {
-                table.add_absent(device, batch, |table, is_new| {
-                    // SAFETY: the table's values are rows.
-                    Ok(Inserted { is_new, held: unsafe { table.get(device, batch) }? })
-                })
-            })
+            // SAFETY: the table's values are rows.
+            self.engine.edit(|table, device| unsafe { table.add_absent_pairs(device, batch) })
         })
     }
 

@@ -65,10 +65,8 @@ impl<K: Key, V: Value, H: Hasher> CuckooMap<K, V, H> {
         values: impl Into<View<'a, V>>,
     ) -> Result<Inserted<V>> {
         self.write(keys.into(), values.into(), |table, batch| {
-            table.add_absent(self.device(), batch, |table, is_new| {
-                // SAFETY: the table was made for this type.
-                Ok(Inserted { is_new, held: unsafe { table.get(self.device(), batch) }? })
-            })
+            // SAFETY: the table was made for this type.
+            unsafe { table.add_absent_pairs(self.device(), batch) }
         })
     }
 

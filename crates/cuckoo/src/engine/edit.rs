@@ -5,11 +5,12 @@ use std::ptr::null_mut;
 
 use lanework_core::raw::Queue;
 use lanework_core::raw::ffi::{lw_failure, lw_queue};
-use lanework_core::{Buffer, Device, Error, Mask, Result};
+use lanework_core::{Buffer, Device, Error, Mask, Result, Value};
 use lanework_hash::Hasher;
 
 use super::{Batch, CuckooRef, Rule, Table};
 use crate::ffi::{lw_cuckoo_batch, lw_cuckoo_editor};
+use crate::inserted::Inserted;
 
 type EditFn =
     unsafe extern "C" fn(*const lw_queue, *mut lw_cuckoo_editor, *const lw_cuckoo_batch) -> lw_failure;
@@ -91,6 +92,21 @@ impl<H: Hasher> Table<H> {
             self.erase_chosen(device, batch, is_new)?;
         }
         outcome
+    }
+
+    /// `add_absent`, which also reports the value that each key then has.
+    ///
+    /// # Safety
+    /// `V` has the width of the table's values.
+    pub(crate) unsafe fn add_absent_pairs<V: Value>(
+        &mut self,
+        device: &Device,
+        batch: Batch<'_>,
+    ) -> Result<Inserted<V>> {
+        self.add_absent(device, batch, |table, is_new| {
+            // SAFETY: the caller vouches for the width.
+            Ok(Inserted { is_new, held: unsafe { table.get(device, batch) }? })
+        })
     }
 
     pub(crate) fn erase(&mut self, device: &Device, batch: Batch<'_>) -> Result<()> {

@@ -122,7 +122,8 @@ impl<H: Hasher> Table<H> {
         let (slots, can_grow) = (self.sizes.slots(failed.buckets), failed.buckets < self.sizes.most);
         let load = len as f64 / slots as f64;
         // Well-hashed keys always find room below this load, so growing would only waste memory.
-        let is_roomy = slots >= 1 << 12 && load < if self.eviction_bound >= 16 { 0.5 } else { 1.0 / 64.0 };
+        let is_roomy =
+            slots >= 1 << 12 && load < if self.storage.eviction_bound >= 16 { 0.5 } else { 1.0 / 64.0 };
         // Near its maximum load a table would soon grow anyway. Past 0.96, no seed is likely to help.
         let (most_reseeds, worthwhile_below) =
             if can_grow { (2, 0.9 * self.sizes.max_load) } else { (4, 0.96) };
@@ -143,7 +144,8 @@ impl<H: Hasher> Table<H> {
 
     fn rehash(&mut self, device: &Device, mut layout: Layout, reseeds: &mut u32) -> Result<()> {
         // This is likelier to fail than the export, and fails sooner.
-        let mut storage = Storage::<H>::new(device, layout.buckets, layout.seed, self.eviction_bound)?;
+        let mut storage =
+            Storage::<H>::new(device, layout.buckets, layout.seed, self.storage.eviction_bound)?;
         let queue = Queue::new(device);
         // SAFETY: the columns are the table's own, and the queue keeps them. With no outside keys, rows all differ.
         let pairs = unsafe { Batch::from_raw(self.export_raw(&queue)?) };
@@ -163,7 +165,7 @@ impl<H: Hasher> Table<H> {
             }
             layout = self.next_layout(layout, pairs.raw.count, reseeds)?;
             drop(storage);
-            storage = Storage::new(device, layout.buckets, layout.seed, self.eviction_bound)?;
+            storage = Storage::new(device, layout.buckets, layout.seed, self.storage.eviction_bound)?;
         }
         // The old storage may belong to another stream, which would free it at once.
         device.synchronize()?;

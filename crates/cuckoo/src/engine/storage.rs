@@ -45,7 +45,7 @@ pub(crate) struct Storage<H> {
     pub(super) bucket_count: u64,
     pub(super) seed: u64,
     hasher: H,
-    eviction_bound: u32,
+    pub(super) eviction_bound: u32,
     buckets: Buffer<[u8; LW_CUCKOO_BUCKET_BYTES as usize]>,
     flags: Buffer<u32>,
     stripes: Buffer<lw_cuckoo_stripe>,

@@ -19,7 +19,6 @@ pub(crate) struct Table<H> {
     pub(super) functions: &'static lw_cuckoo_functions,
     pub(crate) storage: Arc<Storage<H>>,
     pub(super) sizes: Sizes,
-    pub(super) eviction_bound: u32,
     pub(super) books: Books,
 }
 
@@ -51,10 +50,10 @@ impl<H: Hasher> Table<H> {
         functions: &'static lw_cuckoo_functions,
         options: Options,
     ) -> Result<Self> {
-        let (sizes, eviction_bound) = (Sizes::new(functions.bucket_slots, &options)?, options.eviction_bound);
+        let sizes = Sizes::new(functions.bucket_slots, &options)?;
         let storage =
-            Storage::new(device, sizes.buckets_for(options.capacity), options.seed, eviction_bound)?;
-        Ok(Self { functions, storage: Arc::new(storage), sizes, eviction_bound, books: Books::default() })
+            Storage::new(device, sizes.buckets_for(options.capacity), options.seed, options.eviction_bound)?;
+        Ok(Self { functions, storage: Arc::new(storage), sizes, books: Books::default() })
     }
 
     /// # Safety
