@@ -109,9 +109,10 @@ struct InBlock {
   static LW_DEVICE T load(const T* address) {
     return *static_cast<const volatile T*>(address);
   }
+  // An exchange, because racecheck can't tell a volatile store from a plain one.
   template <Word T>
   static LW_DEVICE void store(T* address, Exactly<T> value) {
-    *static_cast<volatile T*>(address) = value;
+    atomicExch(address, value);
   }
   template <class T>
   static LW_DEVICE Chunk<T> load_chunk(const Chunk<T>* address) {
