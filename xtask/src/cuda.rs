@@ -109,7 +109,9 @@ fn usage_by_launcher(log: &str) -> BTreeMap<String, Usage> {
 /// A kernel is a lambda, so it goes by the function that launches it: the first name in its mangled one that is
 /// not a namespace or a launching helper.
 fn launcher(mangled: &str) -> String {
-    const PASSED_OVER: [&str; 14] = [
+    const PASSED_OVER: [&str; 16] = [
+        "selection",
+        "vector",
         "cuckoo",
         "for_each_block",
         "for_each_solo",

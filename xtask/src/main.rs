@@ -57,7 +57,7 @@ enum Task {
     },
     /// Put stripped test and benchmark programs in pack/, for a GPU host that has no Rust
     Pack,
-    /// Install cuCollections, and run it beside the cuckoo map
+    /// Install cuCollections and CUB's top-k, and run them beside the cuckoo map and ours
     Peers {
         /// Passed on to `lanework-bench run`, such as `--json FILE`
         #[arg(allow_hyphen_values = true, trailing_var_arg = true)]

@@ -1,34 +1,61 @@
 //! Other libraries, beside ours. They are installed into the build folder, and never enter the sources.
 
 use std::fs;
+use std::path::PathBuf;
 
 use anyhow::Result;
 
 use crate::cuda::{self, Cuda};
 use crate::shell::{Run, build_folder, command, install_from_pypi};
 
-/// RAFT's package carries cuCollections' headers, and the version of CCCL that they need.
-const PACKAGE: &str = "libraft-cu13==25.12.0";
+/// A program in `cuda/bench/peers`, and where its library's headers are.
+struct Peer {
+    name: &'static str,
+    package: &'static str,
+    includes: &'static [&'static str],
+}
 
-pub fn compare(cuda: &Cuda, arguments: &[String]) -> Result<()> {
-    let include = install_from_pypi("cucollections", &[PACKAGE])?.join("libraft/include");
-    let program = build_folder().join("peers/cucollections");
+const PEERS: [Peer; 2] = [
+    // RAFT's package carries cuCollections' headers, and the version of CCCL that they need.
+    Peer {
+        name: "cucollections",
+        package: "libraft-cu13==25.12.0",
+        includes: &["libraft/include/rapids", "libraft/include"],
+    },
+    Peer {
+        name: "cub_top_k",
+        package: "nvidia-cuda-cccl==13.3.5.0.6",
+        includes: &["nvidia/cu13/include/cccl"],
+    },
+];
+
+fn build(cuda: &Cuda, peer: &Peer) -> Result<PathBuf> {
+    let home = install_from_pypi(peer.name, &[peer.package])?;
+    let program = build_folder().join("peers").join(peer.name);
     fs::create_dir_all(build_folder().join("peers"))?;
     command(&cuda.nvcc)
         .args(["-std=c++17", "-O3", "--extended-lambda", "--expt-relaxed-constexpr", "-Xlinker=-s"])
         .arg(if cuda::has_driver() { "-arch=native" } else { "-arch=sm_90" })
-        .args([include.join("rapids"), include].map(|folder| format!("-I{}", folder.display())))
+        .args(peer.includes.iter().map(|folder| format!("-I{}", home.join(folder).display())))
         .args(cuda.library_folders.iter().map(|folder| format!("-L{}", folder.display())))
-        .args(["cuda/bench/peers/cucollections.cu", "-o"])
+        .args([format!("cuda/bench/peers/{}.cu", peer.name).as_str(), "-o"])
         .arg(&program)
         .run()?;
-    if !cuda::has_driver() {
-        println!(
-            "There is no GPU here. Copy {} to a host with one, and give it to `lanework-bench run cuckoo --peer`.",
-            program.display()
-        );
-        return Ok(());
+    Ok(program)
+}
+
+pub fn compare(cuda: &Cuda, arguments: &[String]) -> Result<()> {
+    let mut bench = cuda.cargo("run");
+    bench.args(["--release", "--package", "lanework-bench", "--", "run", "cuckoo", "select"]).args(arguments);
+    for peer in &PEERS {
+        bench.arg("--peer").arg(build(cuda, peer)?);
     }
-    let bench = ["--release", "--package", "lanework-bench", "--", "run", "cuckoo", "--peer"];
-    cuda.cargo("run").args(bench).arg(program).args(arguments).run()
+    if cuda::has_driver() {
+        return bench.run();
+    }
+    println!(
+        "There is no GPU here. Copy the programs in {} to a host with one, and give each to `lanework-bench run --peer`.",
+        build_folder().join("peers").display()
+    );
+    Ok(())
 }

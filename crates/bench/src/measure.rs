@@ -55,6 +55,10 @@ impl Figure {
         Self::new(operations as f64 / seconds / 1e9, "G/s")
     }
 
+    pub fn milliseconds(seconds: f64) -> Self {
+        Self::new(seconds * 1e3, "ms")
+    }
+
     pub fn beside(self, name: &'static str, baseline: Self) -> Self {
         Self { baseline: Some((name, baseline.value)), ..self }
     }

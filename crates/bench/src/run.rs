@@ -32,9 +32,9 @@ pub struct Options {
     /// The timed runs of each row, after its warm-up
     #[arg(long, default_value_t = 5, value_parser = value_parser!(u16).range(5..))]
     runs: u16,
-    /// First run this program, from `cargo xtask peers`, and show its figures as baselines
+    /// First run this program, from `cargo xtask peers`, and show its figures as baselines. May be repeated
     #[arg(long, value_name = "PROGRAM")]
-    peer: Option<PathBuf>,
+    peer: Vec<PathBuf>,
 }
 
 /// A line that a peer's program prints.
@@ -85,8 +85,10 @@ fn run_as<W: Unsigned>(device: &Device, options: &Options, width: &str) -> Resul
         |path: &PathBuf| File::create(path).with_context(|| format!("couldn't create {}", path.display()));
     let mut json = options.json.as_ref().map(create).transpose()?;
 
-    let peer =
-        options.peer.as_ref().map(|program| run_peer(program, options)).transpose()?.unwrap_or_default();
+    let mut peer = Vec::new();
+    for program in &options.peer {
+        peer.extend(run_peer(program, options)?);
+    }
     let workload = Workload::<W>::new(Timer { device, runs: options.runs.into() }, 1 << options.size);
     let size = if options.size == STANDARD_SIZE { String::new() } else { format!("@2^{}", options.size) };
     writeln!(io::stdout(), "{:<40}{:>10}  {:<5}{:>10}", device.name(), "value", "unit", "baseline")?;

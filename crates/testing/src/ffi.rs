@@ -52,6 +52,12 @@ unsafe extern "C" {
     pub fn lw_hash_testing_cuda() -> *const lw_hash_test_functions;
 }
 unsafe extern "C" {
+    pub fn lw_sampled_position_cpu(length: lw_u64, k: lw_u64, draw: lw_u64) -> lw_u64;
+}
+unsafe extern "C" {
+    pub fn lw_sampled_position_cuda(length: lw_u64, k: lw_u64, draw: lw_u64) -> lw_u64;
+}
+unsafe extern "C" {
     pub fn lw_clumping_map_cpu(key_bytes: lw_u32, value_bytes: lw_u32) -> *const ::std::os::raw::c_void;
 }
 unsafe extern "C" {

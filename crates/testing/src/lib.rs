@@ -18,7 +18,7 @@ macro_rules! on_both_back_ends {
     ($($test:ident),* $(,)?) => {
         mod cpu {
             $(#[test]
-            fn $test() -> lanework_core::Result<()> {
+            fn $test() -> impl std::process::Termination {
                 super::$test(&lanework_core::Device::cpu())
             })*
         }
@@ -26,8 +26,8 @@ macro_rules! on_both_back_ends {
         mod gpu {
             $(#[test]
             #[ignore = "needs a GPU"]
-            fn $test() -> lanework_core::Result<()> {
-                super::$test(&lanework_core::Device::cuda(0)?)
+            fn $test() -> impl std::process::Termination {
+                super::$test(&lanework_core::Device::cuda(0).unwrap())
             })*
         }
     };
@@ -86,4 +86,14 @@ pub fn bump_tree_kernels() -> Kernels<VersionedBTree<u32, u32, Bump, NeverFree>>
     let functions: PerBackend<KernelsFn> = per_backend!(ffi::lw_bump_tree_cpu, ffi::lw_bump_tree_cuda);
     // SAFETY: `testing.cu` exports these for a versioned tree over those parts.
     unsafe { Kernels::new(functions.cpu, functions.cuda) }
+}
+
+/// The positions that a top-k of one array samples, for building input that misleads it.
+pub fn sampled_positions(device: &Device, len: usize, k: usize) -> Result<Vec<usize>> {
+    let position: PerBackend<unsafe extern "C" fn(u64, u64, u64) -> u64> =
+        per_backend!(ffi::lw_sampled_position_cpu, ffi::lw_sampled_position_cuda);
+    let position = position.choose(device)?;
+    // SAFETY: the function is only arithmetic.
+    let positions = (0..).map(|draw| unsafe { position(len as u64, k as u64, draw) } as usize);
+    Ok(positions.take_while(|&position| position < len).collect())
 }

@@ -1,5 +1,4 @@
-// Times cuCollections' static_map on the cuckoo rows' work, and prints JSON Lines: `cucollections SIZE RUNS`,
-// with both as `lanework-bench run` takes them. `cargo xtask peers` installs the library and builds this.
+// Times cuCollections' static_map on the cuckoo rows' work.
 #ifdef __CUDACC__
 
 #include <thrust/device_vector.h>
@@ -8,27 +7,9 @@
 #include <thrust/iterator/transform_iterator.h>
 #include <thrust/tabulate.h>
 
-#include <algorithm>
-#include <chrono>
-#include <cstdio>
 #include <cuco/static_map.cuh>
-#include <string>
-#include <vector>
 
-using u32 = std::uint32_t;
-using u64 = std::uint64_t;
-
-__device__ u32 fmix(u32 x) {
-  x = (x ^ x >> 16) * 0x85ebca6b;
-  x = (x ^ x >> 13) * 0xc2b2ae35;
-  return x ^ x >> 16;
-}
-
-__device__ u64 fmix(u64 x) {
-  x = (x ^ x >> 33) * 0xff51afd7ed558ccd;
-  x = (x ^ x >> 33) * 0xc4ceb9fe1a85ec53;
-  return x ^ x >> 33;
-}
+#include "peer.hpp"
 
 // The benchmark's order of queries.
 __device__ u64 shuffled(u64 i, u32 log2_len) {
@@ -39,22 +20,9 @@ __device__ u64 shuffled(u64 i, u32 log2_len) {
   return i;
 }
 
-// The median of the runs after a warm-up.
 template <class Prepare, class Work>
 void report(const std::string& row, u64 len, int runs, Prepare prepare, Work work) {
-  std::vector<double> seconds;
-  for (int run = 0; run <= runs; ++run) {
-    prepare();
-    cudaDeviceSynchronize();
-    const auto start = std::chrono::steady_clock::now();
-    work();
-    cudaDeviceSynchronize();
-    if (run > 0)
-      seconds.push_back(std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
-  }
-  std::sort(seconds.begin(), seconds.end());
-  std::printf("{\"name\": \"cuckoo.%s\", \"peer\": \"cuCollections\", \"value\": %f}\n", row.c_str(),
-              len / seconds[runs / 2] / 1e9);
+  print_figure("cuckoo." + row, "cuCollections", len / median_seconds(runs, prepare, work) / 1e9);
 }
 
 // Its fastest configuration on an H100: double hashing, groups of 2 threads, and buckets of 4 slots.
@@ -106,15 +74,9 @@ void measure(u32 log2_len, int runs, int percent, const std::string& width) {
   if (map.size() != 0) throw std::runtime_error("some keys are left");
 }
 
-int main(int count, char** arguments) try {
-  if (count != 3) throw std::runtime_error("give a size and a number of runs");
-  const u32 log2_len = std::stoul(arguments[1]) + 2;
-  const int runs = std::stoi(arguments[2]);
-  for (const int percent : {50, 90, 95}) measure<u32>(log2_len, runs, percent, "");
-  measure<u64>(log2_len, runs, 80, "_u64");
-} catch (const std::exception& error) {
-  std::fprintf(stderr, "error: %s\n", error.what());
-  return 1;
+void measure_all(u32 size, int runs) {
+  for (const int percent : {50, 90, 95}) measure<u32>(size + 2, runs, percent, "");
+  measure<u64>(size + 2, runs, 80, "_u64");
 }
 
 #endif

@@ -1,4 +1,6 @@
 #include <lanework/mvbtree/export.hpp>
+#include <lanework/select/detail/arrays.hpp>
+#include <lanework/select/detail/sample.hpp>
 #include <lanework/slab/bump.hpp>
 #include <lanework/testing/judge.hpp>
 
@@ -165,5 +167,10 @@ constexpr lw_test_functions kFunctions = {
 }  // namespace lanework::inline LW_BACKEND::testing
 
 const lw_test_functions* LW_EXPORT(lw_testing)() { return &lanework::testing::kFunctions; }
+
+lw_u64 LW_EXPORT(lw_sampled_position)(lw_u64 length, lw_u64 k, lw_u64 draw) {
+  const auto plan = lanework::selection::Plan::of(1, length, k, lanework::selection::finishing_cost(1));
+  return draw < plan.draws ? plan.position(draw) : length;
+}
 
 LW_EXPORT_VERSIONED_BTREE(lw_bump_tree, lanework::BumpRef, lanework::NeverFreeRef, LW_WIDTHS(32, 32))

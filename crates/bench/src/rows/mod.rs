@@ -4,6 +4,7 @@ mod baseline;
 mod btree;
 mod cuckoo;
 mod mvbtree;
+mod select;
 mod slab;
 
 use anyhow::Result;
@@ -63,5 +64,11 @@ pub fn all<W: Unsigned>() -> Vec<(&'static str, Row<W>)> {
         ("cuckoo.insert_80_u64", |workload| Bench::<u64>::at(workload, 80)?.insert()),
         ("cuckoo.hit_80_u64", |workload| Bench::<u64>::at(workload, 80)?.hit()),
         ("cuckoo.miss_80_u64", |workload| Bench::<u64>::at(workload, 80)?.miss()),
+        ("select.large", select::large),
+        ("select.ties", select::ties),
+        ("select.descending", select::descending),
+        ("select.many", select::many),
+        ("select.small", select::small),
+        ("select.batched", select::batched),
     ]
 }

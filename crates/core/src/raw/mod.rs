@@ -131,6 +131,12 @@ pub unsafe fn zero<T: Pod>(device: &Device, buffer: &crate::Buffer<T>) -> Result
     unsafe { device.backend().zero(buffer.as_ptr() as u64, buffer.len() * size_of::<T>()) }
 }
 
+/// The scratch memory beyond which a call does its work in turns, if it can.
+#[doc(hidden)]
+pub fn scratch_budget(device: &Device) -> u64 {
+    device.total_memory() / 32
+}
+
 /// Checks that a batch's optional column is as long as its keys.
 #[doc(hidden)]
 pub fn check_length(column: &str, len: Option<usize>, keys: usize) -> Result<()> {

@@ -11,6 +11,7 @@ mod memory;
 mod model;
 mod oracle;
 mod parts;
+mod select;
 mod snapshots;
 
 /// Distinct keys in no order.

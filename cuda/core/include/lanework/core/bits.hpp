@@ -20,6 +20,13 @@ LW_ANYWHERE constexpr T divide_up(T a, Exactly<T> b) {
   return (a + b - 1) / b;
 }
 
+template <class T>
+LW_ANYWHERE constexpr T power_of_two_from(T least) {
+  T power = 1;
+  while (power < least) power *= 2;
+  return power;
+}
+
 // `lowest_bit` and `highest_bit` need a bit to be set.
 #if LW_CUDA
 LW_DEVICE u32 count_bits(u32 bits) { return __popc(bits); }
@@ -27,12 +34,14 @@ LW_DEVICE u32 count_bits(u64 bits) { return __popcll(bits); }
 LW_DEVICE u32 lowest_bit(u32 bits) { return __ffs(bits) - 1; }
 LW_DEVICE u32 lowest_bit(u64 bits) { return __ffsll(bits) - 1; }
 LW_DEVICE u32 highest_bit(u32 bits) { return 31 - __clz(bits); }
+LW_DEVICE u32 highest_bit(u64 bits) { return 63 - __clzll(bits); }
 #else
 LW_DEVICE u32 count_bits(u32 bits) { return __builtin_popcount(bits); }
 LW_DEVICE u32 count_bits(u64 bits) { return __builtin_popcountll(bits); }
 LW_DEVICE u32 lowest_bit(u32 bits) { return __builtin_ctz(bits); }
 LW_DEVICE u32 lowest_bit(u64 bits) { return __builtin_ctzll(bits); }
 LW_DEVICE u32 highest_bit(u32 bits) { return 31 - __builtin_clz(bits); }
+LW_DEVICE u32 highest_bit(u64 bits) { return 63 - __builtin_clzll(bits); }
 #endif
 
 // A word whose lowest `count` bits are set, for a count of up to 64.

@@ -107,9 +107,9 @@ class Queue {
     }
   }
 
-  // Calls `body(i)` for each `i` below `count`, in parallel.
+  // Calls `body(i)` for each `i` below `count`, in parallel. On the CPU, `grain` calls repay a thread.
   template <class Body>
-  void for_each(u64 count, Body body) const {
+  void for_each(u64 count, Body body, [[maybe_unused]] u64 grain = 0) const {
     // An H100 starts about one block a nanosecond, which would limit short kernels with smaller blocks.
     launch<256, 1>(count, [=] LW_LAMBDA(u64 i) {
       if (i < count) body(i);

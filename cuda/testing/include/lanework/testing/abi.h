@@ -57,6 +57,9 @@ const lw_test_functions* lw_testing_cpu(void);
 const lw_test_functions* lw_testing_cuda(void);
 const lw_hash_test_functions* lw_hash_testing_cpu(void);
 const lw_hash_test_functions* lw_hash_testing_cuda(void);
+/* The position of a draw from one array for a top-k, which is past the end after the last draw. */
+lw_u64 lw_sampled_position_cpu(lw_u64 length, lw_u64 k, lw_u64 draw);
+lw_u64 lw_sampled_position_cuda(lw_u64 length, lw_u64 k, lw_u64 draw);
 /* A map of 32-bit pairs whose hasher is constant under seed 0, and for the middle half of the keys under any.
  */
 const void* lw_clumping_map_cpu(lw_u32 key_bytes, lw_u32 value_bytes);

@@ -26,6 +26,24 @@ class Held {
   T held_[LW_CUDA ? Count / Threads : Count];
 };
 
+#if LW_CUDA
+// All 32 threads make the call, and get the result.
+template <class T, class Combine>
+LW_DEVICE T reduce_in_warp(T share, Combine combine) {
+  struct Words {
+    u32 at[sizeof(T) / 4];
+  };
+  LW_UNROLL
+  for (u32 step = 1; step < 32; step *= 2) {
+    Words theirs = bit_cast<Words>(share);
+    LW_UNROLL
+    for (u32& word : theirs.at) word = __shfl_xor_sync(~0u, word, step);
+    share = combine(share, bit_cast<T>(theirs));
+  }
+  return share;
+}
+#endif
+
 template <u32 Threads>
 class Block {
  public:
@@ -65,11 +83,25 @@ class Block {
   // Adds every thread's share to a counter in device memory.
   LW_DEVICE void add_up(u64* total, u32 share) const {
 #if LW_CUDA
-    LW_UNROLL
-    for (u32 step = 1; step < 32; step *= 2) share += __shfl_xor_sync(~0u, share, step);
+    share = reduce_in_warp(share, [](u32 a, u32 b) { return a + b; });
     if (lane_in_warp() != 0) return;
 #endif
     if (share != 0) atomic::add<Order::relaxed>(total, share);
+  }
+
+  // Gives every thread the least, the greatest or the like of their shares: `combine` may see a share twice.
+  // `partials` is the block's own memory.
+  template <class T, class Combine>
+  LW_DEVICE T reduce(T share, [[maybe_unused]] T (&partials)[Threads / 32],
+                     [[maybe_unused]] Combine combine) const {
+#if LW_CUDA
+    share = reduce_in_warp(share, combine);
+    if (lane_in_warp() == 0) partials[first() / 32] = share;
+    sync();
+    share = reduce_in_warp(lane_in_warp() < Threads / 32 ? partials[lane_in_warp()] : partials[0], combine);
+    sync();
+#endif
+    return share;
   }
 
  private:

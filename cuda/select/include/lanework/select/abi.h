@@ -1,0 +1,37 @@
+/* Selection's boundary with Rust. */
+#pragma once
+
+#include <lanework/core/abi.h>
+
+/* `rows` arrays of `length` keys, end to end. `k` is from 1 to `length`. */
+typedef struct lw_select_batch {
+  const void* keys;
+  lw_u64 rows;
+  lw_u64 length;
+  lw_u64 k;
+  lw_key_order order;
+  /* Beyond this many bytes of scratch memory, rows take turns. */
+  lw_u64 scratch_budget;
+  /* Null to give indices. */
+  const void* payload;
+  /* For each row: `k` keys and their values or, if `chosen_values` is null, the kth key. */
+  void* chosen_keys;
+  void* chosen_values;
+  lw_u32 key_bytes;
+  lw_u32 value_bytes;
+  lw_u32 takes_largest;
+} lw_select_batch;
+
+typedef struct lw_select_functions {
+  /* May wait. */
+  lw_failure (*select)(const lw_queue*, const lw_select_batch*);
+} lw_select_functions;
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+const lw_select_functions* lw_select_cpu(void);
+const lw_select_functions* lw_select_cuda(void);
+#ifdef __cplusplus
+}
+#endif

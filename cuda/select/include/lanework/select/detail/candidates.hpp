@@ -1,0 +1,114 @@
+// The ranks that a pass over a source keeps, and their sort.
+#pragma once
+
+#include <lanework/core/algorithms.hpp>
+#include <lanework/select/detail/rank.hpp>
+#include <lanework/tile/block.hpp>
+#include <utility>
+
+namespace lanework::inline LW_BACKEND::selection {
+
+// The most ranks that a block sorts.
+inline constexpr u32 kBlockRanks = 2048;
+
+template <class Rank>
+struct Candidates {
+  Rank* ranks;
+  Rank* bounds;
+  // These go on counting past a list's room.
+  u64* counts;
+  // Where each list starts, or null if each has room for `capacity`.
+  const u64* starts;
+  u64 capacity;
+
+  LW_DEVICE u64 start(u64 list) const { return starts ? starts[list] : list * capacity; }
+  LW_DEVICE u64 room(u64 list) const { return start(list + 1) - start(list); }
+  LW_DEVICE Rank* of(u64 list) const { return ranks + start(list); }
+
+  LW_DEVICE void put(u64 list, u64 place, Rank rank) const {
+    if (place < room(list)) of(list)[place] = rank;
+  }
+
+  LW_DEVICE void offer(u64 list, Rank rank) const {
+    if (rank <= bounds[list]) put(list, take_ticket<Order::relaxed>(counts + list), rank);
+  }
+};
+
+// A bitonic sort in the block's own memory, which has room up to the next power of two.
+template <class Rank, u32 Threads>
+LW_DEVICE void sort_in_block(Block<Threads> block, Rank* ranks, u32 count) {
+  const u32 size = power_of_two_from(count);
+  block.each(size - count, [&](u32 i) { ranks[count + i] = kAbsent<Rank>; });
+  for (u32 run = 2; run <= size; run *= 2) {
+    for (u32 gap = run / 2; gap > 0; gap /= 2) {
+      block.each(size / 2, [&](u32 pair) {
+        const u32 first = 2 * pair - (pair & (gap - 1));
+        const Rank a = ranks[first], b = ranks[first + gap];
+        const bool swaps = (b < a) == ((first & run) == 0);
+        ranks[first] = swaps ? b : a;
+        ranks[first + gap] = swaps ? a : b;
+      });
+    }
+  }
+}
+
+// Writes `count` of a merge's outputs, from the `first` on.
+template <class Rank>
+LW_DEVICE void merge_piece(const Rank* a, u64 a_count, const Rank* b, u64 b_count, u64 first, u64 count,
+                           Rank* out) {
+  u64 j = partition_point(first - lesser(first, a_count), lesser(b_count, first),
+                          [&](u64 taken) { return b[taken] < a[first - taken - 1]; });
+  for (u64 i = first - j, end = first + count; i + j < end;) {
+    const Rank from_a = i < a_count ? a[i] : kAbsent<Rank>, from_b = j < b_count ? b[j] : kAbsent<Rank>;
+    *out++ = lesser(from_a, from_b);
+    i += from_a <= from_b;
+    j += from_a > from_b;
+  }
+}
+
+// The most that any list counted. Waits.
+template <class Rank>
+u64 longest_list(Queue queue, Candidates<Rank> candidates, u64 lists) {
+  u64* longest = queue.zeroed<u64>(1);
+  queue.for_each(lists, [=] LW_LAMBDA(u64 list) {
+    atomic::fetch_max<Order::relaxed>(longest, candidates.counts[list]);
+  });
+  return queue.read(longest);
+}
+
+// Sorts lists of up to `longest` ranks, none past its room. The result is in their own memory or in `spare`,
+// which is as large, and is needed only for lists longer than `kBlockRanks`. Waits.
+template <class Rank>
+Candidates<Rank> sort_lists(Queue queue, Candidates<Rank> lists, u64 list_count, u64 longest, Rank* spare) {
+  constexpr u32 kThreads = 512, kPiece = LW_CUDA ? 8 : kBlockRanks, kPieces = kBlockRanks / kPiece;
+  const u64* first_runs = offsets_of(
+      queue, list_count, [=] LW_LAMBDA(u64 list) { return divide_up(lists.counts[list], kBlockRanks); });
+  const u64 runs = queue.read(first_runs + list_count);
+
+  using Room = Rank[kBlockRanks];
+  for_each_block<Room, kThreads>(queue, runs, [=] LW_LAMBDA(Block<kThreads> block, Room & room, u64 run) {
+    const u64 list = last_at_most(first_runs, list_count, run),
+              first = (run - first_runs[list]) * kBlockRanks;
+    const u32 count = static_cast<u32>(lesser<u64>(lists.counts[list] - first, kBlockRanks));
+    Rank* ranks = lists.of(list) + first;
+    block.each(count, [&](u32 i) { room[i] = ranks[i]; });
+    sort_in_block(block, room, count);
+    block.each(count, [&](u32 i) { ranks[i] = room[i]; });
+  });
+
+  for (u64 width = kBlockRanks; width < longest; width *= 2) {
+    const auto merge = [=] LW_LAMBDA(u64 piece) {
+      const u64 list = last_at_most(first_runs, list_count, piece / kPieces), count = lists.counts[list];
+      const u64 first = (piece - first_runs[list] * kPieces) * kPiece;
+      if (first >= count) return;
+      const u64 a = first & ~(2 * width - 1), b = lesser(a + width, count);
+      merge_piece(lists.of(list) + a, b - a, lists.of(list) + b, lesser(count - b, width), first - a,
+                  lesser<u64>(count - first, kPiece), spare + lists.start(list) + first);
+    };
+    queue.for_each(runs * kPieces, merge, 16);
+    spare = std::exchange(lists.ranks, spare);
+  }
+  return lists;
+}
+
+}  // namespace lanework::inline LW_BACKEND::selection

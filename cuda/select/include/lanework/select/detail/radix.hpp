@@ -1,0 +1,181 @@
+// Radix select: each pass over a list narrows a window that holds its kth smallest rank. A pass also finds
+// the window's least and greatest ranks, so the digits that they all share cost one pass in all.
+#pragma once
+
+#include <lanework/select/detail/rank.hpp>
+#include <lanework/tile/block.hpp>
+
+namespace lanework::inline LW_BACKEND::selection {
+
+inline constexpr u32 kDigitBits = 11, kDigits = 1 << kDigitBits;
+
+// Both ends are included.
+template <class Rank>
+struct Span {
+  Rank low, high;
+
+  static LW_ANYWHERE Span empty() { return {kAbsent<Rank>, 0}; }
+  LW_DEVICE Span joined(Span other) const { return {lesser(low, other.low), greater(high, other.high)}; }
+};
+
+template <class Rank>
+struct Window {
+  Span<Rank> span;
+  u64 below;  // the ranks before the span
+  u64 up_to;  // at least those and the span's own
+
+  static LW_ANYWHERE Window of(u64 count, Rank bound = kOpen<Rank>) { return {{0, bound}, 0, count}; }
+  LW_ANYWHERE bool has_one_key() const { return key_of(span.low) == key_of(span.high); }
+
+  // Digits are aligned, so that one never straddles two keys without need.
+  LW_DEVICE u32 shift() const {
+    const u32 least = greater(bits_needed(span.high - span.low), kDigitBits) - kDigitBits;
+    return least + ((span.high >> least) - (span.low >> least) >= kDigits);
+  }
+};
+
+template <class Rank, u32 Threads>
+struct RadixRoom {
+  static constexpr u32 kRun = 32, kRuns = kDigits / kRun;
+  Span<Rank> partials[Threads / 32];
+  Window<Rank> next;
+  u64 sums[kRuns];
+  u32 counts[kDigits];
+};
+
+// Calls `f(at(i))` for each `i` from `begin` to before `end`, with several loads in flight. Doesn't sync.
+template <class Rank, u32 Threads, class At, class F>
+LW_DEVICE void visit(Block<Threads> block, u64 begin, u64 end, const At& at, F f) {
+  constexpr u32 kMost = 4 * Threads;
+  LW_NO_UNROLL
+  for (; begin < end; begin += kMost) {
+    const u32 count = static_cast<u32>(lesser<u64>(end - begin, kMost));
+    Held<Rank, kMost, Threads> ranks;
+    block.template each_held<kMost>(count, [&](Item item) { ranks[item] = at(begin + item.index); });
+    block.template each_held<kMost>(count, [&](Item item) { f(ranks[item]); });
+  }
+}
+
+template <class Rank, u32 Threads>
+LW_DEVICE Span<Rank> join_shares(Block<Threads> block, RadixRoom<Rank, Threads>& room, Span<Rank> share) {
+  return block.reduce(share, room.partials, [](Span<Rank> a, Span<Rank> b) { return a.joined(b); });
+}
+
+// Counts the window's ranks by digit, for fewer than 2^32 elements, and returns their span.
+template <class Rank, u32 Threads, class At>
+LW_DEVICE Span<Rank> tally(Block<Threads> block, RadixRoom<Rank, Threads>& room, Window<Rank> window,
+                           u64 begin, u64 end, const At& at) {
+  block.each(kDigits, [&](u32 digit) { room.counts[digit] = 0; });
+  const u32 shift = window.shift(), first = static_cast<u32>(window.span.low >> shift);
+  Span<Rank> seen = Span<Rank>::empty();
+  visit<Rank>(block, begin, end, at, [&](Rank rank) {
+    if (rank < window.span.low || rank > window.span.high) return;
+    InBlock::fetch_add(room.counts + (static_cast<u32>(rank >> shift) - first), 1);
+    seen = seen.joined({rank, rank});
+  });
+  return join_shares(block, room, seen);
+}
+
+// The part of the window that has the kth rank's digit.
+template <class Rank, u32 Threads, class Count>
+LW_DEVICE Window<Rank> narrow(Block<Threads> block, RadixRoom<Rank, Threads>& room, Window<Rank> window,
+                              u64 k, const Count* counts, Span<Rank> seen) {
+  constexpr u32 kRun = RadixRoom<Rank, Threads>::kRun, kRuns = RadixRoom<Rank, Threads>::kRuns;
+  block.each(kRuns, [&](u32 run) {
+    Count sum = 0;
+    // Each starts at a bank of its own.
+    for (u32 i = 0; i < kRun; ++i) sum += counts[run * kRun + (run + i) % kRun];
+    room.sums[run] = sum;
+  });
+  block.each(kRuns, [&](u32 run) {
+    u64 below = window.below;
+    for (u32 i = 0; i < kRuns; ++i) below += i < run ? room.sums[i] : 0;
+    if (below >= k || below + room.sums[run] < k) return;
+    u32 digit = run * kRun;
+    u64 up_to = below;
+    for (u32 i = 0; i < kRun; ++i) {
+      up_to += counts[run * kRun + i];
+      if (up_to < k) below = up_to, ++digit;
+    }
+    const u32 shift = window.shift();
+    const Rank low = ((window.span.low >> shift) + digit) << shift, high = low | ((Rank{1} << shift) - 1);
+    room.next = {{greater(low, seen.low), lesser(high, seen.high)}, below, below + counts[digit]};
+  });
+  return room.next;
+}
+
+// Narrows until `is_enough(window)`, in one block. At least `k` of the `count` ranks are in the first window.
+template <class Rank, u32 Threads, class At, class IsEnough>
+LW_DEVICE Window<Rank> narrow_in_block(Block<Threads> block, RadixRoom<Rank, Threads>& room,
+                                       Window<Rank> window, u64 k, u64 count, const At& at,
+                                       IsEnough is_enough) {
+  while (!is_enough(window))
+    window = narrow(block, room, window, k, room.counts, tally(block, room, window, 0, count, at));
+  return window;
+}
+
+// Narrows with the whole device, one list at a time. It waits for each pass.
+template <class Source>
+class DeviceRadix {
+ public:
+  using Rank = typename Source::Rank;
+  static constexpr u32 kThreads = 256;
+  using Room = RadixRoom<Rank, kThreads>;
+
+  DeviceRadix(Queue queue, const Source& source)
+      : queue_(queue),
+        source_(source),
+        slices_(static_cast<u32>(lesser<u64>(divide_up(source.length, 1 << 14), 2048))),
+        counts_(queue.scratch<u64>(kDigits)),
+        spans_(queue.scratch<Span<Rank>>(slices_)),
+        next_(queue.scratch<Window<Rank>>(1)) {}
+
+  template <class IsEnough>
+  Window<Rank> narrow_until(u64 list, u64 k, IsEnough is_enough) const {
+    auto window = Window<Rank>::of(source_.length);
+    while (!is_enough(window)) window = pass(list, k, window);
+    return window;
+  }
+
+  // Public, because nvcc allows device lambdas nowhere else.
+  Window<Rank> pass(u64 list, u64 k, Window<Rank> window) const {
+    const DeviceRadix self = *this;
+    queue_.zero(counts_, kDigits);
+    for_each_block<Room, kThreads, 4>(queue_, slices_,
+                                      [=] LW_LAMBDA(Block<kThreads> block, Room & room, u64 slice) {
+                                        self.tally_slice(block, room, window, list, slice);
+                                      });
+    for_each_block<Room, kThreads>(queue_, 1, [=] LW_LAMBDA(Block<kThreads> block, Room & room, u64) {
+      self.take_step(block, room, window, k);
+    });
+    return queue_.read(next_);
+  }
+
+  LW_DEVICE void tally_slice(Block<kThreads> block, Room& room, Window<Rank> window, u64 list,
+                             u64 slice) const {
+    const u64 size = divide_up(source_.length, slices_ * kThreads) * kThreads, begin = slice * size;
+    const Span<Rank> seen = tally(block, room, window, begin, lesser(begin + size, source_.length),
+                                  [&](u64 position) { return source_.at(list, position); });
+    block.each(kDigits, [&](u32 digit) {
+      if (digit == 0) spans_[slice] = seen;
+      if (room.counts[digit] != 0) atomic::add<Order::relaxed>(counts_ + digit, room.counts[digit]);
+    });
+  }
+
+  LW_DEVICE void take_step(Block<kThreads> block, Room& room, Window<Rank> window, u64 k) const {
+    Span<Rank> seen = Span<Rank>::empty();
+    block.each(slices_, [&](u32 slice) { seen = seen.joined(spans_[slice]); });
+    const Window<Rank> next = narrow(block, room, window, k, counts_, join_shares(block, room, seen));
+    block.each(1, [&](u32) { *next_ = next; });
+  }
+
+ private:
+  Queue queue_;
+  Source source_;
+  u32 slices_;
+  u64* counts_;
+  Span<Rank>* spans_;
+  Window<Rank>* next_;
+};
+
+}  // namespace lanework::inline LW_BACKEND::selection

@@ -1,0 +1,45 @@
+// An element's rank is its key followed by its position, as one integer. No two ranks of a list are equal, so
+// nothing that selects or sorts them has ties to deal with.
+//
+// A *source* has `lists` lists of `length` elements, which need not be stored anywhere:
+//
+//   Rank                       `u64`, for 32-bit keys in lists shorter than 2^32 - 1, or `WideRank`
+//   kIsStored                  whether `at` is only a load
+//   candidate_cost()           what keeping an element costs, in calls of `at`
+//   at(list, position)         the rank, or `kAbsent` for an element that doesn't count
+//   part(first, count)         some of the lists
+//   keep(queue, candidates)    adds every rank that is within its list's bound, in one fast pass
+#pragma once
+
+#include <lanework/core/bits.hpp>
+
+namespace lanework::inline LW_BACKEND::selection {
+
+using WideRank = __uint128_t;
+
+template <class Rank>
+inline constexpr Rank kAbsent = kMax<Rank>;
+
+// The bound that every element is within.
+template <class Rank>
+inline constexpr Rank kOpen = kMax<Rank> - 1;
+
+template <class Rank>
+LW_ANYWHERE constexpr Rank rank_of(u64 key, u64 position) {
+  return static_cast<Rank>(key) << 4 * sizeof(Rank) | position;
+}
+
+template <class Rank>
+LW_ANYWHERE constexpr u64 key_of(Rank rank) {
+  return static_cast<u64>(rank >> 4 * sizeof(Rank));
+}
+
+LW_DEVICE u64 position_of(u64 rank) { return static_cast<u32>(rank); }
+LW_DEVICE u64 position_of(WideRank rank) { return static_cast<u64>(rank); }
+
+LW_DEVICE u32 bits_needed(u64 rank) { return rank == 0 ? 0 : highest_bit(rank) + 1; }
+LW_DEVICE u32 bits_needed(WideRank rank) {
+  return key_of(rank) == 0 ? bits_needed(position_of(rank)) : 64 + bits_needed(key_of(rank));
+}
+
+}  // namespace lanework::inline LW_BACKEND::selection

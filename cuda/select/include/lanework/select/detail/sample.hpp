@@ -1,0 +1,97 @@
+// A sample of each list gives a bound that a little over `k` of its ranks are within.
+//
+// One element is drawn from each stretch of `stride`. So whatever the order of the data, the number of draws
+// among the `k` smallest has a tail no heavier than a Poisson count's. The draws are dealt into groups, and
+// the bound is one of the groups' minima, which can only loosen it.
+#pragma once
+
+#include <cmath>
+#include <lanework/select/detail/candidates.hpp>
+
+namespace lanework::inline LW_BACKEND::selection {
+
+// Shorter lists are kept whole.
+inline constexpr u64 kShortList = 4096;
+
+// What it costs to select among the candidates, in loads for each. On a GPU one block finishes a list, so
+// with few lists most of the device is idle.
+inline double finishing_cost(u64 lists) {
+  return LW_CUDA ? greater(32.0 / static_cast<double>(lists), 1) : 1;
+}
+
+struct Plan {
+  u64 stride, draws;
+  u32 groups, lanes;  // threads for each group
+  u32 bounding_group;
+  u64 capacity;  // for each list's candidates
+
+  // A bound is too tight, or too loose for the capacity, for about one list in a million.
+  static Plan of(u64 lists, u64 length, u64 k, double candidate_cost) {
+    const u64 balanced = static_cast<u64>(std::sqrt(static_cast<double>(length) / (7 * candidate_cost)));
+    Plan plan{};
+    plan.stride = lesser<u64>(greater(balanced, divide_up(k, 160)), kMax<u32>);
+    const u32 taken = unlikely_count(static_cast<double>(k) / static_cast<double>(plan.stride));
+    plan.capacity = static_cast<u64>(1.15 * (taken + 5 * std::sqrt(taken) + 8)) * plan.stride;
+    plan.draws = divide_up(length, plan.stride);
+    if (length <= kShortList || plan.draws < 4 * taken || plan.capacity >= length)
+      return {.stride = 0, .draws = 0, .groups = 0, .lanes = 0, .bounding_group = 0, .capacity = length};
+    plan.lanes = LW_CUDA && lists < 32 ? 32 : 1;
+    const u64 busy = LW_CUDA ? lesser(plan.draws / 2, (1 << 17) / lists) / plan.lanes : 0;
+    plan.groups = static_cast<u32>(power_of_two_from(greater(lesser(busy, 1024), 8 * taken)));
+    plan.bounding_group = taken - 1;
+    return plan;
+  }
+
+  // May lie past the end, for the last draw.
+  LW_ANYWHERE u64 position(u64 draw) const {
+    u32 bits = static_cast<u32>(draw + 1) * 0x9e3779b1;
+    bits = (bits ^ bits >> 15) * 0x85ebca6b;
+    return draw * stride + ((bits ^ bits >> 13) * stride >> 32);
+  }
+
+  // The least count that a Poisson variable reaches once in a million times.
+  static u32 unlikely_count(double mean) {
+    double term = std::exp(-mean), below = term;
+    u32 count = 1;
+    for (; below < 1 - 1e-6; ++count) below += term *= mean / count;
+    return count;
+  }
+};
+
+// Sets the bounds, and zeroes the counts and the word after them. `minima` has room for every group.
+template <class Source, class Rank>
+void bound_by_sample(Queue queue, Source source, Plan plan, Rank* minima, Candidates<Rank> candidates) {
+  const auto set_bound = [=] LW_LAMBDA(u64 list, Rank bound) {
+    candidates.bounds[list] = lesser(bound, kOpen<Rank>);
+    candidates.counts[list] = 0;
+    if (list == 0) candidates.counts[source.lists] = 0;
+  };
+  if (plan.draws == 0)
+    return queue.for_each(source.lists, [=] LW_LAMBDA(u64 list) { set_bound(list, kOpen<Rank>); });
+
+  // With one lane, neighbouring threads draw the same position of different lists, which may share a load.
+  const auto draw_group = [=] LW_LAMBDA(u64 thread) {
+    const u64 lane = thread % plan.lanes, list = thread / plan.lanes % source.lists;
+    const u64 group = thread / plan.lanes / source.lists;
+    Rank least = kAbsent<Rank>;
+    for (u64 draw = lane * plan.groups + group; draw < plan.draws; draw += plan.lanes * plan.groups)
+      least = lesser(least, source.at(list, lesser(plan.position(draw), source.length - 1)));
+#if LW_CUDA
+    if (plan.lanes > 1) least = reduce_in_warp(least, [](Rank a, Rank b) { return lesser(a, b); });
+#endif
+    if (lane == 0) minima[list * plan.groups + group] = least;
+  };
+  queue.for_each(source.lists * plan.groups * plan.lanes, draw_group,
+                 divide_up<u64>(plan.groups << 12, plan.draws));
+
+  constexpr u32 kThreads = 256;
+  using Room = Rank[kBlockRanks];
+  for_each_block<Room, kThreads>(
+      queue, source.lists, [=] LW_LAMBDA(Block<kThreads> block, Room & room, u64 list) {
+        block.each(plan.groups, [&](u32 group) { room[group] = minima[list * plan.groups + group]; });
+        sort_in_block(block, room, plan.groups);
+        block.each(1, [&](u32) { set_bound(list, room[plan.bounding_group]); });
+      });
+}
+
+}  // namespace lanework::inline LW_BACKEND::selection
