@@ -6,7 +6,7 @@
 #ifdef __CUDACC__
 #define LW_CUDA 1
 #define LW_DEVICE __device__ __forceinline__
-#define LW_DEVICE_COLD __device__ __noinline__
+#define LW_OUT_OF_LINE __device__ __noinline__
 #define LW_ANYWHERE __host__ __device__ __forceinline__
 #define LW_LAMBDA __device__
 #define LW_UNROLL _Pragma("unroll")
@@ -16,7 +16,7 @@
 #else
 #define LW_CUDA 0
 #define LW_DEVICE inline
-#define LW_DEVICE_COLD inline
+#define LW_OUT_OF_LINE __attribute__((noinline)) inline
 #define LW_ANYWHERE inline
 #define LW_LAMBDA
 #define LW_UNROLL _Pragma("GCC unroll 16")

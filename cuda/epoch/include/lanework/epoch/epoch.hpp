@@ -89,7 +89,7 @@ class EpochRef {
   static constexpr u32 kLinkPending = ~0u;
 
   template <Allocator A>
-  static LW_DEVICE_COLD void free_expired(EpochRef self, A allocator, lw_epoch_limbo* limbo) {
+  static LW_OUT_OF_LINE void free_expired(EpochRef self, A allocator, lw_epoch_limbo* limbo) {
     const u32 pinned = self.pin();
     u32 chain = atomic::exchange<Order::acquire>(&limbo->heads[(pinned + 2) % kBuckets], 0);
     self.unpin(pinned);

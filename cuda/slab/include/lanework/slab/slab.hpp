@@ -77,7 +77,7 @@ class SlabRef : public detail::Pool {
     return {served + count_bits(taken), turn < count_bits(taken) ? first + nth_bit(taken, turn) : mine};
   }
 
-  static LW_DEVICE_COLD Handle serve_the_rest(SlabRef slab, Peers peers, Search search, Share share) {
+  static LW_OUT_OF_LINE Handle serve_the_rest(SlabRef slab, Peers peers, Search search, Share share) {
     while (share.served < peers.size()) {
       const u32 before = share.served;
       const u64 taken = peers.leads() ? slab.take_some(search, peers.size() - before) : 0;

@@ -82,7 +82,7 @@ struct Displaced {
 
 // For a tile that has locked a full home: tries to put `entry` there in place of a key that can move.
 template <class Table, TileLike T>
-LW_DEVICE_COLD Displaced displace(T tile, Table table, u32 home, typename Table::Slot entry) {
+LW_OUT_OF_LINE Displaced displace(T tile, Table table, u32 home, typename Table::Slot entry) {
   const auto full = Bucket<Table, T>::load(tile, table, home);
   // An erase needs only its own key's home locked, so it may have just emptied a slot here.
   const Escape escape = full.empties(tile) == 0 ? find_escape(tile, table, home, full) : Escape{0, kNoBucket};
@@ -135,7 +135,7 @@ LW_DEVICE bool has_refused_many(T tile, const Table& table) {
 // Tries to free a slot in one of `place`'s buckets. Returns false if it found no room within the eviction
 // bound.
 template <class Table, TileLike T>
-LW_DEVICE_COLD bool make_room(T tile, Table table, Place place, u32 tries) {
+LW_OUT_OF_LINE bool make_room(T tile, Table table, Place place, u32 tries) {
   // Longer paths are slow to shift and seldom last, so a walk starts again instead.
   constexpr u32 kLongestPath = 16;
   // Each step leads from the bucket of the one before.

@@ -23,7 +23,7 @@ LW_DEVICE auto find_in(T tile, const Table& table, u32 bucket, typename Table::H
 }
 
 template <class Table, TileLike T, class IsMine>
-LW_DEVICE_COLD Found<typename Table::Half> find_among_moves(T tile, Table table, Place place,
+LW_OUT_OF_LINE Found<typename Table::Half> find_among_moves(T tile, Table table, Place place,
                                                             typename Table::Half key, IsMine is_mine) {
   const auto count_moves = [&] {
     return tile.elect([&] { return atomic::load<Order::acquire>(table.moves(place.home)); });

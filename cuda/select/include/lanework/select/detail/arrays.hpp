@@ -26,69 +26,88 @@ struct Arrays {
   double candidate_cost() const { return finishing_cost(lists); }
   Arrays part(u64 first, u64 count) const { return {keys + first * length, count, length, order, reversal}; }
 
+  // A block takes its places together, because atomics on neighbouring counts would queue up in L2.
   struct Room {
+    static constexpr u32 kMost = 1024;
+    Rank ranks[kMost];
     u64 first_place;
     u32 kept;
   };
 
   void keep(Queue queue, Candidates<Rank> candidates) const {
     const Arrays self = *this;
-    const u64 slices = divide_up(length, kChunks * kPerChunk);
-    for_each_block<Room, kThreads, 6>(queue, lists * slices,
-                                      [=] LW_LAMBDA(Block<kThreads> block, Room & room, u64 i) {
-                                        // One list is the usual case, and a division would delay its loads.
-                                        const u64 list = self.lists == 1 ? 0 : i / slices;
-                                        self.keep_slice(block, room, candidates, list, i - list * slices);
-                                      });
+    // Longer slices repay a block's start and end, so long as there are enough for the device.
+    const u64 rounds = divide_up(length, kChunks * kPerChunk),
+              per_slice = lesser<u64>(divide_up(lists * rounds, 8192), 4);
+    const u64 slices = divide_up(rounds, per_slice);
+    for_each_block<Room, kThreads, 4>(
+        queue, lists * slices, [=] LW_LAMBDA(Block<kThreads> block, Room & room, u64 i) {
+          // One list is the usual case, and a division would delay its loads.
+          const u64 list = self.lists == 1 ? 0 : i / slices;
+          self.keep_slice(block, room, candidates, list, (i - list * slices) * per_slice * kChunks,
+                          static_cast<u32>(per_slice) * kChunks);
+        });
   }
 
   // A slice is whole aligned chunks. The first also takes the keys before and after all the chunks.
   LW_DEVICE void keep_slice(Block<kThreads> block, Room& room, const Candidates<Rank>& candidates, u64 list,
-                            u64 slice) const {
+                            u64 first_chunk, u32 most_chunks) const {
+    const Rank bound = candidates.bounds[list];
     const Bits* row = keys + list * length;
     const u64 head = lesser(-reinterpret_cast<u64>(row) % sizeof(Chunk<Bits>) / sizeof(Bits), length);
-    const u64 chunks = (length - head) / kPerChunk, first = head + slice * kChunks * kPerChunk;
-    const u32 count = static_cast<u32>(lesser<u64>(chunks - lesser(chunks, slice * kChunks), kChunks));
-    Held<Chunk<Bits>, kChunks, kThreads> held;
-    block.template each_held<kChunks>(count, [&](Item item) {
-      held[item] =
-          atomic::load_chunk<Load::streamed>(reinterpret_cast<const Chunk<Bits>*>(row + first) + item.index);
-    });
-    const Rank bound = candidates.bounds[list];
-    block.each(slice == 0 ? static_cast<u32>(length - chunks * kPerChunk) + 1 : 1, [&](u32 i) {
+    const u64 chunks = (length - head) / kPerChunk, first = head + first_chunk * kPerChunk;
+    block.each(first_chunk == 0 ? static_cast<u32>(length - chunks * kPerChunk) + 1 : 1, [&](u32 i) {
       if (i == 0) return void(room.kept = 0);
       candidates.offer(list, at(list, i <= head ? i - 1 : chunks * kPerChunk + i - 1));
     });
 
-    // A block takes its places together, because atomics on neighbouring counts would queue up in L2.
-    u32 mine = 0;
-    Held<u32, kChunks, kThreads> within;
-    block.template each_held<kChunks>(count, [&](Item item) {
-      within[item] = 0;
-      LW_UNROLL
-      for (u32 i = 0; i < kPerChunk; ++i)
-        within[item] |=
-            u32{rank(held[item].at[i], position_of_slot(first, item.index * kPerChunk + i)) <= bound} << i;
-      if (within[item] != 0) mine += count_bits(within[item]);
-    });
-    u32 place = mine == 0 ? 0 : InBlock::fetch_add(&room.kept, mine);
+    // Past the bound's position, keys that equal its own are out. There may be many of those.
+    const bool is_past = first > position_of(bound);
+    if (is_past && key_of(bound) == 0) return;
+    const Bits limit = static_cast<Bits>(key_of(bound)) - is_past;
+    const auto consider = [&](Bits key, u32 slot) {
+      const Rank rank = rank_of<Rank>(key, first + slot);
+      if (rank > bound) return;
+      const u32 place = InBlock::fetch_add(&room.kept, 1);
+      place < Room::kMost ? void(room.ranks[place] = rank) : overflow(candidates, list, rank);
+    };
+    const u32 count = static_cast<u32>(lesser<u64>(chunks - lesser(chunks, first_chunk), most_chunks));
+    for_each_up_to(block, reinterpret_cast<const Chunk<Bits>*>(row + first), count, limit, consider);
     block.sync();
-    if (room.kept == 0) return;
+
+    const u32 kept = lesser(room.kept, Room::kMost);
+    if (kept == 0) return;
     block.each(1, [&](u32) {
-      room.first_place = atomic::fetch_add<Order::relaxed>(candidates.counts + list, room.kept);
+      room.first_place = atomic::fetch_add<Order::relaxed>(candidates.counts + list, kept);
     });
-    if (mine == 0 || room.first_place + room.kept > candidates.room(list)) return;
-    Rank* out = candidates.of(list) + room.first_place;
-    // Reading these few again saves the registers that would hold all the keys until now.
-    block.template each_held<kChunks>(count, [&](Item item) {
-      for (u32 left = within[item]; left != 0; left &= left - 1)
-        out[place++] = at(list, first + item.index * kPerChunk + lowest_bit(left));
-    });
+    block.each(kept, [&](u32 i) { candidates.put(list, room.first_place + i, room.ranks[i]); });
   }
 
-  // Narrow ranks have 32-bit positions, and 32-bit arithmetic is faster.
-  static LW_DEVICE u64 position_of_slot(u64 first, u32 slot) {
-    return sizeof(Rank) == 8 ? u64{static_cast<u32>(first) + slot} : first + slot;
+  static LW_OUT_OF_LINE void overflow(const Candidates<Rank>& candidates, u64 list, Rank rank) {
+    candidates.offer(list, rank);
+  }
+
+  // Calls `f(ordered key, slot)` for the keys up to `limit`.
+  template <class F>
+  LW_DEVICE void for_each_up_to(Block<kThreads> block, const Chunk<Bits>* chunks, u32 count, Bits limit,
+                                F f) const {
+    LW_NO_UNROLL
+    for (u32 done = 0; done < count; done += kChunks) {
+      Held<Chunk<Bits>, kChunks, kThreads> held;
+      block.template each_held<kChunks>(count - done, [&](Item item) {
+        held[item] = atomic::load_chunk<Load::streamed>(chunks + done + item.index);
+      });
+      block.template each_held<kChunks>(count - done, [&](Item item) {
+        Bits least = kMax<Bits>;
+        LW_UNROLL
+        for (Bits& key : held[item].at) least = lesser(least, key = order.encode(key) ^ reversal);
+        if (least > limit) return;
+        LW_UNROLL
+        for (u32 i = 0; i < kPerChunk; ++i) {
+          if (held[item].at[i] <= limit) f(held[item].at[i], (done + item.index) * kPerChunk + i);
+        }
+      });
+    }
   }
 };
 

@@ -1,6 +1,7 @@
 // The ranks that a pass over a source keeps, and their sort.
 #pragma once
 
+#include <algorithm>
 #include <lanework/core/algorithms.hpp>
 #include <lanework/select/detail/rank.hpp>
 #include <lanework/tile/block.hpp>
@@ -34,22 +35,35 @@ struct Candidates {
   }
 };
 
-// A bitonic sort in the block's own memory, which has room up to the next power of two.
+// Sorts up to `kBlockRanks` in the block's own memory. On a GPU, runs merge in pairs: each rank finds its new
+// place by a search of the other run.
 template <class Rank, u32 Threads>
-LW_DEVICE void sort_in_block(Block<Threads> block, Rank* ranks, u32 count) {
-  const u32 size = power_of_two_from(count);
-  block.each(size - count, [&](u32 i) { ranks[count + i] = kAbsent<Rank>; });
-  for (u32 run = 2; run <= size; run *= 2) {
-    for (u32 gap = run / 2; gap > 0; gap /= 2) {
-      block.each(size / 2, [&](u32 pair) {
-        const u32 first = 2 * pair - (pair & (gap - 1));
-        const Rank a = ranks[first], b = ranks[first + gap];
-        const bool swaps = (b < a) == ((first & run) == 0);
-        ranks[first] = swaps ? b : a;
-        ranks[first + gap] = swaps ? a : b;
-      });
-    }
+LW_DEVICE void sort_in_block([[maybe_unused]] Block<Threads> block, Rank* ranks, u32 count) {
+#if LW_CUDA
+  Held<Rank, kBlockRanks, Threads> held;
+  Held<u32, kBlockRanks, Threads> places;
+  LW_NO_UNROLL
+  for (u32 width = 1; width < count; width *= 2) {
+    block.template each_held<kBlockRanks>(count, [&](Item item) {
+      const Rank rank = held[item] = ranks[item.index];
+      const u32 other = (item.index & -width) ^ width;
+      // Of equal ranks, those of the first run come first.
+      const bool is_second = item.index & width;
+      u32 end = other;
+      for (u32 step = width; step != 0; step /= 2) {
+        const u32 probe = end + step - 1;
+        if (probe < lesser(other + width, count) && (is_second ? ranks[probe] <= rank : ranks[probe] < rank))
+          end += step;
+      }
+      places[item] = (item.index & ~width) + (end - other);
+    });
+    block.sync();
+    block.template each_held<kBlockRanks>(count, [&](Item item) { ranks[places[item]] = held[item]; });
+    block.sync();
   }
+#else
+  std::sort(ranks, ranks + count);
+#endif
 }
 
 // Writes `count` of a merge's outputs, from the `first` on.

@@ -58,6 +58,16 @@ struct Plan {
   }
 };
 
+template <u32 Threads, class Rank, class SetBound>
+void bound_by_minima(Queue queue, u64 lists, Plan plan, const Rank* minima, SetBound set_bound) {
+  using Room = Rank[kBlockRanks];
+  for_each_block<Room, Threads>(queue, lists, [=] LW_LAMBDA(Block<Threads> block, Room & room, u64 list) {
+    block.each(plan.groups, [&](u32 group) { room[group] = minima[list * plan.groups + group]; });
+    sort_in_block(block, room, plan.groups);
+    block.each(1, [&](u32) { set_bound(list, room[plan.bounding_group]); });
+  });
+}
+
 // Sets the bounds, and zeroes the counts and the word after them. `minima` has room for every group.
 template <class Source, class Rank>
 void bound_by_sample(Queue queue, Source source, Plan plan, Rank* minima, Candidates<Rank> candidates) {
@@ -74,8 +84,17 @@ void bound_by_sample(Queue queue, Source source, Plan plan, Rank* minima, Candid
     const u64 lane = thread % plan.lanes, list = thread / plan.lanes % source.lists;
     const u64 group = thread / plan.lanes / source.lists;
     Rank least = kAbsent<Rank>;
-    for (u64 draw = lane * plan.groups + group; draw < plan.draws; draw += plan.lanes * plan.groups)
-      least = lesser(least, source.at(list, lesser(plan.position(draw), source.length - 1)));
+    // Stored elements are drawn several at a time, so that their loads overlap. Drawing one twice does no
+    // harm.
+    constexpr u32 kAtOnce = Source::kIsStored ? 4 : 1;
+    const u64 step = plan.lanes * plan.groups;
+    for (u64 first = lane * plan.groups + group; first < plan.draws; first += kAtOnce * step) {
+      LW_UNROLL
+      for (u32 i = 0; i < kAtOnce; ++i) {
+        const u64 draw = first + i * step < plan.draws ? first + i * step : first;
+        least = lesser(least, source.at(list, lesser(plan.position(draw), source.length - 1)));
+      }
+    }
 #if LW_CUDA
     if (plan.lanes > 1) least = reduce_in_warp(least, [](Rank a, Rank b) { return lesser(a, b); });
 #endif
@@ -84,14 +103,8 @@ void bound_by_sample(Queue queue, Source source, Plan plan, Rank* minima, Candid
   queue.for_each(source.lists * plan.groups * plan.lanes, draw_group,
                  divide_up<u64>(plan.groups << 12, plan.draws));
 
-  constexpr u32 kThreads = 256;
-  using Room = Rank[kBlockRanks];
-  for_each_block<Room, kThreads>(
-      queue, source.lists, [=] LW_LAMBDA(Block<kThreads> block, Room & room, u64 list) {
-        block.each(plan.groups, [&](u32 group) { room[group] = minima[list * plan.groups + group]; });
-        sort_in_block(block, room, plan.groups);
-        block.each(1, [&](u32) { set_bound(list, room[plan.bounding_group]); });
-      });
+  if (source.lists <= 256) return bound_by_minima<1024>(queue, source.lists, plan, minima, set_bound);
+  bound_by_minima<256>(queue, source.lists, plan, minima, set_bound);
 }
 
 }  // namespace lanework::inline LW_BACKEND::selection
