@@ -70,19 +70,27 @@ fn cargo_for_this_machine(subcommand: &str) -> Result<std::process::Command> {
     if cuda::has_driver() { Ok(Cuda::find_or_install()?.cargo(subcommand)) } else { Ok(cargo(subcommand)) }
 }
 
+fn test(arguments: &[String]) -> Result<()> {
+    const NEED_DATA: &str = "known_answers";
+    cargo_for_this_machine("test")?
+        .args(["--workspace", "--", "--skip", NEED_DATA])
+        .args(cuda::has_driver().then_some("--include-ignored"))
+        .args(arguments)
+        .run()?;
+    if std::env::var_os("LANEWORK_DATA").is_none() {
+        println!("Skipped the tests on public data, as LANEWORK_DATA is not set.");
+        return Ok(());
+    }
+    cargo_for_this_machine("test")?.args(["--workspace", "--tests", "--", "--ignored", NEED_DATA]).run()
+}
+
 fn main() -> Result<()> {
     match Task::parse() {
         Task::Demo { arguments } => {
             let example = ["--release", "--package", "lanework-bench", "--example", "demo", "--"];
             cargo_for_this_machine("run")?.args(example).args(arguments).run()
         }
-        Task::Test { arguments } => {
-            let mut test = cargo_for_this_machine("test")?;
-            test.args(["--workspace", "--"])
-                .args(cuda::has_driver().then_some("--include-ignored"))
-                .args(arguments)
-                .run()
-        }
+        Task::Test { arguments } => test(&arguments),
         Task::BuildCuda { check } => {
             bindings::refresh(check)?;
             let cuda = Cuda::find_or_install()?;

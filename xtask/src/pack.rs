@@ -11,8 +11,9 @@ use crate::shell::{Run, command, root};
 
 const RUN_TESTS: &str = r#"#!/bin/sh
 # Runs the GPU tests. Arguments go to each test program. WRAP is a sanitizer to run them under, such as
-# "compute-sanitizer --error-exitcode 1".
+# "compute-sanitizer --error-exitcode 1". LANEWORK_DATA is a folder of data with known answers.
 [ -z "$WRAP" ] || export LANEWORK_SANITIZER=1
+[ -n "$LANEWORK_DATA" ] || set -- --skip known_answers "$@"
 status=0
 for program in "$(dirname "$0")"/tests/*; do
     $WRAP "$program" --ignored "$@" || status=1

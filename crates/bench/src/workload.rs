@@ -116,7 +116,16 @@ impl<'a, W: Unsigned> Workload<'a, W> {
 
     /// Other data than the trees'. The last kind that was asked for is kept for the next row.
     pub fn kept<T: Any>(&self, make: impl FnOnce() -> Result<T>) -> Result<Rc<T>> {
-        let last = self.kept.take().and_then(|last| last.downcast().ok());
+        self.kept_if(|_| true, make)
+    }
+
+    /// Likewise, if what was kept also `fits`.
+    pub fn kept_if<T: Any>(
+        &self,
+        fits: impl FnOnce(&T) -> bool,
+        make: impl FnOnce() -> Result<T>,
+    ) -> Result<Rc<T>> {
+        let last = self.kept.take().and_then(|last| last.downcast().ok()).filter(|last: &Rc<T>| fits(last));
         let data = last.map_or_else(|| make().map(Rc::new), Ok)?;
         self.kept.replace(Some(data.clone()));
         Ok(data)

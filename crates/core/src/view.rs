@@ -1,3 +1,4 @@
+use std::borrow::Cow;
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::{Bound, RangeBounds};
@@ -96,6 +97,16 @@ impl<'a, T: Pod> View<'a, T> {
             }?;
         }
         Ok(elements)
+    }
+
+    /// The elements on the host. Only device memory is copied, as by [`View::to_vec`].
+    pub fn on_host(self, device: &Device) -> Result<Cow<'a, [T]>> {
+        match self.source {
+            Source::Host(bytes) if !self.is_empty() => {
+                Ok(Cow::Borrowed(&bytemuck::cast_slice(bytes)[self.start..][..self.len]))
+            }
+            _ => self.to_vec(device).map(Cow::Owned),
+        }
     }
 
     /// A copy on `device`'s stream.

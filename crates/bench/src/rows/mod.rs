@@ -6,10 +6,12 @@ mod cuckoo;
 mod mvbtree;
 mod select;
 mod slab;
+mod vector;
 
 use anyhow::Result;
 
 use self::cuckoo::Bench;
+use self::vector::Data;
 use crate::kernels::Caller;
 use crate::measure::Figure;
 use crate::workload::{Unsigned, Workload};
@@ -70,5 +72,18 @@ pub fn all<W: Unsigned>() -> Vec<(&'static str, Row<W>)> {
         ("select.many", select::many),
         ("select.small", select::small),
         ("select.batched", select::batched),
+        ("vector.bits64", |workload| Data::BITS64.latency(workload, 1, 1000)),
+        ("vector.bits64_batch", |workload| Data::BITS64.throughput(workload, 64, 10)),
+        ("vector.bits256", |workload| Data::BITS256.latency(workload, 1, 100)),
+        ("vector.bits256_batch", |workload| Data::BITS256.throughput(workload, 1024, 100)),
+        ("vector.bits1024_batch", |workload| Data::BITS1024.throughput(workload, 1024, 100)),
+        ("vector.clustered64", |workload| Data::CLUSTERED64.latency(workload, 1, 1000)),
+        ("vector.clustered256_batch", |workload| Data::CLUSTERED256.throughput(workload, 1024, 100)),
+        ("vector.f32", |workload| Data::F32.latency(workload, 1, 100)),
+        ("vector.f32_batch", |workload| Data::F32.latency(workload, 1024, 100)),
+        ("vector.f16x768", |workload| Data::F16X768.latency(workload, 1, 100)),
+        ("vector.f16x768_batch", |workload| Data::F16X768.latency(workload, 1024, 100)),
+        ("vector.open", vector::open),
+        ("vector.bytes_per_row", vector::bytes_per_row),
     ]
 }

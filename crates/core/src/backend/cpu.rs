@@ -133,6 +133,22 @@ impl Reservation for Mapping {
             unsafe { libc::mprotect(self.address as *mut c_void, bytes, libc::PROT_READ | libc::PROT_WRITE) };
         if status == 0 { Ok(()) } else { Err(out_of_memory(bytes)) }
     }
+
+    unsafe fn release(&mut self, bytes: usize) -> Result<()> {
+        // A multiple of every system's page size.
+        let kept = bytes.next_multiple_of(1 << 16);
+        if kept < self.bytes {
+            // SAFETY: the pages lie within this mapping, and the caller gives up their contents.
+            unsafe {
+                libc::madvise(
+                    (self.address as usize + kept) as *mut c_void,
+                    self.bytes - kept,
+                    libc::MADV_DONTNEED,
+                )
+            };
+        }
+        Ok(())
+    }
 }
 
 impl Drop for Mapping {

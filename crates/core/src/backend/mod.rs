@@ -20,6 +20,12 @@ pub(crate) trait Reservation: Send + Sync {
 
     /// Backs the first `bytes` with memory. `bytes` is within the range.
     fn commit(&mut self, bytes: usize) -> Result<()>;
+
+    /// Gives back what memory it can past the first `bytes`.
+    ///
+    /// # Safety
+    /// No work that is yet to be queued uses that memory.
+    unsafe fn release(&mut self, bytes: usize) -> Result<()>;
 }
 
 /// One stream of one device. Work is ordered on that stream.

@@ -122,6 +122,18 @@ pub unsafe fn sample<T: Pod>(device: &Device, address: u64, len: usize) -> Resul
     Ok(bytemuck::cast_slice(&words).to_vec())
 }
 
+/// Copies host memory to `address`, on `device`'s stream.
+///
+/// # Safety
+/// The range is on the device, and the caller orders this with all other use of it.
+pub unsafe fn upload<T: Pod>(device: &Device, address: u64, elements: &[T]) -> Result<()> {
+    if elements.is_empty() {
+        return Ok(());
+    }
+    // SAFETY: the caller vouches for the range.
+    unsafe { device.backend().upload(address, bytemuck::cast_slice(elements)) }
+}
+
 /// Zeroes a buffer on any stream of its device.
 ///
 /// # Safety

@@ -40,6 +40,25 @@ impl Region {
         Ok(())
     }
 
+    /// The bytes that are usable.
+    pub fn usable(&self) -> usize {
+        self.len
+    }
+
+    /// Gives back what memory it can past the first `len` bytes. If there are any such, it waits for all of the device's
+    /// streams.
+    ///
+    /// # Safety
+    /// No work that is yet to be queued uses those bytes, unless the region has grown again.
+    pub unsafe fn shrink(&mut self, len: usize) -> Result<()> {
+        if len >= self.len {
+            return Ok(());
+        }
+        self.len = len;
+        // SAFETY: the caller gives up the bytes.
+        unsafe { self.reservation.release(len) }
+    }
+
     /// Like [`Region::grow`], and zeroes the new bytes on `device`'s stream.
     ///
     /// # Safety

@@ -12,7 +12,7 @@ fn buffers_hold_what_was_put_in(device: &Device) -> Result<()> {
     let buffer = Buffer::from_slice(device, &[1u64, 2, 3, 4])?;
     assert_eq!(buffer.slice(1..=2).to_vec(device)?, [2, 3]);
     assert_eq!(buffer.resized(&device.new_stream()?, 5)?.to_vec()?, [1, 2, 3, 4, 0]);
-    assert_eq!(Buffer::<u32>::zeroed(device, 0)?.to_vec()?, []);
+    assert_eq!(Buffer::<u32>::zeroed(device, 0)?.to_vec()?, [0u32; 0]);
     for len in [usize::MAX, 1 << 50] {
         assert!(matches!(Buffer::<u64>::zeroed(device, len), Err(Error::OutOfMemory { .. })));
     }

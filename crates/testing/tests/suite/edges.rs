@@ -35,7 +35,7 @@ fn empty_batches_work(device: &Device) -> Result<()> {
     tree.erase(none)?;
     assert_eq!(tree.get(none)?.to_vec()?, []);
     assert_eq!(tree.ceil(none)?.to_vec()?, []);
-    assert_eq!(tree.count(none, none)?.to_vec()?, []);
+    assert_eq!(tree.count(none, none)?.to_vec()?, [0u64; 0]);
     assert_eq!(tree.range(none, none)?.offsets().to_vec()?, [0]);
     assert_eq!(tree.apply(&MixedBatch::new())?.to_vec()?, []);
     tree.validate()

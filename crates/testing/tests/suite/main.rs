@@ -13,6 +13,7 @@ mod oracle;
 mod parts;
 mod select;
 mod snapshots;
+mod vector;
 
 /// Distinct keys in no order.
 fn scattered(positions: std::ops::Range<usize>) -> Vec<u32> {

@@ -133,7 +133,7 @@ fn a_payload_follows_its_key(device: &Device) -> Result<()> {
 fn nothing_to_choose_gives_nothing(device: &Device) -> Result<()> {
     assert_eq!(TopK::smallest(0).with_indices(device, &[1u32, 2])?.to_vec()?, []);
     assert_eq!(TopK::smallest(3).with_indices(device, &[0u32; 0])?.to_vec()?, []);
-    assert_eq!(TopK::smallest(3).in_rows_of(5).kth(device, &[0u32; 0])?.to_vec()?, []);
+    assert_eq!(TopK::smallest(3).in_rows_of(5).kth(device, &[0u32; 0])?.to_vec()?, [0u32; 0]);
     Ok(())
 }
 

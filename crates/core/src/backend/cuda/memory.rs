@@ -207,19 +207,25 @@ impl Reservation for VirtualRange {
         self.pieces.push(piece);
         Ok(())
     }
+
+    unsafe fn release(&mut self, bytes: usize) -> Result<()> {
+        // Kernels on any stream may still be using the range.
+        self.gpu.context.synchronize()?;
+        let mut mapped: usize = self.pieces.iter().sum();
+        while let Some(piece) = self.pieces.pop_if(|piece| mapped - *piece >= bytes) {
+            mapped -= piece;
+            // SAFETY: `commit` mapped exactly this piece, and the device is idle.
+            unsafe { sys::cuMemUnmap(self.address + mapped as u64, piece) };
+        }
+        Ok(())
+    }
 }
 
 impl Drop for VirtualRange {
     fn drop(&mut self) {
-        // Kernels on any stream may still be using the range. If we can't wait for them, it has to leak.
-        if self.gpu.context.synchronize().is_err() {
+        // SAFETY: nobody can queue more work on the range. If we can't wait for what is queued, it has to leak.
+        if unsafe { self.release(0) }.is_err() {
             return;
-        }
-        let mut start = self.address;
-        for &piece in &self.pieces {
-            // SAFETY: `commit` mapped exactly this piece, and the device is idle.
-            unsafe { sys::cuMemUnmap(start, piece) };
-            start += piece as u64;
         }
         // SAFETY: `new` reserved exactly this range.
         unsafe { sys::cuMemAddressFree(self.address, self.bytes) };

@@ -1,0 +1,113 @@
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::Path;
+
+use lanework_core::Device;
+
+use crate::counter::Counter;
+use crate::file::{self, Header, Log};
+use crate::id_table::IdTable;
+use crate::index::Writer;
+use crate::store::Store;
+use crate::version::Version;
+use crate::{Result, Schema, VectorIndex};
+
+/// Options for making or opening an index.
+#[must_use]
+pub struct Builder<'a> {
+    memory_limit: u64,
+    metadata: BTreeMap<String, String>,
+    progress: Box<dyn FnMut(u64, u64) + 'a>,
+}
+
+impl Default for Builder<'_> {
+    fn default() -> Self {
+        Self { memory_limit: u64::MAX, metadata: BTreeMap::new(), progress: Box::new(|_, _| ()) }
+    }
+}
+
+impl<'a> Builder<'a> {
+    /// Limits the device memory of the rows and their ids. The scratch memory of calls, and a compaction's second copy, don't
+    /// count.
+    pub fn memory_limit(mut self, bytes: u64) -> Self {
+        self.memory_limit = bytes;
+        self
+    }
+
+    /// Keeps a note with a new index, such as the kind of its fingerprints. A file takes up to 1 MiB of them.
+    pub fn metadata(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
+        self.metadata.insert(key.into(), value.into());
+        self
+    }
+
+    /// While a file opens, calls `report` with the bytes that have been read, and the bytes to read in all.
+    pub fn progress(mut self, report: impl FnMut(u64, u64) + 'a) -> Self {
+        self.progress = Box::new(report);
+        self
+    }
+
+    /// An empty index, in memory only.
+    pub fn build(self, device: &Device, schema: Schema) -> Result<VectorIndex> {
+        self.start(device, schema, None)
+    }
+
+    /// An empty index in a new file, of which it is the writer.
+    ///
+    /// # Errors
+    /// If the path exists.
+    pub fn create(self, device: &Device, path: impl AsRef<Path>, schema: Schema) -> Result<VectorIndex> {
+        self.start(device, schema, Some(path.as_ref()))
+    }
+
+    /// The index in a file, of which it becomes the writer. See also [`VectorIndex::warnings`].
+    ///
+    /// # Errors
+    /// If the file has a writer, is damaged, or comes from a later release. It is then left as it was.
+    pub fn open(mut self, device: &Device, path: impl AsRef<Path>) -> Result<VectorIndex> {
+        let locked = file::Locked::open(path.as_ref())?;
+        let loaded = file::load(&locked.source(), device, self.memory_limit, &mut self.progress)?;
+        loaded.header.check_writable(path.as_ref())?;
+        let mut table = None;
+        IdTable::ready(&mut table, &loaded.version, loaded.version.rows)?;
+        let writer = Writer {
+            log: Some(Log::resume(locked, loaded.end)?),
+            counter: Counter::starting_at(loaded.next_number),
+        };
+        let mut index =
+            VectorIndex::assemble(loaded.header, loaded.version, loaded.end, Some(writer), loaded.warnings);
+        *index.table.get_mut() = table;
+        Ok(index)
+    }
+
+    /// The index in a file, as its last batch so far left it. The file may have a writer.
+    pub fn open_read_only(mut self, device: &Device, path: impl AsRef<Path>) -> Result<VectorIndex> {
+        let loaded = file::beside_writer(path.as_ref(), |source| {
+            file::load(source, device, self.memory_limit, &mut self.progress)
+        })?;
+        Ok(VectorIndex::assemble(loaded.header, loaded.version, loaded.end, None, loaded.warnings))
+    }
+
+    fn start(self, device: &Device, schema: Schema, path: Option<&Path>) -> Result<VectorIndex> {
+        let (version, header) =
+            (Version::of(Store::new(device, schema, self.memory_limit)?), Header::new(schema, self.metadata));
+        let log = path.map(|path| Log::create(path, &header)).transpose()?;
+        let file_bytes = log.as_ref().map_or(0, Log::end);
+        Ok(VectorIndex::assemble(
+            header,
+            version,
+            file_bytes,
+            Some(Writer { log, counter: Counter::starting_at(0) }),
+            Vec::new(),
+        ))
+    }
+}
+
+impl fmt::Debug for Builder<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = formatter.debug_struct("Builder");
+        fields
+            .field("memory_limit", &self.memory_limit)
+            .field("metadata", &self.metadata)
+            .finish_non_exhaustive()
+    }
+}

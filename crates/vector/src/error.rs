@@ -1,0 +1,89 @@
+use std::io;
+use std::path::{Path, PathBuf};
+
+/// The result of a call on an index.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a call failed. It changed nothing, in memory or in the file.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// An argument is out of range, or doesn't fit the others.
+    #[error("{0}")]
+    InvalidInput(String),
+
+    /// One vector or id of the input can't be used.
+    #[error("row {row}: {cause}")]
+    BadRow {
+        /// Its position in the call's input, from 0.
+        row: u64,
+        /// What is wrong with it.
+        cause: String,
+    },
+
+    /// The device is full, or failed.
+    #[error(transparent)]
+    Device(#[from] lanework_core::Error),
+
+    /// A file can't be read or written. A full disk is one cause.
+    #[error("{}: {cause}", path.display())]
+    Io {
+        /// The file.
+        path: PathBuf,
+        /// What the system said.
+        cause: io::Error,
+    },
+
+    /// The file doesn't start as an index does.
+    #[error("{} is not a Lanework index", path.display())]
+    NotAnIndex {
+        /// The file.
+        path: PathBuf,
+    },
+
+    /// The file comes from a later release.
+    #[error("{} needs a newer Lanework: {cause}", path.display())]
+    NewerFormat {
+        /// The file.
+        path: PathBuf,
+        /// What this release lacks.
+        cause: String,
+    },
+
+    /// The file is not as it was written. [`repair`](crate::repair) keeps the batches before the damage.
+    #[error("{} is damaged at byte {offset}: {cause}", path.display())]
+    Damaged {
+        /// The file.
+        path: PathBuf,
+        /// Where the damaged record starts, or 0 for the file's header.
+        offset: u64,
+        /// What is wrong there.
+        cause: String,
+    },
+
+    /// The file is open for writing already, in this process or another.
+    #[error("{} has a writer already: close that, or open the index read-only", path.display())]
+    Locked {
+        /// The file.
+        path: PathBuf,
+    },
+
+    /// The index was opened read-only.
+    #[error("the index was opened read-only")]
+    ReadOnly,
+
+    /// The call would have to wait for a [`Batch`](crate::Batch) that this thread has open.
+    #[error("this thread has a batch open on the index: commit or drop that first")]
+    WouldDeadlock,
+}
+
+impl Error {
+    pub(crate) fn bad_row(row: usize, cause: impl Into<String>) -> Self {
+        Self::BadRow { row: row as u64, cause: cause.into() }
+    }
+
+    /// For `map_err`.
+    pub(crate) fn io(path: &Path) -> impl Fn(io::Error) -> Self {
+        |cause| Self::Io { path: path.to_owned(), cause }
+    }
+}

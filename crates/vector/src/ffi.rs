@@ -1,0 +1,213 @@
+// Generated from vector/abi.h by `cargo xtask bindings`. Don't edit.
+#![allow(clippy::undocumented_unsafe_blocks)]
+use lanework_core::raw::ffi::*;
+
+pub const LW_ELEMENT_BIT: _bindgen_ty_1 = 0;
+pub const LW_ELEMENT_F32: _bindgen_ty_1 = 1;
+pub const LW_ELEMENT_F16: _bindgen_ty_1 = 2;
+pub type _bindgen_ty_1 = ::std::os::raw::c_uint;
+pub const LW_METRIC_HAMMING: _bindgen_ty_2 = 0;
+pub const LW_METRIC_TANIMOTO: _bindgen_ty_2 = 1;
+pub const LW_METRIC_COSINE: _bindgen_ty_2 = 2;
+pub const LW_METRIC_L2: _bindgen_ty_2 = 3;
+pub const LW_METRIC_DOT: _bindgen_ty_2 = 4;
+pub type _bindgen_ty_2 = ::std::os::raw::c_uint;
+pub const LW_ID_NUMBER: _bindgen_ty_3 = 0;
+pub const LW_ID_UUID: _bindgen_ty_3 = 1;
+pub const LW_ID_UPPER_UUID: _bindgen_ty_3 = 2;
+pub const LW_ID_TEXT: _bindgen_ty_3 = 3;
+pub const LW_ID_PENDING: _bindgen_ty_3 = 4;
+pub type _bindgen_ty_3 = ::std::os::raw::c_uint;
+pub const LW_VECTOR_GROUP_ROWS: _bindgen_ty_4 = 16;
+pub const LW_ID_TEXT_OFFSET_BITS: _bindgen_ty_4 = 48;
+pub type _bindgen_ty_4 = ::std::os::raw::c_uint;
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
+pub struct lw_vector_matrix {
+    pub words: lw_u64,
+    pub norms: lw_u64,
+    pub row_words: lw_u32,
+    pub row_bytes: lw_u32,
+    pub element: lw_u32,
+    pub width: lw_u32,
+}
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
+pub struct lw_vector_ids {
+    pub kinds: lw_u64,
+    pub low: lw_u64,
+    pub high: lw_u64,
+    pub text: lw_u64,
+    pub count: lw_u64,
+}
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
+pub struct lw_vector_id {
+    pub kind: lw_u64,
+    pub low: lw_u64,
+    pub high: lw_u64,
+}
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
+pub struct lw_vector_row_set {
+    pub words: lw_u64,
+    pub count: lw_u32,
+    pub flip: lw_u32,
+}
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
+pub struct lw_vector_run {
+    pub first_row: lw_u64,
+    pub count: lw_u64,
+    pub first_number: lw_u64,
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct lw_vector_search_batch {
+    pub stored: lw_vector_matrix,
+    pub length: lw_u64,
+    pub allowed: lw_vector_row_set,
+    pub queries: *const lw_u8,
+    pub query_count: lw_u64,
+    pub k: lw_u64,
+    pub radius: f64,
+    pub scratch_budget: lw_u64,
+    pub metric: lw_u32,
+}
+impl Default for lw_vector_search_batch {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct lw_vector_answers {
+    pub offsets: *mut lw_u64,
+    pub rows: *mut lw_u32,
+    pub distances: *mut f64,
+    pub count: lw_u64,
+}
+impl Default for lw_vector_answers {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone)]
+pub struct lw_vector_functions {
+    pub search: ::std::option::Option<
+        unsafe extern "C" fn(
+            arg1: *const lw_queue,
+            arg2: *const lw_vector_search_batch,
+            arg3: *mut lw_vector_answers,
+        ) -> lw_failure,
+    >,
+    pub place_vectors: ::std::option::Option<
+        unsafe extern "C" fn(
+            arg1: *const lw_queue,
+            arg2: *const lw_vector_matrix,
+            first: lw_u64,
+            count: lw_u64,
+            vectors: *const lw_u8,
+        ) -> lw_failure,
+    >,
+    pub gather_vectors: ::std::option::Option<
+        unsafe extern "C" fn(
+            arg1: *const lw_queue,
+            arg2: *const lw_vector_matrix,
+            rows: *const lw_u32,
+            count: lw_u64,
+            vectors: *mut lw_u8,
+        ) -> lw_failure,
+    >,
+    pub gather_ids: ::std::option::Option<
+        unsafe extern "C" fn(
+            arg1: *const lw_queue,
+            arg2: *const lw_vector_ids,
+            rows: *const lw_u32,
+            count: lw_u64,
+            gathered: *mut lw_vector_id,
+        ) -> lw_failure,
+    >,
+    pub gather_text: ::std::option::Option<
+        unsafe extern "C" fn(
+            arg1: *const lw_queue,
+            arg2: *const lw_vector_ids,
+            pieces: *const lw_u64,
+            count: lw_u64,
+            text: *mut lw_u8,
+        ) -> lw_failure,
+    >,
+    pub number_rows: ::std::option::Option<
+        unsafe extern "C" fn(
+            arg1: *const lw_queue,
+            arg2: *const lw_vector_ids,
+            runs: *const lw_vector_run,
+            run_count: lw_u64,
+            first: lw_u64,
+            count: lw_u64,
+        ) -> lw_failure,
+    >,
+    pub set_bits: ::std::option::Option<
+        unsafe extern "C" fn(
+            arg1: *const lw_queue,
+            rows: *const lw_u32,
+            count: lw_u64,
+            bitmap: *mut lw_u32,
+        ) -> lw_failure,
+    >,
+    pub keep_live: ::std::option::Option<
+        unsafe extern "C" fn(
+            arg1: *const lw_queue,
+            rows: *const lw_u32,
+            validity: *const lw_u8,
+            count: lw_u64,
+            live: *const lw_vector_row_set,
+            first_own: lw_u64,
+            kept: *mut *mut ::std::os::raw::c_void,
+            found: *mut lw_u64,
+        ) -> lw_failure,
+    >,
+    pub numbers_in_use: ::std::option::Option<
+        unsafe extern "C" fn(
+            arg1: *const lw_queue,
+            arg2: *const lw_vector_ids,
+            live: *const lw_vector_row_set,
+            least: lw_u64,
+            end: lw_u64,
+            numbers: *mut *mut ::std::os::raw::c_void,
+            found: *mut lw_u64,
+        ) -> lw_failure,
+    >,
+    pub rows_in_bitset: ::std::option::Option<
+        unsafe extern "C" fn(
+            arg1: *const lw_queue,
+            arg2: *const lw_vector_ids,
+            live: *const lw_vector_row_set,
+            bitset: *const lw_u8,
+            bytes: lw_u64,
+            bitmap: *mut *mut ::std::os::raw::c_void,
+            found: *mut lw_u64,
+        ) -> lw_failure,
+    >,
+}
+unsafe extern "C" {
+    pub fn lw_vector_cpu() -> *const lw_vector_functions;
+}
+unsafe extern "C" {
+    pub fn lw_vector_cuda() -> *const lw_vector_functions;
+}
+unsafe extern "C" {
+    pub fn lw_vector_id_index_cpu(key_bytes: lw_u32, value_bytes: lw_u32) -> *const ::std::os::raw::c_void;
+}
+unsafe extern "C" {
+    pub fn lw_vector_id_index_cuda(key_bytes: lw_u32, value_bytes: lw_u32) -> *const ::std::os::raw::c_void;
+}

@@ -1,0 +1,167 @@
+//! Streaming a file to the device.
+
+use std::fmt;
+use std::num::NonZero;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::mpsc::{self, Sender};
+use std::thread;
+
+use lanework_core::{Buffer, Device};
+use parking_lot::Mutex;
+
+use super::Header;
+use super::access::Source;
+use super::survey::{Contents, Survey};
+use crate::ffi::lw_vector_run;
+use crate::id_columns::IdColumns;
+use crate::store::Store;
+use crate::version::{RowSet, Version};
+use crate::{Error, Result};
+
+/// More would only queue for the bus.
+const MOST_THREADS: usize = 16;
+
+/// Something that opening a file found, and that lost no acknowledged write.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Warning {
+    /// The file ended in a batch that was cut short, or is still being written. It was left out, and a writer cuts it off.
+    UnfinishedBatch {
+        /// Where the batch starts.
+        offset: u64,
+        /// How much of it was there.
+        bytes: u64,
+    },
+}
+
+impl fmt::Display for Warning {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self::UnfinishedBatch { offset, bytes } = self;
+        write!(
+            formatter,
+            "the file's last {bytes} bytes, from byte {offset} on, are an unfinished batch, and were dropped"
+        )
+    }
+}
+
+pub(crate) struct Loaded {
+    pub(crate) header: Header,
+    pub(crate) version: Version,
+    pub(crate) next_number: u64,
+    /// Of the last commit.
+    pub(crate) end: u64,
+    pub(crate) warnings: Vec<Warning>,
+}
+
+/// What is applied once all the rows are there.
+#[derive(Default)]
+struct Changes {
+    runs: Vec<lw_vector_run>,
+    dead: Vec<u32>,
+}
+
+struct Loader<'a> {
+    source: &'a Source<'a>,
+    survey: &'a Survey,
+    store: &'a Store,
+    next_span: AtomicUsize,
+    changes: Mutex<Changes>,
+}
+
+pub(crate) fn load(
+    source: &Source<'_>,
+    device: &Device,
+    memory_limit: u64,
+    progress: &mut dyn FnMut(u64, u64),
+) -> Result<Loaded> {
+    let len = source.len()?;
+    let mut survey = Survey::of(source, len)?;
+    if let Some(damage) = survey.damage.take() {
+        return Err(damage);
+    }
+    let store = Store::new(device, survey.header.schema, memory_limit)?;
+    store.reserve(survey.commit.rows, &IdColumns::default())?;
+    let loader = Loader {
+        source,
+        survey: &survey,
+        store: &store,
+        next_span: AtomicUsize::new(0),
+        changes: Mutex::default(),
+    };
+    let Changes { mut runs, dead } = loader.run(|left| progress(len - left, len))?;
+
+    runs.sort_by_key(|run| run.first_row);
+    // SAFETY: the runs name rows that the loader wrote, and the store is still ours alone.
+    unsafe { store.number(&runs) }?;
+    let mut version = Version::of(store);
+    if !dead.is_empty() {
+        version.live_count -= dead.iter().map(|word| u64::from(word.count_ones())).sum::<u64>();
+        version.live = RowSet::all_but(Buffer::from_slice(device, &dead)?);
+    }
+    let warnings = Vec::from_iter(
+        (len > survey.end).then(|| Warning::UnfinishedBatch { offset: survey.end, bytes: len - survey.end }),
+    );
+    Ok(Loaded {
+        header: survey.header,
+        version,
+        next_number: survey.commit.next_number,
+        end: survey.end,
+        warnings,
+    })
+}
+
+impl Loader<'_> {
+    /// Calls `report` with the bytes that are left.
+    fn run(self, mut report: impl FnMut(u64)) -> Result<Changes> {
+        let spans = &self.survey.spans;
+        let threads =
+            thread::available_parallelism().map_or(1, NonZero::get).min(MOST_THREADS).min(spans.len());
+        let mut left: u64 = spans.iter().map(|span| span.bytes.end - span.bytes.start).sum();
+        let errors: Vec<Error> = thread::scope(|scope| {
+            let (sender, finished) = mpsc::channel();
+            let spawn = |sender| {
+                scope.spawn(|| {
+                    self.work(sender).inspect_err(|_| self.next_span.store(spans.len(), Ordering::Relaxed))
+                })
+            };
+            let workers: Vec<_> = std::iter::repeat_n(sender, threads).map(spawn).collect();
+            report(left);
+            for bytes in finished {
+                left -= bytes;
+                report(left);
+            }
+            workers
+                .into_iter()
+                .filter_map(|worker| worker.join().expect("a loading thread doesn't panic").err())
+                .collect()
+        });
+        match errors
+            .into_iter()
+            .min_by_key(|error| if let Error::Damaged { offset, .. } = error { *offset } else { u64::MAX })
+        {
+            Some(first) => Err(first),
+            None => Ok(self.changes.into_inner()),
+        }
+    }
+
+    fn work(&self, finished: Sender<u64>) -> Result<()> {
+        let (stream, mut contents) = (self.store.device.new_stream()?, Contents::default());
+        while let Some(span) = self.survey.spans.get(self.next_span.fetch_add(1, Ordering::Relaxed)) {
+            self.survey.read(self.source, span, &mut contents)?;
+            if span.bytes.start < self.survey.end {
+                // SAFETY: the survey gave each span rows of its own, and nothing reads the store until all streams are idle.
+                unsafe {
+                    self.store.write(&stream, span.first_row, &contents.rows.ids, &contents.rows.vectors)
+                }?;
+            }
+            let mut changes = self.changes.lock();
+            changes.runs.append(&mut contents.runs);
+            if !contents.deletes.is_empty() {
+                changes.dead.resize(self.survey.commit.rows.div_ceil(32) as usize, 0);
+            }
+            contents.deletes.iter().for_each(|row| changes.dead[*row as usize / 32] |= 1 << (row % 32));
+            let _ = finished.send(span.bytes.end - span.bytes.start);
+        }
+        Ok(stream.synchronize()?)
+    }
+}

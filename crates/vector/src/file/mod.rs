@@ -1,0 +1,19 @@
+//! The index's file, which `docs/file-format.md` describes.
+
+mod access;
+mod header;
+mod load;
+mod log;
+mod record;
+mod repair;
+mod survey;
+
+pub(crate) use access::{Locked, beside_writer};
+pub(crate) use header::Header;
+pub use load::Warning;
+pub(crate) use load::load;
+pub(crate) use log::Log;
+pub use repair::{Repair, repair};
+
+const _: () =
+    assert!(cfg!(target_endian = "little"), "the file's integers are read and written as they lie in memory");

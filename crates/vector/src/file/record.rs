@@ -1,0 +1,130 @@
+//! The bytes of records.
+
+use bytemuck::{Pod, Zeroable, bytes_of, pod_read_unaligned};
+
+use crate::id_columns::{IdColumns, NUMBER, PENDING, TEXT, UPPER_UUID, UUID};
+use crate::store::Piece;
+
+pub(super) const ROWS: u32 = 1;
+pub(super) const NUMBERS: u32 = 2;
+pub(super) const DELETES: u32 = 3;
+pub(super) const COMMIT: u32 = 4;
+
+pub(super) const FRAME_BYTES: usize = size_of::<Frame>();
+const MOST_PAYLOAD: u32 = 64 << 20;
+
+/// What comes before a record's payload.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Frame {
+    pub(super) kind: u32,
+    /// The rows, runs or deletes in the payload.
+    pub(super) count: u32,
+    pub(super) payload_bytes: u32,
+    payload_checksum: u32,
+    checksum: u32,
+}
+
+/// A commit record's payload.
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Commit {
+    /// In the whole file, up to here.
+    pub(super) rows: u64,
+    pub(super) next_number: u64,
+}
+
+impl Frame {
+    pub(super) fn new(offset: u64, kind: u32, count: usize, payload: &[u8]) -> Self {
+        assert!(payload.len() <= MOST_PAYLOAD as usize);
+        let frame = Self {
+            kind,
+            count: count as u32,
+            payload_bytes: payload.len() as u32,
+            payload_checksum: crc32fast::hash(payload),
+            checksum: 0,
+        };
+        Self { checksum: frame.own_checksum(offset), ..frame }
+    }
+
+    /// From the start of `bytes`, which lies at `offset` in the file.
+    pub(super) fn read(bytes: &[u8], offset: u64) -> Result<Self, String> {
+        let frame: Self =
+            pod_read_unaligned(bytes.get(..FRAME_BYTES).ok_or("a record's frame is cut short")?);
+        if frame.checksum != frame.own_checksum(offset) {
+            return Err("a record's frame has a wrong checksum".into());
+        }
+        if frame.payload_bytes > MOST_PAYLOAD {
+            return Err(format!("a record claims {} bytes", frame.payload_bytes));
+        }
+        Ok(frame)
+    }
+
+    /// It covers the offset, so that a record that was moved or repeated shows.
+    fn own_checksum(&self, offset: u64) -> u32 {
+        let mut checksum = crc32fast::Hasher::new();
+        checksum.update(&offset.to_le_bytes());
+        checksum.update(&bytes_of(self)[..FRAME_BYTES - 4]);
+        checksum.finalize()
+    }
+
+    pub(super) fn record_bytes(&self) -> u64 {
+        FRAME_BYTES as u64 + u64::from(self.payload_bytes)
+    }
+
+    /// From the start of `bytes`.
+    pub(super) fn payload<'a>(&self, bytes: &'a [u8]) -> Result<&'a [u8], String> {
+        let payload = bytes
+            .get(..self.payload_bytes as usize)
+            .filter(|payload| crc32fast::hash(payload) == self.payload_checksum);
+        payload.ok_or_else(|| "a record has a wrong checksum".into())
+    }
+
+    /// A payload that is an array.
+    pub(super) fn items<T: Pod>(&self, payload: &[u8]) -> Result<Vec<T>, String> {
+        if payload.len() != self.count as usize * size_of::<T>() {
+            return Err(format!("a record of {} bytes claims {} items", payload.len(), self.count));
+        }
+        Ok(bytemuck::pod_collect_to_vec(payload))
+    }
+}
+
+pub(super) fn encode_rows(ids: &IdColumns, vectors: &[u8], payload: &mut Vec<u8>) {
+    payload.extend_from_slice(vectors);
+    payload.extend_from_slice(ids.kinds());
+    for (i, &kind) in ids.kinds().iter().enumerate() {
+        match kind {
+            NUMBER => payload.extend_from_slice(bytes_of(&ids.low()[i])),
+            UUID | UPPER_UUID => payload.extend_from_slice(bytes_of(&[ids.low()[i], ids.high()[i]])),
+            TEXT => {
+                payload.extend_from_slice(&(ids.text_at(i).len() as u16).to_le_bytes());
+                payload.extend_from_slice(ids.text_at(i).as_bytes());
+            }
+            _ => (),
+        }
+    }
+}
+
+/// Adds the rows to `piece`.
+pub(super) fn decode_rows(
+    mut payload: &[u8],
+    count: usize,
+    row_bytes: usize,
+    piece: &mut Piece,
+) -> Result<(), String> {
+    let mut take = |bytes: usize| payload.split_off(..bytes).ok_or("a record is too short for its rows");
+    piece.vectors.extend_from_slice(take(count * row_bytes)?);
+    for &kind in take(count)? {
+        match kind {
+            NUMBER => piece.ids.push_words(kind, [pod_read_unaligned(take(8)?), 0]),
+            UUID | UPPER_UUID => piece.ids.push_words(kind, pod_read_unaligned(take(16)?)),
+            TEXT => {
+                let len: u16 = pod_read_unaligned(take(2)?);
+                piece.ids.push_text(str::from_utf8(take(len.into())?).map_err(|_| "an id is not UTF-8")?)?;
+            }
+            PENDING => piece.ids.push_pending(),
+            _ => return Err(format!("an id has the unknown kind {kind}")),
+        }
+    }
+    if payload.is_empty() { Ok(()) } else { Err("a record is too long for its rows".into()) }
+}

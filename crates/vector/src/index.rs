@@ -1,0 +1,289 @@
+use std::collections::BTreeMap;
+use std::fmt;
+use std::ops::{Deref, DerefMut};
+use std::thread::{self, ThreadId};
+
+use lanework_core::Device;
+use parking_lot::{Mutex, MutexGuard};
+
+use crate::counter::Counter;
+use crate::export::LivePieces;
+use crate::file::{Header, Log};
+use crate::id_columns::IdColumns;
+use crate::id_table::{Found, IdTable};
+use crate::store::Store;
+use crate::version::Version;
+use crate::{
+    Batch, Builder, Error, Export, Id, Matches, Receipt, Result, Schema, Search, Vector, Vectors, Warning,
+};
+
+/// Vectors with ids, and exact searches over them.
+///
+/// Any number of threads can use it at once. Writers take turns. Searches go on meanwhile, and see each batch wholly or not
+/// at all. All its work is on the stream of the device that it was made with.
+pub struct VectorIndex {
+    device: Device,
+    header: Header,
+    warnings: Vec<Warning>,
+    // The locks are taken in the order of these fields.
+    /// Missing if the index is read-only.
+    writer: Option<Mutex<Writer>>,
+    writing_thread: Mutex<Option<ThreadId>>,
+    /// Whoever holds this sees a table that matches the current version.
+    pub(crate) table: Mutex<Option<IdTable>>,
+    /// With the file's size.
+    current: Mutex<(Version, u64)>,
+}
+
+pub(crate) struct Writer {
+    pub(crate) log: Option<Log>,
+    pub(crate) counter: Counter,
+}
+
+/// A thread's turn to write.
+pub(crate) struct Writing<'a> {
+    writer: MutexGuard<'a, Writer>,
+    thread: &'a Mutex<Option<ThreadId>>,
+}
+
+/// An index's size.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Stats {
+    /// The rows that searches see.
+    pub len: u64,
+    /// The rows that were deleted or replaced. They take room until the index is compacted.
+    pub dead_rows: u64,
+    /// The memory of the rows and of the table of ids, without the scratch memory of calls.
+    pub device_bytes: u64,
+    /// The size of the file up to its last batch, or 0 if there is none.
+    pub file_bytes: u64,
+}
+
+impl VectorIndex {
+    /// The most rows, with the dead ones.
+    pub const MAX_ROWS: u64 = 4_000_000_000;
+
+    /// An empty index, in memory only.
+    pub fn new(device: &Device, schema: Schema) -> Result<Self> {
+        Self::builder().build(device, schema)
+    }
+
+    /// Options for an index, and the ways to keep one in a file.
+    pub fn builder<'a>() -> Builder<'a> {
+        Builder::default()
+    }
+
+    pub(crate) fn assemble(
+        header: Header,
+        version: Version,
+        file_bytes: u64,
+        writer: Option<Writer>,
+        warnings: Vec<Warning>,
+    ) -> Self {
+        Self {
+            device: version.store.device.clone(),
+            header,
+            warnings,
+            writer: writer.map(Mutex::new),
+            writing_thread: Mutex::default(),
+            table: Mutex::default(),
+            current: Mutex::new((version, file_bytes)),
+        }
+    }
+
+    /// The device and stream.
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
+    /// The shape of the vectors, and the metric.
+    pub fn schema(&self) -> Schema {
+        self.header.schema
+    }
+
+    /// What [`Builder::metadata`] was given when the index was made.
+    pub fn metadata(&self) -> &BTreeMap<String, String> {
+        &self.header.metadata
+    }
+
+    /// What opening the file found that its user should be told.
+    pub fn warnings(&self) -> &[Warning] {
+        &self.warnings
+    }
+
+    /// The number of rows that searches see.
+    pub fn len(&self) -> u64 {
+        self.version().live_count
+    }
+
+    /// Whether searches see no rows.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The index's size. Waits for a commit that is under way.
+    pub fn stats(&self) -> Stats {
+        let table = self.table.lock();
+        let (version, file_bytes) = self.current.lock().clone();
+        let device_bytes = version.store.device_bytes()
+            + table.as_ref().map_or(0, IdTable::device_bytes)
+            + 4 * u64::from(version.live.raw().count);
+        Stats {
+            len: version.live_count,
+            dead_rows: version.rows - version.live_count,
+            device_bytes,
+            file_bytes,
+        }
+    }
+
+    /// Each query's matches, sorted by distance, and then by the order in which their rows were written.
+    ///
+    /// # Errors
+    /// [`Error::BadRow`] for a query with a wrong width, a NaN or an infinity.
+    pub fn search<'v>(&self, queries: impl Into<Vectors<'v>>, search: &Search<'_>) -> Result<Matches> {
+        search.run(self, &queries.into())
+    }
+
+    /// The vector of each id that is in the index. Waits for a commit that is under way.
+    pub fn get(&self, ids: impl IntoIterator<Item = impl Into<Id>>) -> Result<Vec<Option<Vector>>> {
+        let ids = IdColumns::of(ids);
+        let (version, found) = self.find(&ids)?;
+        let rows: Vec<u32> = found.iter().map(|&(_, row)| row).collect();
+        // SAFETY: the rows are the version's.
+        let bytes = unsafe { version.store.read_vectors((&rows).into()) }?;
+        let mut vectors = vec![None; ids.len()];
+        for (&(position, _), bytes) in found.iter().zip(bytes.chunks(self.schema().row_bytes())) {
+            vectors[position] = Some(Vector::decode(self.schema(), bytes));
+        }
+        Ok(vectors)
+    }
+
+    /// All rows as they are now, in the order in which they were written.
+    pub fn export(&self) -> Result<Export> {
+        Ok(Export::new(LivePieces::new(self.version())?))
+    }
+
+    /// Starts a batch of several calls, once other threads' batches have ended.
+    ///
+    /// # Errors
+    /// If the index is read-only, or this thread has a batch open already.
+    pub fn batch(&self) -> Result<Batch<'_>> {
+        Ok(Batch::new(self, self.start_writing()?))
+    }
+
+    /// A batch of one [`Batch::upsert`].
+    pub fn upsert<'v>(
+        &self,
+        ids: impl IntoIterator<Item = impl Into<Id>>,
+        vectors: impl Into<Vectors<'v>>,
+    ) -> Result<Receipt> {
+        let mut batch = self.batch()?;
+        batch.upsert(ids, vectors)?;
+        batch.commit()
+    }
+
+    /// A batch of one [`Batch::add`].
+    pub fn add<'v>(&self, vectors: impl Into<Vectors<'v>>) -> Result<Receipt> {
+        let mut batch = self.batch()?;
+        batch.add(vectors)?;
+        batch.commit()
+    }
+
+    /// A batch of one [`Batch::delete`].
+    pub fn delete(&self, ids: impl IntoIterator<Item = impl Into<Id>>) -> Result<Receipt> {
+        let mut batch = self.batch()?;
+        batch.delete(ids);
+        batch.commit()
+    }
+
+    /// Drops the dead rows from memory and from the file, which is replaced in one step. The others keep their order.
+    ///
+    /// Searches go on meanwhile, and writers wait. The device and the disk need room for a second copy of the live rows.
+    pub fn compact(&self) -> Result<()> {
+        let (mut writing, old) = (self.start_writing()?, self.version());
+        let (store, next_number) =
+            (Store::new(&self.device, self.schema(), old.store.memory_limit)?, writing.counter.next);
+        let mut successor = writing.log.as_ref().map(|log| log.start_successor(&self.header)).transpose()?;
+        for piece in LivePieces::new(old)? {
+            let piece = piece?;
+            // SAFETY: nothing else knows the new store.
+            unsafe { store.write(&self.device, store.extent().rows, &piece.ids, &piece.vectors) }?;
+            if let Some(successor) = &mut successor {
+                // With a commit for each piece, a repair keeps the pieces before any damage.
+                successor.log.append_rows(&piece.ids, &piece.vectors)?;
+                successor.log.append_commit(store.extent().rows, next_number)?;
+            }
+        }
+        self.device.synchronize()?;
+        if let Some(mut successor) = successor {
+            // The counter is kept even if no row is.
+            successor.log.append_commit(store.extent().rows, next_number)?;
+            writing.log = Some(successor.take_over()?);
+        }
+        let mut table = self.table.lock();
+        *table = None;
+        self.publish(Version::of(store), writing.log.as_ref().map_or(0, Log::end));
+        Ok(())
+    }
+
+    pub(crate) fn version(&self) -> Version {
+        self.current.lock().0.clone()
+    }
+
+    /// The caller holds the table's lock.
+    pub(crate) fn publish(&self, version: Version, file_bytes: u64) {
+        // Dropping the old version can wait for the device, so that comes after the lock is released.
+        let _old = std::mem::replace(&mut *self.current.lock(), (version, file_bytes));
+    }
+
+    /// The current version, and its live rows with these ids.
+    pub(crate) fn find(&self, ids: &IdColumns) -> Result<(Version, Found)> {
+        let mut table = self.table.lock();
+        let version = self.version();
+        let found = IdTable::ready(&mut table, &version, version.rows)?.find(&version, ids)?;
+        Ok((version, found))
+    }
+
+    fn start_writing(&self) -> Result<Writing<'_>> {
+        let (writer, this_thread) =
+            (self.writer.as_ref().ok_or(Error::ReadOnly)?, Some(thread::current().id()));
+        if *self.writing_thread.lock() == this_thread {
+            return Err(Error::WouldDeadlock);
+        }
+        let writer = writer.lock();
+        *self.writing_thread.lock() = this_thread;
+        Ok(Writing { writer, thread: &self.writing_thread })
+    }
+}
+
+impl fmt::Debug for VectorIndex {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = formatter.debug_struct("VectorIndex");
+        fields
+            .field("device", &self.device)
+            .field("schema", &self.schema())
+            .field("len", &self.len())
+            .finish_non_exhaustive()
+    }
+}
+
+impl Deref for Writing<'_> {
+    type Target = Writer;
+
+    fn deref(&self) -> &Writer {
+        &self.writer
+    }
+}
+
+impl DerefMut for Writing<'_> {
+    fn deref_mut(&mut self) -> &mut Writer {
+        &mut self.writer
+    }
+}
+
+impl Drop for Writing<'_> {
+    fn drop(&mut self) {
+        *self.thread.lock() = None;
+    }
+}

@@ -1,0 +1,313 @@
+//! The rows on the device. Their memory never moves, and a row is written once, before any search can see it. So searches
+//! need no lock.
+
+use std::ops::Range;
+use std::ptr;
+
+use bytemuck::Pod;
+use lanework_core::raw::{self, PerBackend, Queue, Region};
+use lanework_core::{Buffer, Device, View, per_backend};
+use parking_lot::Mutex;
+
+use crate::ffi::{self, lw_vector_functions, lw_vector_id, lw_vector_ids, lw_vector_matrix, lw_vector_run};
+use crate::id_columns::{IdColumns, TEXT, place_of_text};
+use crate::{DeviceError, Element, Error, Result, Schema, VectorIndex, id_table};
+
+/// About how much goes to the device or the file in one piece.
+pub(crate) const PIECE_BYTES: usize = 4 << 20;
+
+/// Rows on the host, with their vectors end to end.
+#[derive(Default)]
+pub(crate) struct Piece {
+    pub(crate) ids: IdColumns,
+    pub(crate) vectors: Vec<u8>,
+}
+
+/// How much of the columns is taken.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Extent {
+    pub(crate) rows: u64,
+    /// Up to the last that has a UUID.
+    uuid_rows: u64,
+    text_bytes: u64,
+}
+
+impl Extent {
+    /// The bytes of the vectors, their norms, and the ids' four columns.
+    fn bytes(self, schema: Schema) -> [u64; 6] {
+        let rows = self.rows.next_multiple_of(ffi::LW_VECTOR_GROUP_ROWS.into());
+        let norms = if schema.element() == Element::Bit { 0 } else { 4 * rows };
+        [
+            rows * schema.row_bytes().next_multiple_of(8) as u64,
+            norms,
+            rows,
+            8 * rows,
+            8 * self.uuid_rows,
+            self.text_bytes,
+        ]
+    }
+}
+
+/// A column grows by at least this, so that it does so seldom.
+fn with_slack(bytes: u64) -> u64 {
+    bytes + bytes / 64
+}
+
+struct Space {
+    columns: [Region; 6],
+    extent: Extent,
+}
+
+pub(crate) struct Store {
+    pub(crate) device: Device,
+    pub(crate) schema: Schema,
+    pub(crate) memory_limit: u64,
+    pub(crate) functions: &'static lw_vector_functions,
+    pub(crate) matrix: lw_vector_matrix,
+    ids: lw_vector_ids,
+    space: Mutex<Space>,
+}
+
+impl Store {
+    pub(crate) fn new(device: &Device, schema: Schema, memory_limit: u64) -> Result<Self> {
+        let table: PerBackend<unsafe extern "C" fn() -> *const lw_vector_functions> =
+            per_backend!(ffi::lw_vector_cpu, ffi::lw_vector_cuda);
+        // SAFETY: the function gives the address of a constant.
+        let functions = unsafe { &*table.choose(device)?() };
+        let column = || Region::new(device, with_slack(device.total_memory().min(memory_limit)) as usize);
+        let columns = [column()?, column()?, column()?, column()?, column()?, column()?];
+        let [words, norms, kinds, low, high, text] = columns.each_ref().map(Region::address);
+        let matrix = lw_vector_matrix {
+            words,
+            norms,
+            row_words: schema.row_bytes().div_ceil(8) as u32,
+            row_bytes: schema.row_bytes() as u32,
+            element: schema.element() as u32,
+            width: schema.width() as u32,
+        };
+        let (ids, space) = (
+            lw_vector_ids { kinds, low, high, text, count: 0 },
+            Space { columns, extent: Extent::default() },
+        );
+        Ok(Self {
+            device: device.clone(),
+            schema,
+            memory_limit,
+            functions,
+            matrix,
+            ids,
+            space: Mutex::new(space),
+        })
+    }
+
+    /// The rows in a piece, if their ids are short.
+    pub(crate) fn piece_rows(&self) -> usize {
+        PIECE_BYTES / (self.schema.row_bytes() + 17)
+    }
+
+    pub(crate) fn extent(&self) -> Extent {
+        self.space.lock().extent
+    }
+
+    pub(crate) fn device_bytes(&self) -> u64 {
+        self.space.lock().columns.iter().map(|column| column.usable() as u64).sum()
+    }
+
+    /// Some rows' ids, numbered from 0.
+    pub(crate) fn ids(&self, rows: Range<u64>) -> lw_vector_ids {
+        let lw_vector_ids { kinds, low, high, text, .. } = self.ids;
+        lw_vector_ids {
+            kinds: kinds + rows.start,
+            low: low + 8 * rows.start,
+            high: high + 8 * rows.start,
+            text,
+            count: rows.end - rows.start,
+        }
+    }
+
+    /// Makes room for the rows before `end`, with `ids` as the last of them, and returns the place for their text.
+    pub(crate) fn reserve(&self, end: u64, ids: &IdColumns) -> Result<u64> {
+        if end > VectorIndex::MAX_ROWS {
+            return Err(Error::InvalidInput(format!(
+                "an index holds at most {} rows, with those that are deleted or replaced but not yet compacted",
+                VectorIndex::MAX_ROWS
+            )));
+        }
+        let uuid_rows = if ids.has_uuids() { end } else { 0 };
+        let mut space = self.space.lock();
+        let old = space.extent;
+        let new = Extent {
+            rows: old.rows.max(end),
+            uuid_rows: old.uuid_rows.max(uuid_rows),
+            text_bytes: old.text_bytes + ids.text().len() as u64,
+        };
+        let total = new.bytes(self.schema).iter().sum::<u64>() + id_table::BYTES_PER_ROW * new.rows;
+        if total > self.memory_limit {
+            return Err(DeviceError::MemoryLimit { bytes: self.memory_limit }.into());
+        }
+        if total > self.device.total_memory() {
+            return Err(DeviceError::OutOfMemory { bytes: total - self.device.total_memory() }.into());
+        }
+        for (column, bytes) in space.columns.iter_mut().zip(new.bytes(self.schema)) {
+            if bytes > column.usable() as u64 {
+                column.grow(with_slack(bytes) as usize)?;
+            }
+        }
+        space.extent = new;
+        Ok(old.text_bytes)
+    }
+
+    /// Writes rows from `first` on, on any stream of the device.
+    ///
+    /// # Safety
+    /// Nothing else uses these rows until that stream's work is done.
+    pub(crate) unsafe fn write(
+        &self,
+        stream: &Device,
+        first: u64,
+        ids: &IdColumns,
+        vectors: &[u8],
+    ) -> Result<()> {
+        assert_eq!(vectors.len(), ids.len() * self.schema.row_bytes());
+        let count = ids.len() as u64;
+        let (text_offset, to) = (self.reserve(first + count, ids)?, self.ids(first..first + count));
+        let vectors = View::from(vectors).on(stream)?;
+        // SAFETY: `reserve` made room in each column that is written, and the caller has the rows to itself.
+        unsafe {
+            raw::upload(stream, to.kinds, ids.kinds())?;
+            if ids.text().is_empty() {
+                raw::upload(stream, to.low, ids.low())?;
+            } else {
+                raw::upload(stream, to.low, &ids.low_with_text_at(text_offset))?;
+                raw::upload(stream, to.text + text_offset, ids.text())?;
+            }
+            raw::upload(stream, to.high, if ids.has_uuids() { ids.high() } else { &[] })?;
+            let place = self.functions.place_vectors.unwrap();
+            Ok(Queue::new(stream).call(|queue| place(queue, &self.matrix, first, count, vectors.as_ptr()))?)
+        }
+    }
+
+    /// Gives rows their automatic ids.
+    ///
+    /// # Safety
+    /// The runs ascend, and their rows are written. Nothing else uses them yet.
+    pub(crate) unsafe fn number(&self, runs: &[lw_vector_run]) -> Result<()> {
+        let (Some(first), Some(last)) = (runs.first(), runs.last()) else { return Ok(()) };
+        let (rows, runs) =
+            (last.first_row + last.count - first.first_row, View::from(runs).on(&self.device)?);
+        let number = self.functions.number_rows.unwrap();
+        // SAFETY: the caller vouches for the runs.
+        unsafe {
+            Ok(Queue::new(&self.device).call(|queue| {
+                number(queue, &self.ids, runs.as_ptr(), runs.len() as u64, first.first_row, rows)
+            })?)
+        }
+    }
+
+    /// Forgets what was written since the store had this extent, and gives back its memory.
+    ///
+    /// # Safety
+    /// Nothing reads those rows again.
+    pub(crate) unsafe fn cut_back(&self, extent: Extent) {
+        let mut space = self.space.lock();
+        space.extent = extent;
+        for (column, bytes) in space.columns.iter_mut().zip(extent.bytes(self.schema)) {
+            // SAFETY: the caller gives up the rows. If this fails, the memory only stays taken.
+            let _ = unsafe { column.shrink(with_slack(bytes) as usize) };
+        }
+    }
+
+    /// # Safety
+    /// The rows are written.
+    pub(crate) unsafe fn read_vectors(&self, rows: View<'_, u32>) -> Result<Vec<u8>> {
+        let gather = self.functions.gather_vectors.unwrap();
+        // SAFETY: the kernel fills a vector's bytes for each row.
+        unsafe {
+            self.gather(rows, rows.len() * self.schema.row_bytes(), |queue, from, out| {
+                gather(queue, &self.matrix, from, rows.len() as u64, out)
+            })
+        }
+    }
+
+    /// Stops early, after the id that takes their text past `most_text` bytes.
+    ///
+    /// # Safety
+    /// The rows are written.
+    pub(crate) unsafe fn read_ids(&self, rows: View<'_, u32>, most_text: usize) -> Result<IdColumns> {
+        let (gather_ids, gather_text) =
+            (self.functions.gather_ids.unwrap(), self.functions.gather_text.unwrap());
+        // SAFETY: the kernel fills an id for each row.
+        let mut ids: Vec<lw_vector_id> = unsafe {
+            self.gather(rows, rows.len(), |queue, from, out| {
+                gather_ids(queue, &self.ids, from, rows.len() as u64, out)
+            })
+        }?;
+        let (mut pieces, mut text_bytes) = (Vec::new(), 0);
+        ids.retain(|id| {
+            let has_room = text_bytes <= most_text;
+            if has_room && id.kind == u64::from(TEXT) {
+                pieces.extend([id.low, text_bytes as u64]);
+                text_bytes += place_of_text(id.low).1;
+            }
+            has_room
+        });
+        let count = pieces.len() as u64 / 2;
+        // SAFETY: the pieces are stored ids' own, and together fill the output.
+        let text = unsafe {
+            self.gather((&pieces).into(), text_bytes, |queue, from, out| {
+                gather_text(queue, &self.ids, from, count, out)
+            })
+        }?;
+        let corrupt = |cause: String| DeviceError::Corrupt(format!("a stored id has changed: {cause}"));
+        let (mut columns, mut text) =
+            (IdColumns::default(), str::from_utf8(&text).map_err(|error| corrupt(error.to_string()))?);
+        for id in ids {
+            if id.kind == u64::from(TEXT) {
+                let (own, rest) = text.split_at(place_of_text(id.low).1);
+                columns.push_text(own).map_err(corrupt)?;
+                text = rest;
+            } else {
+                columns.push_words(id.kind as u8, [id.low, id.high]);
+            }
+        }
+        Ok(columns)
+    }
+
+    /// # Safety
+    /// `call` is a kernel that reads the input, and fills `len` elements.
+    unsafe fn gather<I: Pod, T: Pod>(
+        &self,
+        input: View<'_, I>,
+        len: usize,
+        call: impl FnOnce(*const raw::ffi::lw_queue, *const I, *mut T) -> raw::ffi::lw_failure,
+    ) -> Result<Vec<T>> {
+        if len == 0 {
+            return Ok(Vec::new());
+        }
+        let input = input.on(&self.device)?;
+        // SAFETY: the caller vouches for the kernel.
+        unsafe {
+            let mut gathered = Buffer::<T>::uninitialized(&self.device, len)?;
+            let out = gathered.as_mut_ptr()?;
+            Queue::new(&self.device).call(|queue| call(queue, input.as_ptr(), out))?;
+            Ok(gathered.to_vec()?)
+        }
+    }
+
+    /// Runs one of the functions that give an array in scratch memory, and a count.
+    ///
+    /// # Safety
+    /// `call` is such a function, with valid arguments, and writes `len(count)` elements.
+    pub(crate) unsafe fn find<T: Pod>(
+        &self,
+        len: impl FnOnce(u64) -> u64,
+        call: impl FnOnce(*const raw::ffi::lw_queue, *mut *mut std::ffi::c_void, *mut u64) -> raw::ffi::lw_failure,
+    ) -> Result<(Buffer<T>, u64)> {
+        let (queue, mut array, mut found) = (Queue::new(&self.device), ptr::null_mut(), 0);
+        // SAFETY: the caller vouches for the function.
+        unsafe {
+            queue.call(|queue| call(queue, &mut array, &mut found))?;
+            Ok((queue.adopt(array, len(found) as usize), found))
+        }
+    }
+}

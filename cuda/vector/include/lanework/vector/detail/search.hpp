@@ -1,0 +1,114 @@
+// A search is a selection over distances that are never stored.
+#pragma once
+
+#include <lanework/select/detail/smallest.hpp>
+
+#if LW_CUDA
+#include <lanework/vector/detail/scan_batch.hpp>
+#include <lanework/vector/detail/scan_single.hpp>
+#else
+#include <lanework/vector/detail/scan_cpu.hpp>
+#endif
+
+namespace lanework::inline LW_BACKEND::vector {
+
+// A source for <lanework/select/detail/smallest.hpp>.
+struct Distances : AllPairs {
+  using Rank = vector::Rank;
+  static constexpr bool kIsStored = false;
+
+  LW_DEVICE Rank at(u64 list, u64 row) const {
+    if (rows.kind() == Element::bit) return rank<Element::bit>(list, row);
+    return rows.kind() == Element::f32 ? rank<Element::f32>(list, row) : rank<Element::f16>(list, row);
+  }
+
+  // In a batch, the draws of neighbouring threads share a row, and their suspects don't.
+  double candidate_cost() const {
+    return LW_CUDA && lists > 1 ? 6 : greater(selection::finishing_cost(lists) / rows.row_words, 1);
+  }
+
+  Distances part(u64 first, u64 count) const {
+    return {{rows, queries, allowed, metric, first_query + first, count, length}};
+  }
+
+  void keep(Queue queue, Candidates candidates) const {
+    if (rows.kind() == Element::bit) return scan<Element::bit>(queue, candidates);
+    rows.kind() == Element::f32 ? scan<Element::f32>(queue, candidates)
+                                : scan<Element::f16>(queue, candidates);
+  }
+
+  template <Element E>
+  void scan(Queue queue, Candidates candidates) const {
+#if LW_CUDA
+    (lists == 1 ? scan_single<E> : scan_batch<E>)(queue, *this, candidates);
+#else
+    scan_cpu<E>(queue, *this, candidates);
+#endif
+  }
+};
+
+inline Matrix place_queries(Queue queue, const lw_vector_search_batch& batch) {
+  Matrix queries{batch.stored};
+  if (queries.kind() == Element::f16) {
+    queries.element = LW_ELEMENT_F32;
+    queries.row_words *= 2;
+    queries.row_bytes *= 2;
+  }
+  const u64 rows = divide_up<u64>(batch.query_count, kGroupRows) * kGroupRows,
+            words = rows * queries.row_words;
+  queries.words = reinterpret_cast<u64>(queue.scratch<u64>(words + rows / 2));
+  queries.norms = queries.words + words * sizeof(u64);
+  place_vectors(queue, &queries, 0, batch.query_count, batch.queries);
+  return queries;
+}
+
+struct Answers : lw_vector_answers {
+  Answers(Queue queue, u64* starts, u64 total)
+      : lw_vector_answers{starts, queue.scratch<u32>(total), queue.scratch<double>(total), total} {}
+
+  LW_DEVICE void put(u64 place, Rank rank) const {
+    rows[place] = static_cast<u32>(selection::position_of(rank));
+    distances[place] = distance_of(rank);
+  }
+};
+
+// Sorted lists, end to end. Waits.
+inline Answers join(Queue queue, Candidates sorted, u64 lists) {
+  u64* offsets = offsets_of(queue, lists, [=] LW_LAMBDA(u64 list) { return sorted.counts[list]; });
+  const Answers answers(queue, offsets, queue.read(offsets + lists));
+  queue.for_each(answers.count, [=] LW_LAMBDA(u64 i) {
+    const u64 list = last_at_most(answers.offsets, lists, i);
+    answers.put(i, sorted.of(list)[i - answers.offsets[list]]);
+  });
+  return answers;
+}
+
+inline Answers nearest(Queue queue, Distances source, u64 k, double radius, u64 budget) {
+  const u64 lists = source.lists;
+  // Without a radius, every list is full, and goes straight to its place.
+  const bool is_cut = radius != INFINITY;
+  const Answers full(queue, queue.scratch<u64>(lists + 1), is_cut ? 0 : lists * k);
+  const Candidates best{is_cut ? queue.scratch<Rank>(lists * k) : nullptr, nullptr, full.offsets, nullptr, k};
+  selection::smallest(queue, source, k, budget, [=] LW_LAMBDA(u64 list, u64 place, Rank rank) {
+    if (best.ranks) return void(best.of(list)[place] = rank);
+    full.put(list * k + place, rank);
+    if (place == 0) full.offsets[list + 1] = (list + 1) * k;
+    if (place == 0 && list == 0) full.offsets[0] = 0;
+  });
+  if (!is_cut) return full;
+  queue.for_each(lists, [=] LW_LAMBDA(u64 list) {
+    best.counts[list] = partition_point(0, k, [&](u64 i) { return distance_of(best.of(list)[i]) <= radius; });
+  });
+  return join(queue, best, lists);
+}
+
+inline void search(Queue queue, const lw_vector_search_batch* batch, lw_vector_answers* answers) {
+  const Distances source{{Matrix{batch->stored}, place_queries(queue, *batch), RowSet{batch->allowed},
+                          static_cast<Metric>(batch->metric), 0, batch->query_count, batch->length}};
+  // The sum makes -0 into 0, which it equals but sorts before.
+  *answers = batch->k == 0 ? join(queue, selection::all_up_to(queue, source, encode_key(batch->radius + 0.0)),
+                                  source.lists)
+                           : nearest(queue, source, batch->k, batch->radius, batch->scratch_budget);
+}
+
+}  // namespace lanework::inline LW_BACKEND::vector
