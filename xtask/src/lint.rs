@@ -1,4 +1,4 @@
-//! Formatting and warnings, for Rust and C++.
+//! Formatting and warnings, for Rust, C++ and Python.
 
 use std::path::PathBuf;
 use std::process::Command;
@@ -6,6 +6,16 @@ use std::process::Command;
 use anyhow::Result;
 
 use crate::shell::{Run, cargo, cargo_in, command, files_under, host_compiler, install_from_pypi, root};
+
+const PYTHON_TOOLS: [&str; 7] = [
+    "ast_serialize==0.13.1",
+    "librt==0.17.0",
+    "mypy==2.5.0",
+    "mypy_extensions==1.2.0",
+    "pathspec==1.1.1",
+    "ruff==0.17.8",
+    "typing_extensions==4.16.0",
+];
 
 fn cpp_files(extensions: &[&str]) -> Result<Vec<PathBuf>> {
     Ok([files_under(&root().join("cuda"), extensions)?, files_under(&root().join("crates"), extensions)?]
@@ -22,6 +32,14 @@ fn clang_format() -> Result<Command> {
     Ok(format)
 }
 
+fn python_tool(arguments: &[&str]) -> Result<Command> {
+    let tools = install_from_pypi("python-lint", &PYTHON_TOOLS)?;
+    let mut tool = command(tools.join("bin").join(arguments[0]));
+    tool.env("PYTHONPATH", tools).env("RUFF_NO_CACHE", "true").args(&arguments[1..]);
+    tool.args(files_under(&root().join("crates"), &["py"])?);
+    Ok(tool)
+}
+
 /// For commands that link nothing, so that the build scripts needn't compile any C++.
 fn cargo_without_cpp(subcommand: &str) -> Command {
     let mut cargo = cargo_in("lint", subcommand);
@@ -31,12 +49,16 @@ fn cargo_without_cpp(subcommand: &str) -> Command {
 
 pub fn format() -> Result<()> {
     cargo("fmt").arg("--all").run()?;
+    python_tool(&["ruff", "format", "--quiet"])?.run()?;
     clang_format()?.arg("-i").run()
 }
 
 pub fn check() -> Result<()> {
     cargo("fmt").args(["--all", "--check"]).run()?;
     clang_format()?.args(["--dry-run", "--Werror"]).run()?;
+    python_tool(&["ruff", "format", "--check"])?.run()?;
+    python_tool(&["ruff", "check"])?.run()?;
+    python_tool(&["mypy", "--strict", "--ignore-missing-imports", "--cache-dir=/dev/null"])?.run()?;
     for features in [None, Some("--all-features")] {
         cargo_without_cpp("clippy").args(features).args(["--all-targets", "--", "-D", "warnings"]).run()?;
     }

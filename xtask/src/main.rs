@@ -49,7 +49,7 @@ enum Task {
         #[arg(long, default_value_t = 2000)]
         seeds: u64,
     },
-    /// Run rustfmt, clippy, rustdoc, clang-format and the C++ compiler's warnings
+    /// Run rustfmt, clippy, rustdoc, clang-format, the C++ compiler's warnings, ruff and mypy
     Lint {
         /// Format the sources instead
         #[arg(long)]
@@ -59,6 +59,12 @@ enum Task {
     Pack,
     /// Install cuCollections and CUB's top-k, and run them beside the cuckoo map and ours
     Peers {
+        /// Passed on to `lanework-bench run`, such as `--json FILE`
+        #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
+        arguments: Vec<String>,
+    },
+    /// Install faiss-cpu, and run its flat indexes beside the vector index on the CPU
+    Faiss {
         /// Passed on to `lanework-bench run`, such as `--json FILE`
         #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
         arguments: Vec<String>,
@@ -116,6 +122,7 @@ fn main() -> Result<()> {
             }
         }
         Task::Peers { arguments } => peers::compare(&Cuda::find_or_install()?, &arguments),
+        Task::Faiss { arguments } => peers::compare_with_faiss(&arguments),
         Task::Pack => pack::pack(&Cuda::find_or_install()?),
     }
 }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use crate::cuda::{self, Cuda};
-use crate::shell::{Run, build_folder, command, install_from_pypi};
+use crate::shell::{Run, build_folder, cargo, command, install_from_pypi};
 
 /// A program in `cuda/bench/peers`, and where its library's headers are.
 struct Peer {
@@ -58,4 +58,16 @@ pub fn compare(cuda: &Cuda, arguments: &[String]) -> Result<()> {
         build_folder().join("peers").display()
     );
     Ok(())
+}
+
+pub fn compare_with_faiss(arguments: &[String]) -> Result<()> {
+    cargo("run")
+        .env(
+            "PYTHONPATH",
+            install_from_pypi("faiss", &["faiss-cpu==1.16.1", "numpy==2.4.6", "packaging==26.4"])?,
+        )
+        .args(["--release", "--package", "lanework-bench", "--", "run", "vector.bits", "vector.f32"])
+        .args(["--device", "cpu", "--size", "20", "--peer", "crates/bench/peers/faiss_flat.py"])
+        .args(arguments)
+        .run()
 }
