@@ -47,14 +47,12 @@ LW_DEVICE void sort_in_block([[maybe_unused]] Block<Threads> block, Rank* ranks,
     block.template each_held<kBlockRanks>(count, [&](Item item) {
       const Rank rank = held[item] = ranks[item.index];
       const u32 other = (item.index & -width) ^ width;
-      // Of equal ranks, those of the first run come first.
-      const bool is_second = item.index & width;
+      const u32 limit = lesser(other + width, count);
+      // Only absent ranks can be equal. Of those, the first run's come first.
+      const Rank before = rank - ((item.index & width) == 0 && rank == kAbsent<Rank>);
       u32 end = other;
-      for (u32 step = width; step != 0; step /= 2) {
-        const u32 probe = end + step - 1;
-        if (probe < lesser(other + width, count) && (is_second ? ranks[probe] <= rank : ranks[probe] < rank))
-          end += step;
-      }
+      for (u32 step = width; step != 0; step /= 2)
+        end += end + step <= limit && ranks[end + step - 1] <= before ? step : 0;
       places[item] = (item.index & ~width) + (end - other);
     });
     block.sync();

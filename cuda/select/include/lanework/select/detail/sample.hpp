@@ -36,11 +36,14 @@ struct Plan {
     if (length <= kShortList || plan.draws < 4 * taken || plan.capacity >= length)
       return {.stride = 0, .draws = 0, .groups = 0, .lanes = 0, .bounding_group = 0, .capacity = length};
     plan.lanes = LW_CUDA && lists < 32 ? 32 : 1;
-    const u64 busy = LW_CUDA ? lesser(plan.draws / 2, (1 << 17) / lists) / plan.lanes : 0;
-    plan.groups = static_cast<u32>(power_of_two_from(greater(lesser(busy, 1024), 8 * taken)));
+    const u64 busy = LW_CUDA ? lesser(plan.draws, (1 << 17) / lists) / plan.lanes : 0;
+    plan.groups = greater(static_cast<u32>(power_of_two_from(lesser(busy, 1024))), groups_for(taken));
     plan.bounding_group = taken - 1;
     return plan;
   }
+
+  // So many that the smallest draws seldom share one.
+  static LW_ANYWHERE u32 groups_for(u32 taken) { return power_of_two_from(8 * taken); }
 
   // May lie past the end, for the last draw.
   LW_ANYWHERE u64 position(u64 draw) const {
@@ -63,7 +66,13 @@ void bound_by_minima(Queue queue, u64 lists, Plan plan, const Rank* minima, SetB
   using Room = Rank[kBlockRanks];
   for_each_block<Room, Threads>(queue, lists, [=] LW_LAMBDA(Block<Threads> block, Room & room, u64 list) {
     block.each(plan.groups, [&](u32 group) { room[group] = minima[list * plan.groups + group]; });
-    sort_in_block(block, room, plan.groups);
+    // More groups than the bound needs were only there to keep the device busy.
+    const u32 groups = Plan::groups_for(plan.bounding_group + 1);
+    block.each(groups, [&](u32 group) {
+      for (u32 other = group + groups; other < plan.groups; other += groups)
+        room[group] = lesser(room[group], room[other]);
+    });
+    sort_in_block(block, room, groups);
     block.each(1, [&](u32) { set_bound(list, room[plan.bounding_group]); });
   });
 }
@@ -100,8 +109,20 @@ void bound_by_sample(Queue queue, Source source, Plan plan, Rank* minima, Candid
 #endif
     if (lane == 0) minima[list * plan.groups + group] = least;
   };
-  queue.for_each(source.lists * plan.groups * plan.lanes, draw_group,
-                 divide_up<u64>(plan.groups << 12, plan.draws));
+  const u64 threads = source.lists * plan.groups * plan.lanes;
+#if LW_CUDA
+  // Small blocks spread a few draws over all the multiprocessors, each of which misses its page cache only so
+  // fast.
+  if (threads < 1 << 15) {
+    queue.launch<64, 1>(threads, [=] LW_LAMBDA(u64 thread) {
+      if (thread < threads) draw_group(thread);
+    });
+  } else {
+    queue.for_each(threads, draw_group);
+  }
+#else
+  queue.for_each(threads, draw_group, divide_up<u64>(plan.groups << 12, plan.draws));
+#endif
 
   if (source.lists <= 256) return bound_by_minima<1024>(queue, source.lists, plan, minima, set_bound);
   bound_by_minima<256>(queue, source.lists, plan, minima, set_bound);

@@ -19,7 +19,7 @@ struct SelectRoom {
 template <class Rank, u32 Threads, class At>
 LW_DEVICE void select_in_block(Block<Threads> block, SelectRoom<Rank, Threads>& room, u32 k, u64 count,
                                Rank bound, const At& at) {
-  const u32 most = lesser(2 * k + 32, kBlockRanks);
+  const u32 most = lesser(k + k / 4 + 64, kBlockRanks);
   const Rank high = narrow_in_block(block, room.radix, Window<Rank>::of(count, bound), k, count, at,
                                     [&](const Window<Rank>& window) { return window.up_to <= most; })
                         .span.high;

@@ -24,33 +24,83 @@ LW_DEVICE double bit_distance(Metric metric, u32 in_query, u32 in_row, u32 in_bo
   return root == static_cast<u32>(root) ? (root - both) / root : 1 - sqrt(both * both / product);
 }
 
-// A product that is rounded by itself. That of two floats is exact, and needs no such care.
-LW_DEVICE double squared(double value) {
+// An even element and an odd one, which have sums of their own. A product of two floats is exact, so fusing
+// it with a sum changes nothing, but `unfused_square` is for differences.
 #if LW_CUDA
-  return __dmul_rn(value, value);
+struct Doubles {
+  double at[2];
+
+  LW_DEVICE double operator[](u32 i) const { return at[i]; }
+  LW_DEVICE Doubles operator-(Doubles other) const { return {at[0] - other[0], at[1] - other[1]}; }
+  LW_DEVICE Doubles operator*(Doubles other) const { return {at[0] * other[0], at[1] * other[1]}; }
+  LW_DEVICE void operator+=(Doubles other) { *this = {at[0] + other[0], at[1] + other[1]}; }
+};
+
+LW_DEVICE Doubles widened(FloatPair pair) { return {pair.first, pair.second}; }
+LW_DEVICE Doubles unfused_square(Doubles value) {
+  return {__dmul_rn(value[0], value[0]), __dmul_rn(value[1], value[1])};
+}
 #else
-  return value * value;
+using Doubles = RegisterOf<double, 16>::type;
+
+inline Doubles widened(FloatPair pair) {
+#ifdef __x86_64__
+  return _mm_cvtps_pd(_mm_castsi128_ps(_mm_cvtsi64_si128(bit_cast<long long>(pair))));
+#else
+  return Doubles{pair.first, pair.second};
 #endif
 }
+inline Doubles unfused_square(Doubles value) { return value * value; }
+#endif
 
-// Calls `add(lane, query element, row element)`. The even and the odd elements have a lane each.
-template <Element E, class Add>
-LW_DEVICE void for_each_element(const u64* query, const u64* row, u32 row_words, Add add) {
+// Floats are summed in a fixed order, which one thread or several can follow: a row is cut into strands of
+// equal length, whose sums are then added in turn.
+inline constexpr u32 kStrands = LW_CUDA ? 8 : 1;
+
+struct FloatSums {
+  // Under l2 these are the squared differences, and the others stay 0.
+  double products, query_squares, row_squares;
+
+  LW_DEVICE void add(const FloatSums& more) {
+    products += more.products;
+    query_squares += more.query_squares;
+    row_squares += more.row_squares;
+  }
+
+  LW_DEVICE double distance(Metric metric) const {
+    if (metric == Metric::l2) return products;
+    // Unlike negation, this gives no -0, which would sort before 0.
+    if (metric == Metric::dot) return 0.0 - products;
+    const double squares = query_squares * row_squares;
+    return squares == 0 ? 1 : lesser(greater(1 - products / sqrt(squares), 0), 2);
+  }
+};
+
+template <Element E>
+LW_DEVICE FloatSums sum_strand(Metric metric, const u64* query, const u64* row, u32 row_words, u32 strand) {
+  Doubles products{}, query_squares{}, row_squares{};
+  const u32 length = divide_up(row_words, kStrands);
+  const auto walk = [&](auto add) {
 #if LW_CUDA
 #pragma unroll 4
 #endif
-  for (u32 word = 0; word < row_words; ++word) {
-    LW_UNROLL
-    for (u32 part = 0; part < kQueryWords<E>; ++part) {
-      const FloatPair ours = floats_of<Element::f32>(query[(word * kQueryWords<E> + part) * kGroupRows]);
-      const FloatPair theirs = floats_of<E>(row[word * kGroupRows], part);
-      add(0, ours.first, theirs.first);
-      add(1, ours.second, theirs.second);
+    for (u32 word = strand * length; word < lesser((strand + 1) * length, row_words); ++word) {
+      LW_UNROLL
+      for (u32 part = 0; part < kQueryWords<E>; ++part) {
+        add(widened(floats_of<Element::f32>(query[(word * kQueryWords<E> + part) * kGroupRows])),
+            widened(floats_of<E>(row[word * kGroupRows], part)));
+      }
     }
+  };
+  if (metric == Metric::l2) {
+    walk([&](Doubles a, Doubles b) { products += unfused_square(a - b); });
+  } else {
+    walk([&](Doubles a, Doubles b) { products += a * b, query_squares += a * a, row_squares += b * b; });
   }
+  return {products[0] + products[1], query_squares[0] + query_squares[1], row_squares[0] + row_squares[1]};
 }
 
-// There is one copy of this, so that no caller's compiler options can round it differently.
+// On the CPU there is one copy of this, so that no caller's compiler options can round it differently.
 template <Element E>
 LW_OUT_OF_LINE double distance(Metric metric, const u64* query, const u64* row, u32 row_words) {
   if constexpr (E == Element::bit) {
@@ -62,21 +112,11 @@ LW_OUT_OF_LINE double distance(Metric metric, const u64* query, const u64* row, 
     }
     return bit_distance(metric, in_query, in_row, in_both);
   } else {
-    double sum[2] = {}, query_squares[2] = {}, row_squares[2] = {};
-    if (metric == Metric::l2) {
-      for_each_element<E>(query, row, row_words,
-                          [&](u32 lane, double a, double b) { sum[lane] += squared(a - b); });
-      return sum[0] + sum[1];
-    }
-    for_each_element<E>(query, row, row_words, [&](u32 lane, double a, double b) {
-      sum[lane] += a * b;
-      query_squares[lane] += a * a;
-      row_squares[lane] += b * b;
-    });
-    // Unlike negation, this gives no -0, which would sort before 0.
-    if (metric == Metric::dot) return 0.0 - (sum[0] + sum[1]);
-    const double squares = (query_squares[0] + query_squares[1]) * (row_squares[0] + row_squares[1]);
-    return squares == 0 ? 1 : lesser(greater(1 - (sum[0] + sum[1]) / sqrt(squares), 0), 2);
+    FloatSums sums{};
+    LW_NO_UNROLL
+    for (u32 strand = 0; strand < lesser(row_words, kStrands); ++strand)
+      sums.add(sum_strand<E>(metric, query, row, row_words, strand));
+    return sums.distance(metric);
   }
 }
 

@@ -7,10 +7,12 @@
 #include <cmath>
 #include <lanework/core/atomic.hpp>
 #include <lanework/core/byte_strings.hpp>
-#include <lanework/core/queue.hpp>
+#include <lanework/tile/block.hpp>
 
 #if LW_CUDA
 #include <cuda_fp16.h>
+#elif defined(__x86_64__)
+#include <immintrin.h>
 #endif
 
 namespace lanework::inline LW_BACKEND::vector {
@@ -39,7 +41,12 @@ struct FloatPair {
 };
 
 #if !LW_CUDA
-// A finite half in the low bits of a word, or of each lane. It meets no subnormal float, as those are slow.
+template <class T, u32 Size>
+struct RegisterOf {
+  typedef T type __attribute__((vector_size(Size)));
+};
+
+// A finite half in the low bits of each lane. It meets no subnormal float, as those are slow.
 template <class Floats, class Words>
 [[gnu::always_inline]] inline void widen_half(const Words& half, Floats& value) {
   const Floats if_normal = __builtin_bit_cast(Floats, ((half & 0x7fff) << 13) + (112 << 23));
@@ -59,10 +66,9 @@ LW_DEVICE FloatPair floats_of(u64 word, [[maybe_unused]] u32 part = 0) {
 #if LW_CUDA
     return bit_cast<FloatPair>(__half22float2(bit_cast<__half2>(halves)));
 #else
-    FloatPair pair;
-    widen_half(halves, pair.first);
-    widen_half(halves >> 16, pair.second);
-    return pair;
+    RegisterOf<float, 8>::type pair;
+    widen_half(RegisterOf<u32, 8>::type{halves, halves >> 16}, pair);
+    return bit_cast<FloatPair>(pair);
 #endif
   }
 }
@@ -70,22 +76,32 @@ LW_DEVICE FloatPair floats_of(u64 word, [[maybe_unused]] u32 part = 0) {
 // Some of the rows.
 struct RowSet : lw_vector_row_set {
   // A bit for each of the rows from `row` to the next multiple of 32.
-  LW_DEVICE u32 from(u64 row) const {
+  LW_DEVICE u32 from(u64 wide_row) const {
+    const u32 row = static_cast<u32>(wide_row);
     return ((row / 32 < count ? at_address<const u32>(words)[row / 32] : 0) ^ flip) >> row % 32;
   }
   LW_DEVICE bool has(u64 row) const { return from(row) & 1; }
 };
 
 template <Element E>
-LW_DEVICE float norm_of(const Matrix& matrix, u64 row) {
-  double squares = 0;
-  for (u32 word = 0; word < matrix.row_words; ++word) {
-    for (u32 part = 0; part < kQueryWords<E>; ++part) {
-      const auto [a, b] = floats_of<E>(matrix.word(row, word), part);
-      squares += double{a} * a + double{b} * b;
+void set_norms(Queue queue, Matrix matrix, u64 first, u64 count) {
+  // A few wide rows, such as a query, would keep a thread each for a long time.
+  const u32 lanes = LW_CUDA && count < 4096 ? 32 : 1;
+  const auto set_norm = [=] LW_LAMBDA(u64 i) {
+    const u64 row = first + i / lanes;
+    double squares = 0;
+    for (u32 word = static_cast<u32>(i % lanes); word < matrix.row_words; word += lanes) {
+      for (u32 part = 0; part < kQueryWords<E>; ++part) {
+        const auto [a, b] = floats_of<E>(matrix.word(row, word), part);
+        squares += double{a} * a + double{b} * b;
+      }
     }
-  }
-  return static_cast<float>(sqrt(squares));
+#if LW_CUDA
+    if (lanes > 1) squares = reduce_in_warp(squares, [](double a, double b) { return a + b; });
+#endif
+    if (i % lanes == 0) matrix.norm(row) = static_cast<float>(sqrt(squares));
+  };
+  queue.for_each(count * lanes, set_norm, divide_up(1u << 16, matrix.row_words));
 }
 
 inline void place_vectors(Queue queue, const lw_vector_matrix* raw, u64 first, u64 count, const u8* vectors) {
@@ -99,13 +115,8 @@ inline void place_vectors(Queue queue, const lw_vector_matrix* raw, u64 first, u
     for (u32 byte = 0; left < 8 && byte < left; ++byte) bits |= u64{vector.data[8 * word + byte]} << 8 * byte;
     matrix.word(first + row, word) = bits;
   });
-  if (matrix.kind() == Element::bit) return;
-  const auto set_norm = [=] LW_LAMBDA(u64 i) {
-    const u64 row = first + i;
-    matrix.norm(row) = matrix.kind() == Element::f32 ? norm_of<Element::f32>(matrix, row)
-                                                     : norm_of<Element::f16>(matrix, row);
-  };
-  queue.for_each(count, set_norm, divide_up(1 << 16, matrix.row_words));
+  if (matrix.kind() == Element::f32) set_norms<Element::f32>(queue, matrix, first, count);
+  if (matrix.kind() == Element::f16) set_norms<Element::f16>(queue, matrix, first, count);
 }
 
 inline void gather_vectors(Queue queue, const lw_vector_matrix* raw, const u32* rows, u64 count,

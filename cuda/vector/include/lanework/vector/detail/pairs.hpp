@@ -11,6 +11,9 @@ namespace lanework::inline LW_BACKEND::vector {
 using Rank = selection::WideRank;
 using Candidates = selection::Candidates<Rank>;
 
+LW_DEVICE Rank rank_at(double distance, u64 row) {
+  return selection::rank_of<Rank>(encode_key(distance), row);
+}
 LW_DEVICE double distance_of(Rank rank) { return decode_key<double>(selection::key_of(rank)); }
 
 // List `i` is the query `first_query + i`, and its elements are the rows.
@@ -20,22 +23,25 @@ struct AllPairs {
   Metric metric;
   u64 first_query, lists, length;
 
-  template <Element E>
-  LW_DEVICE Rank rank(u64 list, u64 row) const {
-    if (!allowed.has(row)) return selection::kAbsent<Rank>;
-    const double exact = distance<E>(metric, queries.row(first_query + list), rows.row(row), rows.row_words);
-    return selection::rank_of<Rank>(encode_key(exact), row);
-  }
+  LW_DEVICE const u64* query(u64 list) const { return queries.row(first_query + list); }
 
   // A scan may suspect its own padding.
+  LW_DEVICE bool counts(u64 list, u64 row) const { return list < lists && row < length && allowed.has(row); }
+
   template <Element E>
-  LW_OUT_OF_LINE void offer(const Candidates& candidates, u64 list, u64 row) const {
-    if (list < lists && row < length) candidates.offer(list, rank<E>(list, row));
+  LW_DEVICE Rank rank(u64 list, u64 row) const {
+    return rank_at(distance<E>(metric, query(list), rows.row(row), rows.row_words), row);
   }
 
-  // Two bits, for an even row and the next.
-  LW_DEVICE u32 allowed_pair(u64 row) const {
-    return row >= length ? 0 : allowed.from(row) & (row + 1 < length ? 3 : 1);
+  template <Element E>
+  LW_DEVICE void offer(const Candidates& candidates, u64 list, u64 row) const {
+    if (counts(list, row)) candidates.offer(list, rank<E>(list, row));
+  }
+
+  // A bit for each of the rows from `row` to the next multiple of 32, which may be past the last.
+  LW_DEVICE u32 allowed_from(u32 row) const {
+    const u32 left = static_cast<u32>(length) - lesser(row, static_cast<u32>(length));
+    return allowed.from(row) & (left < 32 ? (1u << left) - 1 : kMax<u32>);
   }
 
   // Zero past the last word or list.

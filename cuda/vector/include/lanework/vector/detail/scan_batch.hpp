@@ -1,37 +1,43 @@
-// Several queries on a GPU, with tensor cores as the screen. Floats go in as halves of length 1.
+// Several queries on a GPU, with tensor cores as the screen. Floats go in as halves, scaled to length 1
+// unless they are stored as halves.
 //
 // A warp keeps some narrow rows in its registers, while the queries stream past from L1. Wide rows don't fit,
 // so a warp keeps their products with 64 queries instead, and neighbouring warps share the rows.
 #pragma once
 
-#include <lanework/vector/detail/pairs.hpp>
+#include <lanework/vector/detail/suspects.hpp>
 #include <lanework/vector/detail/tensor.hpp>
 
 namespace lanework::inline LW_BACKEND::vector {
 
-inline constexpr u32 kBatchThreads = 128, kBatchWarps = kBatchThreads / 32;
+inline constexpr u32 kBatchThreads = 128;
 
 // A count is used as the subnormal float that its bits are, which saves converting it. These make up for
 // that.
 inline constexpr float kCountScale = 0x1p100f, kCountUnit = 0x1p-49f;
 
-// The queries as operands: by tile, then by step, then by lane. A step is one instruction's share of the
-// width.
+// The queries as operands: by panel, then by step, then by tile, then by lane. A step is one instruction's
+// share of the width, and a panel is the tiles that a warp multiplies at once.
 struct Operands {
   const u64* words;
   const QueryTerms* terms;
-  u32 tiles, steps;
+  u32 steps;
 
+  // For the first tile of a panel.
   LW_DEVICE const u64* of(u32 tile) const { return words + u64{tile} * steps * 32 + lane_in_warp(); }
+  LW_DEVICE const Chunk<QueryTerms>* terms_of(u32 tile) const {
+    return reinterpret_cast<const Chunk<QueryTerms>*>(terms + tile * kTileQueries) + lane_in_warp() % 4;
+  }
 };
 
-template <Element E>
+template <Element E, u32 PanelTiles>
 Operands prepare_operands(Queue queue, AllPairs pairs, Candidates candidates, u32 tiles, u32 steps) {
   u64* words = queue.scratch<u64>(u64{tiles} * (steps * 32 + kTileQueries));
   QueryTerms* terms = reinterpret_cast<QueryTerms*>(words + u64{tiles} * steps * 32);
   queue.for_each(u64{tiles} * steps * 32, [=] LW_LAMBDA(u64 i) {
-    const u64 list = i / 32 / steps * kTileQueries + i % 32 / 4;
-    const u32 word = static_cast<u32>(i / 32 % steps * 4 + i % 4);
+    constexpr u32 kPanelQueries = PanelTiles * kTileQueries;
+    const u64 list = i / 4 / kPanelQueries / steps * kPanelQueries + i / 4 % kPanelQueries;
+    const u32 word = static_cast<u32>(i / 4 / kPanelQueries % steps * 4 + i % 4);
     const float norm = E == Element::bit ? 0 : pairs.query_norm(list);
     words[i] = E == Element::bit ? pairs.query_word(list, word)
                                  : halves_of(floats_of<Element::f32>(pairs.query_word(list, 2 * word)),
@@ -43,54 +49,8 @@ Operands prepare_operands(Queue queue, AllPairs pairs, Candidates candidates, u3
     terms[list] = E == Element::bit ? QueryTerms{scale * kCountScale, least * kCountUnit}
                                     : QueryTerms{scale == 0 ? 0 : scale * norm, least};
   });
-  return {words, terms, tiles, steps};
+  return {words, terms, steps};
 }
-
-struct Suspect {
-  u32 list, row;
-};
-
-// Suspects wait until there is one for each lane, as an exact distance takes a warp as long for one as
-// for 32.
-template <Element E>
-class Suspects {
- public:
-  LW_DEVICE Suspects(const AllPairs& pairs, const Candidates& candidates)
-      : pairs_(pairs), candidates_(candidates) {}
-
-  // Takes `suspect(i)` for each bit `i` of each lane's `hits`.
-  template <class SuspectOf>
-  LW_DEVICE void add(u32 hits, SuspectOf suspect) {
-    for (u32 lanes; (lanes = __ballot_sync(~0u, hits != 0)) != 0; hits &= hits - 1) {
-      if (hits != 0)
-        waiting()[count_ + count_bits(lanes & ((1u << lane_in_warp()) - 1))] = suspect(lowest_bit(hits));
-      count_ += count_bits(lanes);
-      if (count_ >= 32) check();
-    }
-  }
-
-  // Checks the last 32, or all.
-  LW_DEVICE void check() {
-    const u32 taken = lesser(count_, 32);
-    count_ -= taken;
-    __syncwarp();
-    if (lane_in_warp() < taken) {
-      const Suspect mine = waiting()[count_ + lane_in_warp()];
-      pairs_.offer<E>(candidates_, mine.list, mine.row);
-    }
-    __syncwarp();
-  }
-
- private:
-  static LW_DEVICE Suspect* waiting() {
-    __shared__ Suspect of_warp[kBatchWarps][64];
-    return of_warp[threadIdx.x / 32];
-  }
-
-  const AllPairs& pairs_;
-  const Candidates& candidates_;
-  u32 count_ = 0;
-};
 
 // A lane's share of a warp's rows: two from each of `Tiles` tiles.
 template <Element E, u32 Tiles>
@@ -104,16 +64,20 @@ class WarpRows {
         row_(static_cast<u32>(first_row) + lane_in_warp() / 4 * 2),
         words_(pairs.rows.row(row_)) {
     LW_UNROLL
-    for (u32 tile = 0; tile < Tiles; ++tile)
-      allowed_ |= pairs.allowed_pair(row_ + tile * kTileRows) << 2 * tile;
+    for (u32 tile = 0; tile < Tiles; tile += 2) {
+      const u32 bits = pairs.allowed_from(row_ + tile * kTileRows);
+      allowed_ |= ((bits & 3) | (bits >> kTileRows & 3) << 2) << 2 * tile;
+    }
     if constexpr (!kIsBits) {
       const auto screen = FloatScreen::for_unit_halves(pairs.metric, pairs.rows.width);
       LW_UNROLL
       for (u32 i = 0; i < 2 * Tiles; ++i) {
         const float norm = is_allowed(i) ? pairs.rows.norm(row(i)) : 0;
         terms_[i] = is_allowed(i) ? screen.row(norm) : RowTerms::never();
-        terms_[i].gain *= FloatScreen::is_tame(norm) ? norm : 0;
-        inverses_[i] = FloatScreen::inverse(norm);
+        if constexpr (E == Element::f32) {
+          terms_[i].gain *= FloatScreen::is_tame(norm) ? norm : 0;
+          inverses_[i] = FloatScreen::inverse(norm);
+        }
       }
     }
   }
@@ -123,15 +87,18 @@ class WarpRows {
   template <Load L>
   LW_DEVICE Chunk<u64> operand(u32 tile, u32 step) const {
     const u32 quarter = step * 4 + lane_in_warp() % 4;
-    if constexpr (kIsBits) return load<L>(tile, quarter);
-    const Chunk<u64> low = load<L>(tile, E == Element::f32 ? 2 * quarter : quarter);
-    const Chunk<u64> high = E == Element::f32 ? load<L>(tile, 2 * quarter + 1) : low;
-    Chunk<u64> halves;
-    LW_UNROLL
-    for (u32 i = 0; i < 2; ++i)
-      halves.at[i] =
-          halves_of(floats_of<E>(low.at[i], 0), floats_of<E>(high.at[i], 1), inverses_[2 * tile + i]);
-    return halves;
+    if constexpr (E == Element::f32) {
+      const Chunk<u64> low = load<L>(tile, 2 * quarter), high = load<L>(tile, 2 * quarter + 1);
+      const auto halves = [&](u32 i) {
+        return halves_of(floats_of<E>(low.at[i]), floats_of<E>(high.at[i]), inverses_[2 * tile + i]);
+      };
+      return {halves(0), halves(1)};
+    } else {
+      // The instruction wants these words' halves in another order. Without an operation here, the compiler
+      // moves them again before every use.
+      const Chunk<u64> words = load<L>(tile, quarter);
+      return {is_allowed(2 * tile) ? words.at[0] : 0, is_allowed(2 * tile + 1) ? words.at[1] : 0};
+    }
   }
 
   // For bits. `counts` are the rows' products with all ones.
@@ -142,22 +109,27 @@ class WarpRows {
                                      : RowTerms::never().bias;
   }
 
-  LW_DEVICE void screen(const Products (&sums)[Tiles], const Operands& operands, u32 query_tile,
-                        Suspects<E>& suspects) const {
-    const u32 list = query_tile * kTileQueries + lane_in_warp() % 4 * 2;
-    const auto queries = *reinterpret_cast<const Chunk<QueryTerms>*>(operands.terms + list);
-    const auto passes = [&](u32 i, u32 query) {
-      const float product = bit_cast<float>(sums[i / 2].of[i % 2][query]);
-      return is_suspect(kIsBits ? product : product * terms_[i].gain, terms_[i].bias, queries.at[query]);
-    };
-    bool any = false;
+  // `terms` are this lane's, for the tile.
+  LW_DEVICE void screen(const Products (&sums)[Tiles], const Chunk<QueryTerms>* terms, u32 query_tile,
+                        auto& suspects) const {
+    const auto queries = bit_cast<Chunk<QueryTerms>>(__ldg(reinterpret_cast<const uint4*>(terms)));
+    float scores[2][2 * Tiles], best[2];
     LW_UNROLL
-    for (u32 i = 0; i < 4 * Tiles; ++i) any |= passes(i / 2, i % 2);
-    if (!__any_sync(~0u, any)) return;
+    for (u32 n = 0; n < 4 * Tiles; ++n) {
+      const u32 i = n / 2, query = n % 2;
+      const float product = bit_cast<float>(sums[i / 2].of[i % 2][query]);
+      scores[query][i] =
+          fmaf(kIsBits ? product : product * terms_[i].gain, queries.at[query].scale, terms_[i].bias);
+      best[query] = i == 0 ? scores[query][i] : fmaxf(best[query], scores[query][i]);
+    }
+    // Sums of halves can't overflow, so only an excluded row can score NaN.
+    if (!__any_sync(~0u, best[0] >= queries.at[0].least || best[1] >= queries.at[1].least)) return;
     u32 hits = 0;
     LW_UNROLL
-    for (u32 i = 0; i < 4 * Tiles; ++i) hits |= u32{passes(i / 2, i % 2)} << i;
-    suspects.add(hits, [&](u32 i) { return Suspect{list + i % 2, row(i / 2)}; });
+    for (u32 n = 0; n < 4 * Tiles; ++n) hits |= scores[n % 2][n / 2] >= queries.at[n % 2].least ? 1 << n : 0;
+    suspects.add(hits, [&](u32 n) {
+      return Suspect{query_tile * kTileQueries + lane_in_warp() % 4 * 2 + n % 2, row(n / 2)};
+    });
   }
 
  private:
@@ -182,7 +154,7 @@ class WarpRows {
 
 template <Element E, u32 Tiles, u32 Steps>
 LW_DEVICE void screen_narrow(WarpRows<E, Tiles> rows, const Operands& operands, u32 first_tile, u32 end_tile,
-                             Suspects<E>& suspects) {
+                             Suspects<E, false>& suspects) {
   constexpr bool kIsBits = E == Element::bit;
   if (rows.are_all_excluded()) return;
   Chunk<u64> held[Steps][Tiles];
@@ -197,8 +169,9 @@ LW_DEVICE void screen_narrow(WarpRows<E, Tiles> rows, const Operands& operands, 
     rows.set_counts(counts);
   }
   const u64* queries = operands.of(first_tile);
+  const Chunk<QueryTerms>* terms = operands.terms_of(first_tile);
   LW_NO_UNROLL
-  for (u32 tile = first_tile; tile < end_tile; ++tile, queries += Steps * 32) {
+  for (u32 tile = first_tile; tile < end_tile; ++tile, queries += Steps * 32, terms += kTileQueries / 2) {
     u64 ours[Steps];
     LW_UNROLL
     for (u32 step = 0; step < Steps; ++step) ours[step] = __ldg(queries + step * 32);
@@ -206,7 +179,7 @@ LW_DEVICE void screen_narrow(WarpRows<E, Tiles> rows, const Operands& operands, 
     LW_UNROLL
     for (u32 i = 0; i < Steps * Tiles; ++i)
       multiply<kIsBits>(sums[i % Tiles], held[i / Tiles][i % Tiles], ours[i / Tiles]);
-    rows.screen(sums, operands, tile, suspects);
+    rows.screen(sums, terms, tile, suspects);
   }
 }
 
@@ -217,36 +190,36 @@ void scan_narrow(Queue queue, AllPairs pairs, Candidates candidates) {
   constexpr u32 kMostTiles = (160 << 10) / (Steps * 32 * sizeof(u64) + kTileQueries * sizeof(QueryTerms));
   const u32 tiles = static_cast<u32>(divide_up<u64>(pairs.lists, kTileQueries));
   const u32 per_pass = divide_up(tiles, divide_up(tiles, kMostTiles));
-  const Operands operands = prepare_operands<E>(queue, pairs, candidates, tiles, Steps);
+  const Operands operands = prepare_operands<E, 1>(queue, pairs, candidates, tiles, Steps);
   // More turns for each warp leave fewer lanes idle in its last check.
   const u64 shares = divide_up<u64>(pairs.length, Rows::kRows),
             turns = lesser<u64>(divide_up<u64>(shares, 1 << 15), 16);
   for (u32 first = 0; first < tiles; first += per_pass) {
     const u32 end = lesser(first + per_pass, tiles);
     queue.launch<kBatchThreads, BlocksPerSm>(divide_up(shares, turns) * 32, [=] LW_LAMBDA(u64 thread) {
-      Suspects<E> suspects(pairs, candidates);
+      Suspects<E, false> suspects(pairs, candidates);
       for (u64 share = thread / 32 * turns, last = lesser(share + turns, shares); share < last; ++share)
         screen_narrow<E, Tiles, Steps>(Rows(pairs, share * Rows::kRows), operands, first, end, suspects);
-      suspects.check();
+      suspects.check_all();
     });
   }
 }
 
 template <Element E, u32 Tiles, u32 QueryTiles>
 LW_DEVICE void screen_wide(WarpRows<E, Tiles> rows, const Operands& operands, u32 first_tile,
-                           Suspects<E>& suspects) {
+                           Suspects<E, true>& suspects) {
   constexpr bool kIsBits = E == Element::bit;
   if (rows.are_all_excluded()) return;
   Products sums[QueryTiles][Tiles] = {}, counts[Tiles] = {};
   const u64* queries = operands.of(first_tile);
 #pragma unroll 2
-  for (u32 step = 0; step < operands.steps; ++step) {
+  for (u32 step = 0; step < operands.steps; ++step, queries += QueryTiles * 32) {
     Chunk<u64> theirs[Tiles];
     LW_UNROLL
     for (u32 i = 0; i < Tiles; ++i) theirs[i] = rows.template operand<Load::settled>(i, step);
     LW_UNROLL
     for (u32 tile = 0; tile < QueryTiles; ++tile) {
-      const u64 ours = __ldg(queries + (tile * operands.steps + step) * 32);
+      const u64 ours = __ldg(queries + tile * 32);
       LW_UNROLL
       for (u32 i = 0; i < Tiles; ++i) multiply<kIsBits>(sums[tile][i], theirs[i], ours);
     }
@@ -256,7 +229,7 @@ LW_DEVICE void screen_wide(WarpRows<E, Tiles> rows, const Operands& operands, u3
   if constexpr (kIsBits) rows.set_counts(counts);
   LW_UNROLL
   for (u32 tile = 0; tile < QueryTiles; ++tile)
-    rows.screen(sums[tile], operands, first_tile + tile, suspects);
+    rows.screen(sums[tile], operands.terms_of(first_tile + tile), first_tile + tile, suspects);
 }
 
 template <Element E>
@@ -264,15 +237,16 @@ void scan_wide(Queue queue, AllPairs pairs, Candidates candidates, u32 steps) {
   constexpr u32 kTiles = 2, kQueryTiles = 8;
   using Rows = WarpRows<E, kTiles>;
   const u32 panels = static_cast<u32>(divide_up<u64>(pairs.lists, kQueryTiles * kTileQueries));
-  const Operands operands = prepare_operands<E>(queue, pairs, candidates, panels * kQueryTiles, steps);
-  queue.launch<kBatchThreads, 3>(
+  const Operands operands =
+      prepare_operands<E, kQueryTiles>(queue, pairs, candidates, panels * kQueryTiles, steps);
+  queue.launch<kBatchThreads, E == Element::bit ? 3 : 4>(
       divide_up<u64>(pairs.length, Rows::kRows) * panels * 32, [=] LW_LAMBDA(u64 thread) {
         const u64 first_row = thread / 32 / panels * Rows::kRows;
         if (first_row >= pairs.length) return;
-        Suspects<E> suspects(pairs, candidates);
+        Suspects<E, true> suspects(pairs, candidates);
         screen_wide<E, kTiles, kQueryTiles>(Rows(pairs, first_row), operands,
                                             thread / 32 % panels * kQueryTiles, suspects);
-        suspects.check();
+        suspects.check_all();
       });
 }
 
@@ -280,7 +254,7 @@ template <Element E>
 void scan_batch(Queue queue, AllPairs pairs, Candidates candidates) {
   const u32 steps = divide_up(pairs.rows.width, E == Element::bit ? 256 : 16);
   if constexpr (E == Element::bit) {
-    if (steps == 1) return scan_narrow<E, 4, 1, 7>(queue, pairs, candidates);
+    if (steps == 1) return scan_narrow<E, 4, 1, 6>(queue, pairs, candidates);
     if (steps == 2) return scan_narrow<E, 4, 2, 5>(queue, pairs, candidates);
   }
   if (steps <= 4) return scan_narrow<E, E == Element::bit ? 4 : 2, 4, 4>(queue, pairs, candidates);

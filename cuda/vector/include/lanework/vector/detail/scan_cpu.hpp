@@ -6,16 +6,7 @@
 #include <lanework/vector/detail/pairs.hpp>
 #include <string_view>
 
-#ifdef __x86_64__
-#include <immintrin.h>
-#endif
-
 namespace lanework::inline LW_BACKEND::vector {
-
-template <class T, u32 Size>
-struct RegisterOf {
-  typedef T type __attribute__((vector_size(Size)));
-};
 
 // Registers are passed by reference, as their calling convention depends on the instruction set.
 template <u32 Size>
@@ -51,11 +42,13 @@ struct Registers {
 #define LW_AVX512 gnu::target("avx2,fma,popcnt,avx512f,avx512dq,avx512bw,avx512vl")
 #define LW_AVX512_COUNTS gnu::target("avx2,fma,popcnt,avx512f,avx512dq,avx512bw,avx512vl,avx512vpopcntdq")
 
+// With no instruction that counts bits, each half of a byte looks up its count in these 16 bytes.
+inline constexpr u64 kLowCounts = 0x0302020102010100, kHighCounts = 0x0403030203020201,
+                     kNibbles = 0x0f0f0f0f0f0f0f0f;
+
 struct Avx2 : Registers<32> {
-  // Each half of a byte looks up its count.
   [[LW_AVX2]] static void add_counts(Words& sums, const Words& bits) {
-    constexpr u64 kLow = 0x0302020102010100, kHigh = 0x0403030203020201, kNibbles = 0x0f0f0f0f0f0f0f0f;
-    const __m256i counts = __m256i(Words{kLow, kHigh, kLow, kHigh});
+    const __m256i counts = __m256i(Words{kLowCounts, kHighCounts, kLowCounts, kHighCounts});
     const __m256i in_bytes = _mm256_add_epi8(_mm256_shuffle_epi8(counts, __m256i(bits & kNibbles)),
                                              _mm256_shuffle_epi8(counts, __m256i(bits >> 4 & kNibbles)));
     sums += Words(_mm256_sad_epu8(in_bytes, _mm256_setzero_si256()));
@@ -67,13 +60,23 @@ struct Avx2 : Registers<32> {
 };
 
 struct Avx512 : Registers<64> {
-  [[LW_AVX512_COUNTS]] static void add_counts(Words& sums, const Words& bits) {
-    sums += Words(_mm512_popcnt_epi64(__m512i(bits)));
+  [[LW_AVX512]] static void add_counts(Words& sums, const Words& bits) {
+    const __m512i counts = __m512i(Words{kLowCounts, kHighCounts, kLowCounts, kHighCounts, kLowCounts,
+                                         kHighCounts, kLowCounts, kHighCounts});
+    const __m512i in_bytes = _mm512_add_epi8(_mm512_shuffle_epi8(counts, __m512i(bits & kNibbles)),
+                                             _mm512_shuffle_epi8(counts, __m512i(bits >> 4 & kNibbles)));
+    sums += Words(_mm512_sad_epu8(in_bytes, _mm512_setzero_si512()));
   }
   [[LW_AVX512]] static bool any(const Counts& lanes) {
     return _mm512_test_epi32_mask(__m512i(lanes), __m512i(lanes)) != 0;
   }
   [[LW_AVX512]] static void take_roots(Floats& lanes) { lanes = _mm512_maskz_sqrt_ps(0xffff, lanes); }
+};
+
+struct Avx512WithCounts : Avx512 {
+  [[LW_AVX512_COUNTS]] static void add_counts(Words& sums, const Words& bits) {
+    sums += Words(_mm512_popcnt_epi64(__m512i(bits)));
+  }
 };
 #endif
 
@@ -232,7 +235,7 @@ LW_DEFINE_SLAB_KERNEL(with_baseline, Registers<16>, gnu::flatten)
 #ifdef __x86_64__
 LW_DEFINE_SLAB_KERNEL(with_avx2, Avx2, gnu::flatten, LW_AVX2)
 LW_DEFINE_SLAB_KERNEL(with_avx512, Avx512, gnu::flatten, LW_AVX512)
-LW_DEFINE_SLAB_KERNEL(with_avx512_counts, Avx512, gnu::flatten, LW_AVX512_COUNTS)
+LW_DEFINE_SLAB_KERNEL(with_avx512_counts, Avx512WithCounts, gnu::flatten, LW_AVX512_COUNTS)
 #endif
 #undef LW_DEFINE_SLAB_KERNEL
 
@@ -245,9 +248,8 @@ SlabKernel choose_kernel(u64 lists) {
                           __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl");
   if constexpr (E == Element::bit) {
     if (has_avx512 && __builtin_cpu_supports("avx512vpopcntdq")) return with_avx512_counts<E>(lists);
-  } else {
-    if (has_avx512) return with_avx512<E>(lists);
   }
+  if (has_avx512) return with_avx512<E>(lists);
   if (has_avx2) return with_avx2<E>(lists);
 #endif
   return with_baseline<E>(lists);

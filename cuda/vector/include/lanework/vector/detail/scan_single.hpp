@@ -1,7 +1,7 @@
 // One query on a GPU, at the speed of memory. A thread walks pairs of rows, 16 bytes at a time.
 #pragma once
 
-#include <lanework/vector/detail/pairs.hpp>
+#include <lanework/vector/detail/suspects.hpp>
 
 namespace lanework::inline LW_BACKEND::vector {
 
@@ -45,11 +45,11 @@ LW_DEVICE void screen_pairs(const AllPairs& pairs, const Candidates& candidates,
                             u32 first_row) {
   // A single word is loaded only for rows that have no more.
   const u32 row_words = Words == 1 ? 1 : pairs.rows.row_words;
-  const u64 *query = pairs.queries.row(pairs.first_query), *rows = pairs.rows.row(first_row);
+  const u64 *query = pairs.query(0), *rows = pairs.rows.row(first_row);
   u32 allowed = 0;
   LW_UNROLL
-  for (u32 i = 0; i < Pairs; ++i) allowed |= pairs.allowed_pair(u64{first_row} + 2 * Threads * i) << 2 * i;
-  if (allowed == 0) return;
+  for (u32 i = 0; i < Pairs; ++i) allowed |= (pairs.allowed_from(first_row + 2 * Threads * i) & 3) << 2 * i;
+  if (!__any_sync(~0u, allowed != 0)) return;
 
   Tally<E> tallies[2 * Pairs];
   LW_NO_UNROLL
@@ -60,7 +60,7 @@ LW_DEVICE void screen_pairs(const AllPairs& pairs, const Candidates& candidates,
       LW_UNROLL
       for (u32 i = 0; i < Pairs; ++i) {
         const u64* at = rows + 2 * Threads * i * row_words + (first_word + j) * kGroupRows;
-        if (first_word + j < row_words && (Pairs == 1 || (allowed >> 2 * i & 3) != 0))
+        if (first_word + j < row_words && (allowed >> 2 * i & 3) != 0)
           loaded[j][i] = atomic::load_chunk<Load::streamed>(reinterpret_cast<const Chunk<u64>*>(at));
       }
     }
@@ -76,18 +76,20 @@ LW_DEVICE void screen_pairs(const AllPairs& pairs, const Candidates& candidates,
     }
   }
 
-  const auto row = [&](u32 i) { return u64{first_row} + i / 2 * 2 * Threads + i % 2; };
-  u32 suspects = 0;
+  const auto row = [&](u32 i) { return first_row + i / 2 * 2 * Threads + i % 2; };
+  u32 hits = 0;
   LW_UNROLL
-  for (u32 i = 0; i < 2 * Pairs; ++i) suspects |= u32{tallies[i].passes(pairs, row(i), terms)} << i;
-  for (suspects &= allowed; suspects != 0; suspects &= suspects - 1)
-    pairs.offer<E>(candidates, 0, row(lowest_bit(suspects)));
+  for (u32 i = 0; i < 2 * Pairs; ++i) {
+    // Bits have no norm to load, so testing them all is quicker than choosing.
+    if (E == Element::bit || (allowed >> i & 1)) hits |= u32{tallies[i].passes(pairs, row(i), terms)} << i;
+  }
+  Suspects<E, true> suspects(pairs, candidates);
+  suspects.add(hits & allowed, [&](u32 i) { return Suspect{0, row(i)}; });
+  suspects.check_all();
 }
 
 template <Element E, u32 Pairs, u32 Words>
 void scan_single_as(Queue queue, AllPairs pairs, Candidates candidates, const QueryTerms* terms) {
-  // Bits alone can tally rows past the last, as they have no norms to load.
-  static_assert(Pairs == 1 || E == Element::bit);
   constexpr u32 kThreads = 256, kBlockRows = 2 * Pairs * kThreads;
   queue.launch<kThreads, Pairs * Words <= 4 ? 6 : 4>(
       divide_up<u64>(pairs.length, kBlockRows) * kThreads, [=] LW_LAMBDA(u64) {

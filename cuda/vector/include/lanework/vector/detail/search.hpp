@@ -18,6 +18,7 @@ struct Distances : AllPairs {
   static constexpr bool kIsStored = false;
 
   LW_DEVICE Rank at(u64 list, u64 row) const {
+    if (!allowed.has(row)) return selection::kAbsent<Rank>;
     if (rows.kind() == Element::bit) return rank<Element::bit>(list, row);
     return rows.kind() == Element::f32 ? rank<Element::f32>(list, row) : rank<Element::f16>(list, row);
   }
@@ -102,13 +103,23 @@ inline Answers nearest(Queue queue, Distances source, u64 k, double radius, u64 
   return join(queue, best, lists);
 }
 
+// A `k` of 0 keeps them all.
+inline Answers within(Queue queue, Distances source, u64 k, double radius) {
+  // The sum makes -0 into 0, which it equals but sorts before.
+  const Candidates all = selection::all_up_to(queue, source, encode_key(radius + 0.0));
+  if (k != 0)
+    queue.for_each(source.lists, [=] LW_LAMBDA(u64 list) { all.counts[list] = lesser(all.counts[list], k); });
+  return join(queue, all, source.lists);
+}
+
 inline void search(Queue queue, const lw_vector_search_batch* batch, lw_vector_answers* answers) {
   const Distances source{{Matrix{batch->stored}, place_queries(queue, *batch), RowSet{batch->allowed},
                           static_cast<Metric>(batch->metric), 0, batch->query_count, batch->length}};
-  // The sum makes -0 into 0, which it equals but sorts before.
-  *answers = batch->k == 0 ? join(queue, selection::all_up_to(queue, source, encode_key(batch->radius + 0.0)),
-                                  source.lists)
-                           : nearest(queue, source, batch->k, batch->radius, batch->scratch_budget);
+  // A huge `k` beside a radius is only a cap, and the radius is likely to keep far fewer.
+  const bool is_cap =
+      batch->radius != INFINITY && source.lists * batch->k > batch->scratch_budget / sizeof(Rank);
+  *answers = batch->k == 0 || is_cap ? within(queue, source, batch->k, batch->radius)
+                                     : nearest(queue, source, batch->k, batch->radius, batch->scratch_budget);
 }
 
 }  // namespace lanework::inline LW_BACKEND::vector
