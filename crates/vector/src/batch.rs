@@ -122,8 +122,9 @@ impl<'a> Batch<'a> {
     }
 
     /// Deletes the rows with these ids, where there are any.
-    pub fn delete(&mut self, ids: impl IntoIterator<Item = impl Into<Id>>) {
+    pub fn delete(&mut self, ids: impl IntoIterator<Item = impl Into<Id>>) -> Result<()> {
         self.deletes.push((self.mark().extent.rows, IdColumns::of(ids)));
+        Ok(())
     }
 
     /// Makes the batch durable, if the index has a file, and then visible.

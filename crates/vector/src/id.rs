@@ -43,6 +43,15 @@ impl Id {
         Self(Form::Uuid(bytes))
     }
 
+    /// The bytes of its text.
+    pub fn text_len(&self) -> usize {
+        match &self.0 {
+            Form::Number(number) => number.checked_ilog10().unwrap_or(0) as usize + 1,
+            Form::Uuid(_) | Form::UpperUuid(_) => uuid::fmt::Hyphenated::LENGTH,
+            Form::Text(text) => text.len(),
+        }
+    }
+
     /// The number, if the id is one.
     pub fn as_number(&self) -> Option<u64> {
         if let Form::Number(number) = self.0 { Some(number) } else { None }

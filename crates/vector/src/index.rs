@@ -193,7 +193,7 @@ impl VectorIndex {
     /// A batch of one [`Batch::delete`].
     pub fn delete(&self, ids: impl IntoIterator<Item = impl Into<Id>>) -> Result<Receipt> {
         let mut batch = self.batch()?;
-        batch.delete(ids);
+        batch.delete(ids)?;
         batch.commit()
     }
 

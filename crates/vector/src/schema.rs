@@ -39,6 +39,19 @@ impl Element {
 
 impl Metric {
     pub(crate) const ALL: [Self; 5] = [Self::Hamming, Self::Tanimoto, Self::Cosine, Self::L2, Self::Dot];
+
+    /// The radius that takes in just the rows with at least this similarity, which is 1 less their distance. Unlike
+    /// `1.0 - 0.9`, it takes in a similarity of exactly 9 in 10.
+    ///
+    /// # Errors
+    /// Unless the metric is Tanimoto or cosine.
+    pub fn radius_of_similarity(self, similarity: f64) -> Result<f64> {
+        match self {
+            // The margin covers the rounding of both numbers. Two different ratios of bit counts are much further apart.
+            Self::Tanimoto | Self::Cosine => Ok(1.0 - similarity + f64::EPSILON),
+            _ => Err(Error::InvalidInput(format!("{self} has no similarity: give a radius"))),
+        }
+    }
 }
 
 impl fmt::Display for Element {

@@ -43,8 +43,7 @@ impl<'a> Search<'a> {
         Self { k: None, bound: Bound::Radius(radius), among: Among::All }
     }
 
-    /// Under Tanimoto and cosine, every row whose similarity, which is 1 less its distance, is at least this. Unlike
-    /// `within(1.0 - 0.9)`, it takes in a similarity of exactly 9 in 10.
+    /// Every row within [`Metric::radius_of_similarity`].
     pub fn min_similarity(similarity: f64) -> Self {
         Self { k: None, bound: Bound::Similarity(similarity), among: Among::All }
     }
@@ -72,13 +71,7 @@ impl<'a> Search<'a> {
                 Err(Error::InvalidInput("a search's bound can't be NaN".into()))
             }
             Bound::Radius(radius) => Ok(radius),
-            // The margin covers the rounding of both numbers. Two different ratios of bit counts are far further apart.
-            Bound::Similarity(least) if matches!(metric, Metric::Tanimoto | Metric::Cosine) => {
-                Ok(1.0 - least + f64::EPSILON)
-            }
-            Bound::Similarity(_) => {
-                Err(Error::InvalidInput(format!("{metric} has no similarity: give a radius")))
-            }
+            Bound::Similarity(least) => metric.radius_of_similarity(least),
         }
     }
 

@@ -74,8 +74,13 @@ impl Store {
             per_backend!(ffi::lw_vector_cpu, ffi::lw_vector_cuda);
         // SAFETY: the function gives the address of a constant.
         let functions = unsafe { &*table.choose(device)?() };
-        let column = || Region::new(device, with_slack(device.total_memory().min(memory_limit)) as usize);
-        let columns = [column()?, column()?, column()?, column()?, column()?, column()?];
+        // Addresses run out too, so a column takes only as many as it could ever fill.
+        let (limit, row_bytes) =
+            (device.total_memory().min(memory_limit), schema.row_bytes().next_multiple_of(8) as u64);
+        let rows = VectorIndex::MAX_ROWS.min(limit / (row_bytes + id_table::BYTES_PER_ROW));
+        let most = Extent { rows, uuid_rows: rows, text_bytes: limit }.bytes(schema);
+        let column = |i: usize| Region::new(device, with_slack(most[i]) as usize);
+        let columns = [column(0)?, column(1)?, column(2)?, column(3)?, column(4)?, column(5)?];
         let [words, norms, kinds, low, high, text] = columns.each_ref().map(Region::address);
         let matrix = lw_vector_matrix {
             words,

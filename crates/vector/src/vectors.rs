@@ -11,7 +11,6 @@ use crate::{Element, Error, Result, Schema};
 
 /// One vector.
 #[derive(Debug, Clone, PartialEq)]
-#[non_exhaustive]
 pub enum Vector {
     /// Bits, packed as [`Vectors::bits`] takes them.
     Bits(Vec<u8>),
@@ -33,12 +32,9 @@ impl Vector {
 
 /// The vectors of a write or a search.
 #[derive(Debug, Clone)]
-pub struct Vectors<'a>(Input<'a>);
-
-#[derive(Debug, Clone)]
-enum Input<'a> {
-    Bits(Layout<'a, u8>),
-    Floats(Layout<'a, f32>),
+pub struct Vectors<'a> {
+    bits: Layout<'a, u8>,
+    floats: Layout<'a, f32>,
 }
 
 #[derive(Debug, Clone)]
@@ -58,38 +54,53 @@ impl<'a> Vectors<'a> {
     /// Each takes whole bytes. Its first bit is the highest of its first byte, as with `numpy.packbits`, and the spare bits
     /// of its last byte are zero.
     pub fn bits(width: usize, bytes: impl Into<View<'a, u8>>) -> Self {
-        Self(Input::Bits(Layout::Flat { width, stride: width.div_ceil(8), elements: bytes.into() }))
+        Self {
+            bits: Layout::Flat { width, stride: width.div_ceil(8), elements: bytes.into() },
+            floats: Layout::NONE,
+        }
     }
 
     /// Vectors of `dimensions` floats, end to end, on the host or the device.
     pub fn floats(dimensions: usize, floats: impl Into<View<'a, f32>>) -> Self {
-        Self(Input::Floats(Layout::Flat { width: dimensions, stride: dimensions, elements: floats.into() }))
+        Self {
+            floats: Layout::Flat { width: dimensions, stride: dimensions, elements: floats.into() },
+            bits: Layout::NONE,
+        }
     }
 
     /// Codes that each have a slice of their own, packed as for [`Vectors::bits`].
     pub fn bit_rows<R: AsRef<[u8]> + ?Sized + 'a>(rows: impl IntoIterator<Item = &'a R>) -> Self {
-        Self(Input::Bits(Layout::Rows(rows.into_iter().map(R::as_ref).collect())))
+        Self { bits: Layout::Rows(rows.into_iter().map(R::as_ref).collect()), floats: Layout::NONE }
     }
 
     /// Vectors that each have a slice of their own.
     pub fn float_rows<R: AsRef<[f32]> + ?Sized + 'a>(rows: impl IntoIterator<Item = &'a R>) -> Self {
-        Self(Input::Floats(Layout::Rows(rows.into_iter().map(R::as_ref).collect())))
+        Self { floats: Layout::Rows(rows.into_iter().map(R::as_ref).collect()), bits: Layout::NONE }
+    }
+
+    /// Vectors that are all bits or all floats.
+    pub fn of(vectors: impl IntoIterator<Item = &'a Vector>) -> Self {
+        let (mut codes, mut floats) = (Vec::new(), Vec::new());
+        for vector in vectors {
+            match vector {
+                Vector::Bits(bytes) => codes.push(bytes.as_slice()),
+                Vector::Floats(values) => floats.push(values.as_slice()),
+            }
+        }
+        Self { bits: Layout::Rows(codes), floats: Layout::Rows(floats) }
     }
 
     /// The number of vectors, once their shape is known to be the schema's.
     pub(crate) fn count(&self, schema: Schema) -> Result<usize> {
         let width = schema.width();
-        match (&self.0, schema.element()) {
-            (Input::Bits(layout), Element::Bit) => layout.count(width, "bits", schema.row_bytes(), "bytes"),
-            (Input::Floats(layout), Element::F32 | Element::F16) => {
-                layout.count(width, "dimensions", width, "dimensions")
-            }
-            (Input::Bits(_), _) => {
-                Err(Error::InvalidInput("the index holds floats, but the vectors are bits".into()))
-            }
-            (Input::Floats(_), _) => {
-                Err(Error::InvalidInput("the index holds bits, but the vectors are floats".into()))
-            }
+        let mismatch = |held, given| {
+            Err(Error::InvalidInput(format!("the index holds {held}, but the vectors are {given}")))
+        };
+        match schema.element() {
+            Element::Bit if self.floats.is_given() => mismatch("bits", "floats"),
+            Element::Bit => self.bits.count(width, "bits", schema.row_bytes(), "bytes"),
+            _ if self.bits.is_given() => mismatch("floats", "bits"),
+            _ => self.floats.count(width, "dimensions", width, "dimensions"),
         }
     }
 
@@ -101,10 +112,10 @@ impl<'a> Vectors<'a> {
         rows: Range<usize>,
     ) -> Result<Cow<'a, [u8]>> {
         let (first, width) = (rows.start, schema.width());
-        match &self.0 {
-            Input::Bits(layout) => {
+        match schema.element() {
+            Element::Bit => {
                 let (bytes, spare) =
-                    (layout.on_host(device, rows)?, (1 << (8 * schema.row_bytes() - width)) - 1);
+                    (self.bits.on_host(device, rows)?, (1 << (8 * schema.row_bytes() - width)) - 1);
                 match bytes.chunks(schema.row_bytes()).position(|code| code[code.len() - 1] & spare != 0) {
                     Some(row) => {
                         Err(Error::bad_row(first + row, format!("a bit is set past the index's {width}")))
@@ -112,8 +123,8 @@ impl<'a> Vectors<'a> {
                     None => Ok(bytes),
                 }
             }
-            Input::Floats(layout) => {
-                let floats = layout.on_host(device, rows)?;
+            Element::F32 | Element::F16 => {
+                let floats = self.floats.on_host(device, rows)?;
                 let is_half = schema.element() == Element::F16;
                 // From here on, a float rounds to an infinite half.
                 let limit = if is_half { 65520.0 } else { f32::INFINITY };
@@ -138,14 +149,17 @@ impl<'a> Vectors<'a> {
 
 impl<'a> From<&'a Vector> for Vectors<'a> {
     fn from(vector: &'a Vector) -> Self {
-        match vector {
-            Vector::Bits(bytes) => Self::bit_rows([bytes]),
-            Vector::Floats(floats) => Self::float_rows([floats]),
-        }
+        Self::of([vector])
     }
 }
 
 impl<'a, T: Pod> Layout<'a, T> {
+    const NONE: Self = Self::Rows(Vec::new());
+
+    fn is_given(&self) -> bool {
+        !matches!(self, Self::Rows(rows) if rows.is_empty())
+    }
+
     fn count(&self, width: usize, unit: &str, stride: usize, stride_unit: &str) -> Result<usize> {
         let wrong = |row, given, wanted, unit| {
             Err(Error::bad_row(row, format!("it has {given} {unit}, and the index's vectors have {wanted}")))

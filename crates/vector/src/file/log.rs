@@ -1,7 +1,8 @@
 //! Appending to the file.
 
 use std::fs::{self, File, Permissions};
-use std::os::unix::fs::{FileExt, PermissionsExt};
+use std::io;
+use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt, fchown};
 use std::path::Path;
 
 use bytemuck::Pod;
@@ -20,6 +21,11 @@ const COMPACTING: &str = "compacting";
 pub(crate) struct Log {
     locked: Locked,
     end: u64,
+    /// Where the file ended at its last good sync.
+    synced_end: u64,
+    /// Whether a sync has failed since. The system reports a lost page only once, so a later sync would prove nothing about
+    /// the records before.
+    has_failed_sync: bool,
     /// Whether the file may go on past `end`. It must be cut before anything more is written.
     has_stray_bytes: bool,
     /// Whether a crash could still bring back the file that this one replaced.
@@ -35,7 +41,15 @@ pub(crate) struct Successor {
 
 impl Log {
     fn over(locked: Locked, end: u64) -> Self {
-        Self { locked, end, has_stray_bytes: false, has_unsynced_name: false, record: Vec::new() }
+        Self {
+            locked,
+            end,
+            synced_end: end,
+            has_failed_sync: false,
+            has_stray_bytes: false,
+            has_unsynced_name: false,
+            record: Vec::new(),
+        }
     }
 
     fn start(locked: Locked, header: &Header) -> Result<Self> {
@@ -60,20 +74,21 @@ impl Log {
         let mut log = Self::start(Locked::new(file, path, real_path)?, header)?;
         log.sync()?;
         name.persist_noclobber(path).map_err(|error| failed(error.error))?;
-        log.locked.sync_folder()?;
+        log.locked.sync_folder().inspect_err(|_| drop(fs::remove_file(path)))?;
         Ok(log)
     }
 
     /// Goes on after the commit that ends at `end`, and clears away what a crash left.
     pub(crate) fn resume(locked: Locked, end: u64) -> Result<Self> {
         let _ = fs::remove_file(locked.sibling(COMPACTING));
-        // The last writer may have died between its compaction's rename and the sync after it.
+        // The last writer may have died before a sync, of its last batch or of its compaction's rename.
         let mut log = Self {
             has_stray_bytes: locked.source().len()? > end,
             has_unsynced_name: true,
             ..Self::over(locked, end)
         };
         log.cut_stray_bytes()?;
+        log.sync()?;
         Ok(log)
     }
 
@@ -98,7 +113,7 @@ impl Log {
     }
 
     pub(crate) fn sync(&mut self) -> Result<()> {
-        self.locked.file.sync_data().map_err(Error::io(&self.locked.path))?;
+        self.sync_data()?;
         if self.has_unsynced_name {
             self.locked.sync_folder()?;
             self.has_unsynced_name = false;
@@ -110,30 +125,41 @@ impl Log {
     pub(crate) fn cut_back(&mut self, end: u64) {
         self.has_stray_bytes |= end < self.end;
         self.end = end;
+        self.has_failed_sync &= end > self.synced_end;
+        self.synced_end = self.synced_end.min(end);
         let _ = self.cut_stray_bytes();
     }
 
     pub(crate) fn start_successor(&self, header: &Header) -> Result<Successor> {
         let name = self.locked.sibling(COMPACTING);
-        let failed = Error::io(&name);
+        let (failed, _) = (Error::io(&name), fs::remove_file(&name));
         let file = File::options().read(true).write(true).create_new(true).open(&name).map_err(&failed)?;
         let name = TempPath::try_from_path(&name).map_err(&failed)?;
-        self.locked
-            .file
-            .metadata()
-            .and_then(|old| file.set_permissions(old.permissions()))
-            .map_err(&failed)?;
+        let old = self.locked.file.metadata().map_err(&failed)?;
+        // Only root may give a file away, and only root would otherwise lock its owner out.
+        let _ =
+            fchown(&file, Some(old.uid()), Some(old.gid())).or_else(|_| fchown(&file, None, Some(old.gid())));
+        file.set_permissions(old.permissions()).map_err(&failed)?;
         Ok(Successor {
             log: Self::start(Locked::new(file, &self.locked.path, self.locked.real_path.clone())?, header)?,
             name,
         })
     }
 
+    fn sync_data(&mut self) -> Result<()> {
+        let earlier = || io::Error::other("part of this batch may not have reached the disk");
+        let synced = if self.has_failed_sync { Err(earlier()) } else { self.locked.file.sync_data() };
+        self.has_failed_sync = synced.is_err() && self.end > self.synced_end;
+        synced.map_err(Error::io(&self.locked.path))?;
+        self.synced_end = self.end;
+        Ok(())
+    }
+
     fn cut_stray_bytes(&mut self) -> Result<()> {
         if self.has_stray_bytes {
             // With no sync, a crash could mix the old bytes with the ones that come next.
-            let file = &self.locked.file;
-            file.set_len(self.end).and_then(|()| file.sync_data()).map_err(Error::io(&self.locked.path))?;
+            self.locked.file.set_len(self.end).map_err(Error::io(&self.locked.path))?;
+            self.sync_data()?;
             self.has_stray_bytes = false;
         }
         Ok(())

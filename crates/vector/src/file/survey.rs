@@ -15,6 +15,14 @@ use crate::{Error, Result};
 pub(super) struct Span {
     pub(super) bytes: Range<u64>,
     pub(super) first_row: u64,
+    /// A checksum of their frames, by which the second pass knows that it reads what the first did.
+    frames: u32,
+}
+
+fn with_frame(checksum: u32, record: &[u8]) -> u32 {
+    let mut hasher = crc32fast::Hasher::new_with_initial(checksum);
+    hasher.update(&record[..FRAME_BYTES]);
+    hasher.finalize()
 }
 
 pub(super) struct Survey {
@@ -81,8 +89,14 @@ impl Survey {
                 reader.seek_relative(frame.payload_bytes.into()).map_err(&failed)?;
             }
             match self.spans.last_mut() {
-                Some(span) if end - span.bytes.start <= PIECE_BYTES as u64 => span.bytes.end = end,
-                _ => self.spans.push(Span { bytes: offset..end, first_row: rows }),
+                Some(span) if end - span.bytes.start <= PIECE_BYTES as u64 => {
+                    (span.bytes.end, span.frames) = (end, with_frame(span.frames, &bytes))
+                }
+                _ => self.spans.push(Span {
+                    bytes: offset..end,
+                    first_row: rows,
+                    frames: with_frame(0, &bytes),
+                }),
             }
             if frame.kind == ROWS {
                 // Room is made by this count, so the file must really be that large.
@@ -104,12 +118,16 @@ impl Survey {
         let mut bytes = std::mem::take(&mut contents.bytes);
         source.read(span.bytes.start, (span.bytes.end - span.bytes.start) as usize, &mut bytes)?;
         contents.clear();
-        let mut offset = span.bytes.start;
+        let (mut offset, mut frames) = (span.bytes.start, 0);
         while offset < span.bytes.end {
             let record = &bytes[(offset - span.bytes.start) as usize..];
             offset += self
                 .decode(record, offset, span.first_row, contents)
                 .map_err(|cause| source.damaged(offset, cause))?;
+            frames = with_frame(frames, record);
+        }
+        if frames != span.frames {
+            return Err(source.damaged(span.bytes.start, "the file changed while it was being read"));
         }
         contents.bytes = bytes;
         Ok(())

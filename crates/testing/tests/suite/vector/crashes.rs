@@ -33,7 +33,7 @@ fn last_batch(index: &VectorIndex) -> Result<u64> {
 
 fn write_batch(index: &VectorIndex, n: u64) -> Result<()> {
     let mut batch = index.batch()?;
-    batch.delete(ids_of_batch(n - 1).last());
+    batch.delete(ids_of_batch(n - 1).last())?;
     batch.upsert(ids_of_batch(n), Vectors::bits(64, &n.to_le_bytes().repeat(3001)))?;
     batch.commit().map(drop)
 }

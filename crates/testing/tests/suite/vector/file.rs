@@ -41,7 +41,7 @@ fn write_sample(path: &PathBuf) -> Result<Vec<(u64, Rows)>> {
     index.add(Vectors::bits(12, &[6, 96, 7, 112]))?;
     states.push(state()?);
     let mut batch = index.batch()?;
-    batch.delete(["gone", "2"]);
+    batch.delete(["gone", "2"])?;
     batch.upsert([1], Vectors::bits(12, &[8, 128]))?;
     batch.commit()?;
     states.push(state()?);

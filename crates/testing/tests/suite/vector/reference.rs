@@ -39,14 +39,6 @@ pub fn distance(metric: Metric, query: &Vector, row: &Vector) -> f64 {
     }
 }
 
-pub fn vectors(all: &[Vector]) -> Vectors<'_> {
-    let bits =
-        all.iter().filter_map(|vector| if let Vector::Bits(bits) = vector { Some(bits) } else { None });
-    let floats =
-        all.iter().filter_map(|vector| if let Vector::Floats(floats) = vector { Some(floats) } else { None });
-    if matches!(all[0], Vector::Bits(_)) { Vectors::bit_rows(bits) } else { Vectors::float_rows(floats) }
-}
-
 /// Dense, sparse, zero and repeated vectors.
 pub fn random_vectors(rng: &mut Rng, schema: Schema, count: usize) -> Vec<Vector> {
     let mut all: Vec<Vector> = Vec::new();
@@ -135,7 +127,7 @@ pub struct Case {
 impl Case {
     pub fn new(device: &Device, schema: Schema, rows: &[Vector], queries: Vec<Vector>) -> Result<Self> {
         let index = VectorIndex::new(device, schema)?;
-        index.add(vectors(rows))?;
+        index.add(Vectors::of(rows))?;
         let rows: Vec<_> =
             (0u64..).map(Id::from).zip(rows.iter().map(|row| as_stored(schema, row))).collect();
         Ok(Self { index, ranking: Ranking::of(schema, &rows, &queries), queries })
@@ -152,7 +144,7 @@ impl Case {
     pub fn check(&self, search: &Search<'_>, k: usize, keeps: impl Fn(f64, &Id) -> bool) -> Result<()> {
         let context = format!("{:?}, {search:?}", self.index);
         for count in [1, self.queries.len().min(2), self.queries.len()] {
-            let matches = self.index.search(vectors(&self.queries[..count]), search)?;
+            let matches = self.index.search(Vectors::of(&self.queries[..count]), search)?;
             assert_eq!(matches.len(), count);
             self.ranking.check(&matches, k, &keeps, &context)?;
         }

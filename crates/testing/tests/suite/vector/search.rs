@@ -4,7 +4,7 @@ use lanework_vector::{
     Buffer, Device, Element, Error, Metric, Result, Schema, Search, Vector, VectorIndex, Vectors,
 };
 
-use super::reference::{Case, random_vectors, vectors};
+use super::reference::{Case, random_vectors};
 use super::{FLOATS, ids_of, rerun};
 
 on_both_back_ends!(
@@ -12,6 +12,7 @@ on_both_back_ends!(
     floats_of_every_width_match_brute_force,
     any_size_and_any_k_match_brute_force,
     many_queries_match_brute_force,
+    a_huge_cap_on_a_radius_takes_no_memory,
     restricted_searches_match_brute_force,
     masses_of_duplicates_tie_in_order,
     near_neighbours_far_from_the_origin_rank_rightly,
@@ -86,6 +87,16 @@ fn many_queries_match_brute_force(device: &Device) -> Result<()> {
     Ok(())
 }
 
+fn a_huge_cap_on_a_radius_takes_no_memory(device: &Device) -> Result<()> {
+    let index = VectorIndex::new(device, Schema::bits(32, Metric::Hamming)?)?;
+    let codes: Vec<u32> = (0..sized(device, 100_000, 2_000_000) as u32).collect();
+    index.add(Vectors::bits(32, bytemuck::cast_slice(&codes)))?;
+    let queries = Vectors::bits(32, bytemuck::cast_slice(&codes[..4000]));
+    let found = index.search(queries, &Search::within(0.0).at_most(usize::MAX))?;
+    assert!(ids_of(&found)?.concat().into_iter().eq((0..4000).map(|id| id.to_string())));
+    Ok(())
+}
+
 fn restricted_searches_match_brute_force(device: &Device) -> Result<()> {
     let (mut rng, rows) = (Rng::with_seed(1), sized(device, 20_000, 300_000));
     for schema in [
@@ -142,7 +153,7 @@ fn near_neighbours_far_from_the_origin_rank_rightly(device: &Device) -> Result<(
         let rows: Vec<_> = (0..rows).map(|i| point(0.01 * i as f32)).collect();
         let case = Case::new(device, schema, &rows, vec![point(0.01), point(0.0), point(0.006)])?;
         case.check_nearest(2)?;
-        let found = case.index.search(vectors(&case.queries), &Search::nearest(2))?;
+        let found = case.index.search(Vectors::of(&case.queries), &Search::nearest(2))?;
         assert_eq!(ids_of(&found)?[1..], [["0", "1"], ["1", "0"]]);
         assert_eq!(found.distances().to_vec()?[2..4], [0.0, f64::from(0.01f32).powi(2)]);
     }
@@ -248,8 +259,8 @@ fn the_gpu_and_the_cpu_give_identical_binary_results() -> Result<()> {
         let all = random_vectors(&mut Rng::with_seed(4), schema, 50_000);
         let answers = |device: Device| {
             let index = VectorIndex::new(&device, schema)?;
-            index.add(vectors(&all[20..]))?;
-            index.search(vectors(&all[..20]), &Search::nearest(500))?.to_vec_with_vectors()
+            index.add(Vectors::of(&all[20..]))?;
+            index.search(Vectors::of(&all[..20]), &Search::nearest(500))?.to_vec_with_vectors()
         };
         assert!(answers(Device::cuda(0)?)? == answers(Device::cpu())?, "{schema:?}");
     }

@@ -8,7 +8,7 @@ use lanework_vector::{
     Buffer, Device, DeviceError, Error, Id, Metric, Result, Schema, Search, Vector, VectorIndex, Vectors,
 };
 
-use super::reference::{Ranking, as_stored, random_vectors, vectors};
+use super::reference::{Ranking, as_stored, random_vectors};
 use super::{contents, ids_of};
 
 on_both_back_ends!(
@@ -51,12 +51,12 @@ impl Model {
             let count = [1, 20, 900][rng.usize(..3)];
             if rng.u32(..3) == 0 {
                 let ids: Vec<_> = (0..count).map(|_| random_id(rng)).collect();
-                batch.delete(&ids);
+                batch.delete(&ids)?;
                 steps.extend(ids.into_iter().map(|id| (Some(id), None)));
             } else {
                 let ids: Vec<_> = (0..count).map(|_| (rng.u32(..5) != 0).then(|| random_id(rng))).collect();
                 let rows = random_vectors(rng, index.schema(), count);
-                batch.write(ids.clone(), vectors(&rows))?;
+                batch.write(ids.clone(), Vectors::of(&rows))?;
                 steps
                     .extend(ids.into_iter().zip(rows.iter().map(|row| Some(as_stored(index.schema(), row)))));
             }
@@ -98,12 +98,12 @@ impl Model {
         let queries = random_vectors(rng, index.schema(), 2);
         let (ranking, found) = (
             Ranking::of(index.schema(), &self.rows, &queries),
-            index.search(vectors(&queries), &Search::nearest(9))?,
+            index.search(Vectors::of(&queries), &Search::nearest(9))?,
         );
         assert!(found.to_vec_with_vectors()?.concat().iter().all(|found| found.vector == held(&found.id)));
         ranking.check(&found, 9, |_, _| true, "all rows")?;
         ranking.check(
-            &index.search(vectors(&queries), &Search::nearest(9).among_ids(&ids))?,
+            &index.search(Vectors::of(&queries), &Search::nearest(9).among_ids(&ids))?,
             9,
             |_, id| ids.contains(id),
             "some ids",
@@ -180,7 +180,10 @@ fn ids_come_back_letter_for_letter(device: &Device) -> Result<()> {
     let (index, codes) = (bytes_index(device)?, vec![0; ids.len()]);
     assert_eq!(index.upsert(&ids, Vectors::bits(8, &codes))?.replaced(), 0);
     assert_eq!(ids_of(&index.search(Vectors::bits(8, &[0]), &Search::nearest(99))?)?, [ids.clone()]);
-    assert!(index.get(&ids)?.iter().all(Option::is_some));
+    assert!(
+        index.get(&ids)?.iter().all(Option::is_some)
+            && ids.iter().all(|id| Id::from(id).text_len() == id.len())
+    );
     assert_eq!(
         (Id::from("7"), Id::from(uuid).as_uuid().map(Id::from_uuid)),
         (Id::from(7), Some(uuid.into()))
@@ -297,7 +300,7 @@ fn searches_see_each_batch_wholly_or_not_at_all(device: &Device) -> Result<()> {
     // Each batch gives every id one new code, and some delete the ids first.
     let write = |round: u8| {
         let mut batch = index.batch()?;
-        batch.delete(0..u64::from(round % 2) * 500);
+        batch.delete(0..u64::from(round % 2) * 500)?;
         batch.upsert(0..ROWS as u64, Vectors::bits(8, &[round; ROWS]))?;
         batch.commit()?;
         if round % 16 == 15 { index.compact() } else { Ok(()) }
