@@ -44,14 +44,22 @@ impl Cuda {
         cargo
     }
 
-    /// A release build of the libraries, tests and programs, with warnings as errors. Returns cargo's messages.
+    /// A release build of the libraries, tests and programs. Returns cargo's messages.
     pub fn build_everything(&self) -> Result<Vec<serde_json::Value>> {
+        self.build(self.cargo("build").args(["--release", "--all-targets"]))
+    }
+
+    /// The libraries and programs, with only their kernels optimised, which takes half as long.
+    fn build_kernels(&self) -> Result<Vec<serde_json::Value>> {
+        self.build(self.cargo("build").args(["--profile", "kernels"]).env("CXXFLAGS", "-O0"))
+    }
+
+    /// With warnings as errors.
+    fn build(&self, cargo: &mut Command) -> Result<Vec<serde_json::Value>> {
         eprintln!("Building for the GPU with {}", self.nvcc.display());
-        let output = self
-            .cargo("build")
+        let output = cargo
             .env("NVCC_APPEND_FLAGS", "--Werror all-warnings --resource-usage")
-            .args(["--release", "--workspace", "--exclude", "xtask", "--all-targets"])
-            .arg("--message-format=json-render-diagnostics")
+            .args(["--workspace", "--exclude", "xtask", "--message-format=json-render-diagnostics"])
             .output()?;
         let log = String::from_utf8_lossy(&output.stderr);
         let problems: Vec<_> = log.lines().filter(|line| !is_resource_report(line)).collect();
@@ -64,8 +72,8 @@ impl Cuda {
             "{:<22}{:<26}{:>8}{:>12}{:>16}",
             "library", "kernels of", "kernels", "registers", "bytes spilled"
         );
-        for message in self.build_everything()? {
-            let Some(out_dir) = message["out_dir"].as_str().map(PathBuf::from) else { continue };
+        for message in self.build_kernels()? {
+ let Some(out_dir) = message["out_dir"].as_str().map(PathBuf::from) else { continue };
             // Cargo keeps what a build script printed beside its folder, and `cc` passes on ptxas's report.
             let Ok(log) = std::fs::read_to_string(out_dir.with_file_name("output")) else { continue };
             let library =
