@@ -14,6 +14,7 @@ const RUN_TESTS: &str = r#"#!/bin/sh
 # "compute-sanitizer --error-exitcode 1". LANEWORK_DATA is a folder of data with known answers.
 [ -z "$WRAP" ] || export LANEWORK_SANITIZER=1
 [ -n "$LANEWORK_DATA" ] || set -- --skip known_answers "$@"
+export LANEWORK_PROGRAM="$(cd "$(dirname "$0")" && pwd)/lanework"
 status=0
 for program in "$(dirname "$0")"/tests/*; do
     $WRAP "$program" --ignored "$@" || status=1
@@ -36,7 +37,7 @@ pub fn pack(cuda: &Cuda) -> Result<()> {
             continue;
         }
         let destination = if is_test { folder.join("tests").join(name) } else { folder.join(name) };
-        if is_test || ["lanework-bench", "demo"].contains(&name) {
+        if is_test || ["lanework", "lanework-bench", "demo"].contains(&name) {
             println!("{:>6} KiB  {}", fs::copy(program, &destination)? / 1024, destination.display());
         }
     }

@@ -5,6 +5,7 @@ mod btree;
 mod cuckoo;
 mod mvbtree;
 mod select;
+mod server;
 mod slab;
 mod vector;
 
@@ -85,5 +86,8 @@ pub fn all<W: Unsigned>() -> Vec<(&'static str, Row<W>)> {
         ("vector.f16x768_batch", |workload| Data::F16X768.latency(workload, 1024, 100)),
         ("vector.open", vector::open),
         ("vector.bytes_per_row", vector::bytes_per_row),
+        ("server.query", server::query),
+        ("server.throughput", server::throughput),
+        ("server.insert", server::insert),
     ]
 }

@@ -11,7 +11,7 @@ use crate::measure::Figure;
 use crate::workload::{Unsigned, Workload, key};
 
 /// Queries are the rows from here on, which no index has.
-const FIRST_QUERY: usize = 1 << 40;
+pub const FIRST_QUERY: usize = 1 << 40;
 
 #[derive(Clone, Copy, PartialEq)]
 pub struct Data {
@@ -55,7 +55,7 @@ impl Data {
         })
     }
 
-    fn rows<W>(self, workload: &Workload<'_, W>) -> usize {
+    pub fn rows<W>(self, workload: &Workload<'_, W>) -> usize {
         (self.millions * 1_000_000 * workload.len) >> 25
     }
 
@@ -65,7 +65,7 @@ impl Data {
 
     /// Clustered codes are copies of 2^20 originals, each in proportion to 1 / its rank. Half of the copies are exact, and the
     /// others differ in a bit of each word.
-    fn word(self, row: usize, word: usize) -> u64 {
+    pub fn word(self, row: usize, word: usize) -> u64 {
         let words = self.width / 64;
         let random = key::<u64>(row * words + word);
         if !self.is_clustered {
@@ -142,21 +142,21 @@ impl Data {
         // Each check is a pass over all the data on the host, so a batch has only a few.
         let found = found.to_vec()?;
         for query in (0..queries).rev().step_by(queries.div_ceil(3)) {
-            self.check(rows, query, k, &found[query], |row| (row as u64).into())?;
+            self.check(rows, query, k, &plain(&found[query]), |row| (row as u64).into())?;
         }
         Ok(seconds)
     }
 
-    fn check(
+    pub fn check(
         self,
         rows: usize,
         query: usize,
         k: usize,
-        found: &[Match],
+        found: &[(Id, f64)],
         id: impl Fn(usize) -> Id,
     ) -> Result<()> {
         ensure!(found.len() == k.min(rows), "the wrong number of matches were found");
-        let (query, slack) = (FIRST_QUERY + query, 1e-9);
+        let (query, slack) = (FIRST_QUERY + query, 1e-6);
         let words: Vec<u64> = (0..self.width / 64).map(|i| self.word(query, i)).collect();
         let floats: Vec<f32> = (0..self.width).map(|i| self.float(query, i)).collect();
         let distance = |row: usize| {
@@ -178,15 +178,15 @@ impl Data {
                     .sum(),
             }
         };
-        let furthest = found[found.len() - 1].distance + slack;
+        let furthest = found[found.len() - 1].1 + slack;
         let mut near: Vec<_> = (0..rows)
             .into_par_iter()
             .map(|row| (distance(row), row))
             .filter(|near| near.0 <= furthest)
             .collect();
         near.par_sort_by(|a, b| a.0.total_cmp(&b.0));
-        let is_right = |(found, &(distance, row)): (&Match, &(f64, usize))| {
-            found.id == id(row) && (found.distance - distance).abs() < slack
+        let is_right = |(found, &(distance, row)): (&(Id, f64), &(f64, usize))| {
+            found.0 == id(row) && (found.1 - distance).abs() < slack
         };
         ensure!(
             near.len() >= found.len() && found.iter().zip(&near).all(is_right),
@@ -196,15 +196,19 @@ impl Data {
     }
 }
 
-fn uuid(row: usize) -> Id {
+fn plain(found: &[Match]) -> Vec<(Id, f64)> {
+    found.iter().map(|found| (found.id.clone(), found.distance)).collect()
+}
+
+pub fn uuid(row: usize) -> Id {
     Id::from_uuid(bytemuck::cast([key::<u64>(FIRST_QUERY + 2 * row), key::<u64>(FIRST_QUERY + 2 * row + 1)]))
 }
 
 /// A folder, in the system's temporary one, with a file of 64-bit codes under UUIDs.
-struct Saved(TempDir);
+pub struct Saved(TempDir);
 
 impl Saved {
-    fn new<W: Unsigned>(workload: &Workload<'_, W>) -> Result<Self> {
+    pub fn new<W: Unsigned>(workload: &Workload<'_, W>) -> Result<Self> {
         let (folder, data) = (TempDir::new()?, Data::BITS64);
         let index =
             VectorIndex::builder().create(workload.device(), folder.path().join("index"), data.schema()?)?;
@@ -212,7 +216,7 @@ impl Saved {
         Ok(Self(folder))
     }
 
-    fn open<W: Unsigned>(&self, workload: &Workload<'_, W>) -> Result<VectorIndex> {
+    pub fn open<W: Unsigned>(&self, workload: &Workload<'_, W>) -> Result<VectorIndex> {
         Ok(VectorIndex::builder().open(workload.device(), self.0.path().join("index"))?)
     }
 }
@@ -223,7 +227,7 @@ pub fn open<W: Unsigned>(workload: &Workload<'_, W>) -> Result<Figure> {
     let found = data.with_vectors(FIRST_QUERY..FIRST_QUERY + 1, |query| {
         Ok(index.search(query, &Search::nearest(1000))?.to_vec()?)
     })?;
-    data.check(data.rows(workload), 0, 1000, &found[0], uuid)?;
+    data.check(data.rows(workload), 0, 1000, &plain(&found[0]), uuid)?;
     ensure!(index.get(found[0].iter().map(|found| &found.id))?.iter().all(Option::is_some), "an id was lost");
     Ok(Figure::new(seconds, "s"))
 }

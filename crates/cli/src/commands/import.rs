@@ -1,0 +1,103 @@
+use std::fs;
+use std::path::PathBuf;
+
+use anyhow::{Context as _, Result, ensure};
+use clap::Args;
+use lanework_vector::{Element, Metric, Receipt, VectorIndex};
+
+use super::{Access, Context, schema_of, warn_of_other_type};
+use crate::files;
+use crate::formats::{Expected, Format, Shape, Source};
+use crate::terminal::{counted, say};
+
+#[derive(Args)]
+pub struct Import {
+    /// The index's file
+    index: PathBuf,
+    /// The rows. - is standard input, and a name may end in .gz. A row replaces any with its id, and one with no id gets a number
+    file: PathBuf,
+    /// For a new index: hamming, tanimoto, cosine, l2 or dot [default: tanimoto for fps, cosine for records24, hamming for other bits, l2 for floats]
+    #[arg(long, value_name = "M")]
+    metric: Option<Metric>,
+    /// The file's format [default: by its extension]
+    #[arg(long, value_name = "F", ignore_case = true)]
+    format: Option<Format>,
+    /// For a new index: store floats at half their size
+    #[arg(long)]
+    f16: bool,
+}
+
+impl Import {
+    pub fn run(self, context: &Context) -> Result<()> {
+        let format = Format::of(&self.file, self.format)?;
+        files::check_differ(&self.index, &self.file)?;
+        let existing = self.index.exists().then(|| self.open(context)).transpose()?;
+        let expected =
+            Expected { shape: existing.as_ref().map(|index| Shape::of(index.schema())), metric: self.metric };
+        let mut source = Source::open(&self.file, format, expected, Some("importing"))?;
+        source.read_piece(usize::MAX)?;
+
+        let is_new = existing.is_none();
+        let index = existing.map_or_else(|| self.create(context, format, &source), Ok)?;
+        warn_of_other_type(&index, &source);
+        let receipt = write_all(&index, source).inspect_err(|_| {
+            if is_new {
+                let _ = fs::remove_file(&self.index);
+            }
+        })?;
+        if is_new {
+            say(format_args!(
+                "Created {}, for {} under {}.",
+                self.index.display(),
+                Shape::of(index.schema()),
+                index.schema().metric()
+            ));
+        }
+        let (written, replaced) = (counted(receipt.written(), "row"), counted(receipt.replaced(), "id"));
+        say(format_args!(
+            "Imported {written}, and replaced {replaced}. The index has {}.",
+            counted(index.len(), "row")
+        ));
+        Ok(())
+    }
+
+    fn open(&self, context: &Context) -> Result<VectorIndex> {
+        let index = context.open(&self.index, Access::Write)?;
+        let (schema, name) = (index.schema(), self.index.display());
+        ensure!(
+            self.metric.is_none_or(|metric| metric == schema.metric()),
+            "{name} has the metric {}, which --metric can't change",
+            schema.metric()
+        );
+        ensure!(
+            !self.f16 || schema.element() == Element::F16,
+            "{name} doesn't hold f16, which --f16 can't change"
+        );
+        Ok(index)
+    }
+
+    fn create(&self, context: &Context, format: Format, source: &Source) -> Result<VectorIndex> {
+        let shape = source.rows.expected.shape.with_context(|| {
+            format!("{} has no rows, so it gives no shape for a new index", source.name())
+        })?;
+        let schema = schema_of(shape, self.f16, self.metric.unwrap_or(format.usual_metric(shape.is_bits)))?;
+        let builder = source
+            .rows
+            .metadata
+            .iter()
+            .fold(VectorIndex::builder(), |builder, (key, value)| builder.metadata(key, value));
+        Ok(builder.create(&context.device()?, &self.index, schema)?)
+    }
+}
+
+/// The source's current piece, and all that follow.
+fn write_all(index: &VectorIndex, mut source: Source) -> Result<Receipt> {
+    let mut batch = index.batch()?;
+    while !source.rows.ids.is_empty() {
+        batch
+            .write(source.rows.ids.iter().cloned(), source.vectors())
+            .map_err(|error| source.locate(error))?;
+        source.read_piece(usize::MAX)?;
+    }
+    Ok(batch.commit()?)
+}

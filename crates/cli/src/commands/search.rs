@@ -1,0 +1,132 @@
+use std::fmt;
+use std::io::{self, BufWriter, Write};
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use clap::{ArgGroup, Args, ValueEnum};
+use lanework_server::json::JsonId;
+use lanework_vector::{Match, Search};
+use serde::Serialize;
+
+use super::{Access, Context, warn_of_other_type};
+use crate::formats::{Expected, Format, Shape, Source};
+
+/// Enough for a pass over the rows to be bound by arithmetic.
+const MOST_QUERIES: usize = 1024;
+/// What one search aims to bring to the host.
+const MOST_MATCHES: usize = 1 << 21;
+
+#[derive(Args)]
+#[command(group = ArgGroup::new("wanted").required(true).multiple(true))]
+pub struct Find {
+    /// The index's file
+    index: PathBuf,
+    /// The queries, whose ids are ignored. - is standard input, and a name may end in .gz
+    queries: PathBuf,
+    /// The nearest N rows or, with a bound, at most that many
+    #[arg(long, short, value_name = "N", group = "wanted", allow_negative_numbers = true)]
+    k: Option<usize>,
+    /// The rows up to this distance, which is included
+    #[arg(long, value_name = "R", group = "wanted", allow_negative_numbers = true)]
+    radius: Option<f64>,
+    /// Under tanimoto and cosine: the same as a radius of 1 - S
+    #[arg(
+        long,
+        value_name = "S",
+        group = "wanted",
+        conflicts_with = "radius",
+        allow_negative_numbers = true
+    )]
+    min_similarity: Option<f64>,
+    /// The queries' format [default: by their extension]
+    #[arg(long, value_name = "F", ignore_case = true)]
+    format: Option<Format>,
+    /// How to print a match
+    #[arg(long, value_name = "STYLE", default_value = "tsv", ignore_case = true)]
+    output: Style,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Style {
+    /// Separated by tabs. In an id, a backslash, tab or line break is written as \\, \t, \n or \r
+    Tsv,
+    /// {"query": ..., "rank": ..., "id": ..., "distance": ...}
+    Jsonl,
+}
+
+#[derive(Serialize)]
+struct Line {
+    query: u64,
+    rank: usize,
+    id: JsonId,
+    distance: f64,
+}
+
+/// Text that can't break a column or a line, or steer a terminal.
+pub struct Escaped<'a>(pub &'a str);
+
+impl fmt::Display for Escaped<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let is_special =
+            |letter: char| letter.is_control() || matches!(letter, '\\' | '\u{2028}' | '\u{2029}');
+        if !self.0.contains(is_special) {
+            return formatter.write_str(self.0);
+        }
+        self.0.chars().try_for_each(|letter| {
+            if is_special(letter) { letter.escape_default().fmt(formatter) } else { letter.fmt(formatter) }
+        })
+    }
+}
+
+impl Find {
+    pub fn run(self, context: &Context) -> Result<()> {
+        let format = Format::of(&self.queries, self.format)?;
+        ensure!(
+            !self.radius.or(self.min_similarity).is_some_and(f64::is_nan),
+            "a search's bound can't be NaN"
+        );
+        let index = context.open(&self.index, Access::Read)?;
+        let of_similarity = self
+            .min_similarity
+            .map(|least| index.schema().metric().radius_of_similarity(least))
+            .transpose()?;
+        let within = Search::within(self.radius.or(of_similarity).unwrap_or(f64::INFINITY));
+        let search = if let Some(k) = self.k { within.at_most(k) } else { within };
+
+        let expected = Expected { shape: Some(Shape::of(index.schema())), metric: None };
+        let (mut source, mut out) =
+            (Source::open(&self.queries, format, expected, None)?, BufWriter::new(io::stdout().lock()));
+        // A radius may take in any number of rows, so the pieces start small, and follow what it has taken in so far.
+        let mut per_query = self.k.unwrap_or(usize::MAX).min(index.len() as usize);
+        while source.read_piece((MOST_MATCHES / per_query.max(1)).clamp(1, MOST_QUERIES))? {
+            if source.first_row() == 0 {
+                warn_of_other_type(&index, &source);
+            }
+            let lists =
+                index.search(source.vectors(), &search).map_err(|error| source.locate(error))?.to_vec()?;
+            per_query = lists.iter().map(Vec::len).fold(per_query / 16, usize::max);
+            for (query, list) in (source.first_row()..).zip(lists) {
+                list.into_iter()
+                    .enumerate()
+                    .try_for_each(|(rank, found)| self.print(&mut out, query, rank, found))?;
+            }
+            out.flush()?;
+        }
+        Ok(())
+    }
+
+    fn print(
+        &self,
+        out: &mut impl Write,
+        query: u64,
+        rank: usize,
+        Match { id, distance, .. }: Match,
+    ) -> io::Result<()> {
+        match self.output {
+            Style::Tsv => writeln!(out, "{query}\t{rank}\t{}\t{distance}", Escaped(&id.to_string())),
+            Style::Jsonl => {
+                writeln!(out, "{}", serde_json::to_string(&Line { query, rank, id: JsonId(id), distance })?)
+            }
+        }
+    }
+}

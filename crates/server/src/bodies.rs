@@ -1,0 +1,168 @@
+//! Reading requests and writing replies, within the limits on memory and time.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::{Body, HttpBody};
+use axum::extract::{FromRequest, Request};
+use axum::http::{HeaderName, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use bytes::Bytes;
+use http_body_util::BodyExt;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::time::timeout;
+
+use crate::refusal::{Refusal, Result};
+use crate::{Limits, Shared};
+
+pub(crate) const JSON: [(HeaderName, &str); 1] = [(header::CONTENT_TYPE, "application/json")];
+
+/// Work on more bytes than this would hold up the other connections of its thread.
+const LARGE: usize = 256 << 10;
+
+/// The bytes of all bodies in progress.
+pub(crate) struct Budget {
+    left: Arc<Semaphore>,
+    total: usize,
+}
+
+impl Budget {
+    pub(crate) fn new(limits: Limits) -> Self {
+        let total = (16 * limits.body_bytes).clamp(64 << 20, u32::MAX as usize);
+        Self { left: Arc::new(Semaphore::new(total)), total }
+    }
+
+    /// More than the whole budget counts as all of it, so that any one body can have its turn.
+    pub(crate) fn take(&self, bytes: usize) -> Result<OwnedSemaphorePermit> {
+        let taken = self.left.clone().try_acquire_many_owned(bytes.min(self.total) as u32);
+        taken.map_err(|_| {
+            Refusal::busy("the requests and replies in progress have all the memory that they may")
+        })
+    }
+}
+
+/// A request's JSON, whatever content type it claims. Keep the permit for as long as what was parsed.
+pub(crate) struct Parsed<T>(pub(crate) T, pub(crate) OwnedSemaphorePermit);
+
+impl<T: DeserializeOwned + Send + 'static> FromRequest<Arc<Shared>> for Parsed<T> {
+    type Rejection = Refusal;
+
+    async fn from_request(mut request: Request, shared: &Arc<Shared>) -> Result<Self> {
+        let wait = shared.limits.client_timeout;
+        let late = |_| {
+            Refusal::new(
+                StatusCode::REQUEST_TIMEOUT,
+                format_args!("the body took more than {wait:?} to arrive"),
+            )
+        };
+        let (bytes, permit) = timeout(wait, read(request.body_mut(), shared))
+            .await
+            .map_err(late)?
+            .inspect_err(|_| discard(request))?;
+        Ok(Self(compute(bytes.len(), move || parse(&bytes)).await?, permit))
+    }
+}
+
+async fn read(body: &mut Body, shared: &Shared) -> Result<(Vec<u8>, OwnedSemaphorePermit)> {
+    let (most, mut bytes, mut permit) = (shared.limits.body_bytes, Vec::new(), shared.budget.take(0)?);
+    // The budget is taken as bytes arrive, so that a client can't hold it with only a claim.
+    while (bytes.len() as u64).saturating_add(body.size_hint().lower()) <= most as u64 {
+        let Some(frame) = body.frame().await else { return Ok((bytes, permit)) };
+        let data = frame.map_err(|error| Refusal::field("the body", error))?.into_data().unwrap_or_default();
+        permit.merge(shared.budget.take(data.len())?);
+        bytes.extend_from_slice(&data);
+    }
+    Err(Refusal::new(
+        StatusCode::PAYLOAD_TOO_LARGE,
+        format_args!("a body may have at most {most} bytes: send smaller batches"),
+    ))
+}
+
+/// Reads on for a moment after a refusal. A client that is still sending would otherwise get a reset in place of the reply.
+pub(crate) fn discard(mut request: Request) {
+    if !request.headers().contains_key(header::EXPECT) {
+        tokio::spawn(timeout(Duration::from_secs(2), async move {
+            while let Some(Ok(_)) = request.body_mut().frame().await {}
+        }));
+    }
+}
+
+fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
+    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+    // serde would take an array as the fields in their order.
+    if !bytes.trim_ascii_start().starts_with(b"{") {
+        return Err(Refusal::field("the body", "it must be a JSON object"));
+    }
+    let mut json = serde_json::Deserializer::from_slice(bytes);
+    let parsed = serde_path_to_error::deserialize(&mut json).map_err(|error| {
+        match error.path().to_string().as_str() {
+            "." | "?" => Refusal::field("the body", error.inner()),
+            path => Refusal::field(path, error.inner()),
+        }
+    })?;
+    json.end().map_err(|error| Refusal::field("the body", error))?;
+    Ok(parsed)
+}
+
+/// Runs work that takes time in proportion to `bytes`.
+pub(crate) async fn compute<T: Send + 'static>(
+    bytes: usize,
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    if bytes <= LARGE { work() } else { wait_for(work).await }
+}
+
+/// Runs work that may block.
+pub(crate) async fn wait_for<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    tokio::task::spawn_blocking(work).await.map_err(Refusal::internal)?
+}
+
+/// A reply that the budget can't refuse, as for a write that has taken effect.
+pub(crate) fn small_reply(reply: &impl Serialize) -> Result<Response> {
+    Ok((JSON, serde_json::to_vec(reply).map_err(Refusal::internal)?).into_response())
+}
+
+/// Room for a reply, taken before the work for it starts, and kept until the client has read it.
+pub(crate) struct Room {
+    shared: Arc<Shared>,
+    permit: OwnedSemaphorePermit,
+}
+
+struct Reply {
+    bytes: Vec<u8>,
+    _room: OwnedSemaphorePermit,
+}
+
+impl AsRef<[u8]> for Reply {
+    fn as_ref(&self) -> &[u8] {
+        &self.bytes
+    }
+}
+
+impl Room {
+    /// For about this many rows, each with so many elements of its vector.
+    pub(crate) fn take(shared: &Arc<Shared>, rows: usize, elements: usize) -> Result<Self> {
+        Ok(Self { shared: shared.clone(), permit: shared.budget.take(rows * (64 + elements))? })
+    }
+
+    /// `rows` is how many the reply really has.
+    pub(crate) async fn reply<T: Serialize>(
+        self,
+        rows: usize,
+        make: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<Response> {
+        let Self { shared, mut permit } = self;
+        let bytes = compute(permit.num_permits().max(64 * rows), || {
+            serde_json::to_vec(&make()).map_err(Refusal::internal)
+        })
+        .await?;
+        permit.merge(
+            shared.budget.take(bytes.len().min(shared.budget.total).saturating_sub(permit.num_permits()))?,
+        );
+        Ok((JSON, Bytes::from_owner(Reply { bytes, _room: permit })).into_response())
+    }
+}

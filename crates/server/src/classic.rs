@@ -1,0 +1,134 @@
+//! The routes of the classic 64-bit index server, as its clients use them. Its replies hold numbers as strings.
+
+use std::sync::Arc;
+
+use axum::extract::State;
+use axum::response::Response;
+use lanework_vector::{Element, Id, Match, Schema, Vector};
+use serde::{Deserialize, Serialize, Serializer};
+use serde_json::json;
+use uuid::Uuid;
+
+use crate::Shared;
+use crate::bodies::{Parsed, Room, compute, small_reply};
+use crate::json::{JsonId, Values, check_bits, pack};
+use crate::queries::{self, most_matches};
+use crate::refusal::{Refusal, Result};
+use crate::writes::Write;
+
+#[derive(Deserialize)]
+pub(crate) struct Insert {
+    vectors: Vec<Row>,
+}
+
+#[derive(Deserialize)]
+#[serde(expecting = "an object with an id and values")]
+struct Row {
+    id: String,
+    values: String,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct Query {
+    #[serde(rename = "topK")]
+    top_k: TopK,
+    vector: String,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "give a whole number, or one in a string")]
+enum TopK {
+    Number(f64),
+    Text(String),
+}
+
+#[derive(Serialize)]
+struct Found {
+    id: JsonId,
+    #[serde(serialize_with = "with_six_decimals")]
+    distance: f64,
+    values: Option<Values>,
+}
+
+#[derive(Serialize)]
+struct Reply {
+    matches: Vec<Found>,
+}
+
+fn with_six_decimals<S: Serializer>(distance: &f64, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(&format_args!("{distance:.6}"))
+}
+
+/// Clients drop leading zeroes.
+fn code(bits: &str, schema: Schema) -> Result<Vector, String> {
+    if schema.element() != Element::Bit {
+        return Err("the index holds floats, so use the /v1 routes".into());
+    }
+    check_bits(bits)?;
+    if !(1..=schema.width()).contains(&bits.len()) {
+        return Err(format!("give from 1 to {} bits, not {}", schema.width(), bits.len()));
+    }
+    Ok(pack(bits.bytes().map(|digit| digit == b'1'), schema.width()))
+}
+
+pub(crate) async fn insert(
+    State(shared): State<Arc<Shared>>,
+    Parsed(insert, body): Parsed<Insert>,
+) -> Result<Response> {
+    let (schema, count) = (shared.index.schema(), insert.vectors.len());
+    // A short code takes its whole width once it is padded.
+    if count * schema.width().div_ceil(8) > shared.limits.body_bytes {
+        return Err(Refusal::field(
+            "vectors",
+            format_args!("their codes may have at most {} bytes in all", shared.limits.body_bytes),
+        ));
+    }
+    let read = move |(i, Row { id, values })| {
+        let id = Uuid::try_parse(&id).map_err(|_| {
+            Refusal::field(format_args!("vectors[{i}].id"), format_args!("{id:?} is not a UUID"))
+        })?;
+        let vector = code(&values, schema)
+            .map_err(|cause| Refusal::field(format_args!("vectors[{i}].values"), cause))?;
+        Ok((Some(Id::from_uuid(id.into_bytes())), vector))
+    };
+    let (ids, vectors) =
+        compute(body.num_permits(), move || insert.vectors.into_iter().enumerate().map(read).collect())
+            .await?;
+    shared.writes.run(Write::Upsert { ids, vectors }, Some(body)).await?;
+    small_reply(&json!({ "insertedCount": count.to_string() }))
+}
+
+pub(crate) async fn query(
+    State(shared): State<Arc<Shared>>,
+    Parsed(query, body): Parsed<Query>,
+) -> Result<Response> {
+    let (schema, rows, most) =
+        (shared.index.schema(), shared.index.len(), most_matches(&shared.index, shared.limits, true));
+    let vector = code(&query.vector, schema).map_err(|cause| Refusal::field("vector", cause))?;
+    let k = match query.top_k {
+        TopK::Number(number) => (number.fract() == 0.0).then_some(number as u64),
+        TopK::Text(text) => text.trim().parse().ok(),
+    };
+    let k = match k {
+        None | Some(0) => Err("give a whole number, from 1".into()),
+        Some(k) if k > rows => Err(format!("{k} is above the number of rows, {rows}")),
+        Some(k) if k > most as u64 => Err(format!("a reply may have at most {most} matches, not {k}")),
+        Some(k) => Ok(k as usize),
+    };
+    let k = k.map_err(|cause| Refusal::field("topK", cause))?;
+    let room = Room::take(&shared, k, schema.width())?;
+    let query = queries::Query {
+        vectors: vec![vector],
+        k: Some(k),
+        radius: f64::INFINITY,
+        among: None,
+        with_vectors: true,
+    };
+    let lists = shared.queries.run(query, Some(body)).await?;
+    let found = move |Match { id, distance, vector, .. }| Found {
+        id: JsonId(id.as_uuid().map_or(id, Id::from_uuid)),
+        distance,
+        values: vector.map(|vector| Values::of(vector, schema.width())),
+    };
+    room.reply(k, move || Reply { matches: lists.into_iter().flatten().map(found).collect() }).await
+}

@@ -1,0 +1,185 @@
+//! Ids and vectors as JSON, for requests and for the `lanework` program's JSON Lines.
+
+use std::fmt;
+
+use lanework_vector::{Element, Id, Schema, Vector, VectorIndex};
+use serde::de::{self, Deserializer, SeqAccess, Visitor};
+use serde::{Deserialize, Serialize, Serializer};
+
+/// A string, or a whole number that stands for its digits. It is always written as a string.
+#[derive(Debug)]
+pub struct JsonId(pub Id);
+
+impl Serialize for JsonId {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(&self.0)
+    }
+}
+
+impl<'de> Deserialize<'de> for JsonId {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct IdVisitor;
+        impl Visitor<'_> for IdVisitor {
+            type Value = Id;
+
+            fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+                formatter.write_str("a string or a 64-bit integer")
+            }
+
+            fn visit_str<E: de::Error>(self, text: &str) -> Result<Id, E> {
+                Ok(text.into())
+            }
+
+            fn visit_u64<E: de::Error>(self, number: u64) -> Result<Id, E> {
+                Ok(number.into())
+            }
+
+            fn visit_i64<E: de::Error>(self, number: i64) -> Result<Id, E> {
+                Ok(number.to_string().into())
+            }
+        }
+        deserializer.deserialize_any(IdVisitor).map(Self)
+    }
+}
+
+/// A vector as it was written, before a schema gives it a meaning.
+#[derive(Debug, Serialize)]
+#[serde(untagged)]
+pub enum Values {
+    /// Bits, as zeroes and ones, or as `0x` and hex.
+    Text(String),
+    /// Floats, or bits as zeroes and ones.
+    Numbers(Vec<f32>),
+}
+
+impl<'de> Deserialize<'de> for Values {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct ValuesVisitor;
+        impl<'de> Visitor<'de> for ValuesVisitor {
+            type Value = Values;
+
+            fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+                formatter.write_str("a string of bits or an array of numbers")
+            }
+
+            fn visit_str<E: de::Error>(self, text: &str) -> Result<Values, E> {
+                Ok(Values::Text(text.into()))
+            }
+
+            fn visit_seq<A: SeqAccess<'de>>(self, numbers: A) -> Result<Values, A::Error> {
+                Vec::deserialize(de::value::SeqAccessDeserializer::new(numbers)).map(Values::Numbers)
+            }
+        }
+        deserializer.deserialize_any(ValuesVisitor)
+    }
+}
+
+fn hex_digits(text: &str) -> Option<&str> {
+    text.strip_prefix("0x").or(text.strip_prefix("0X"))
+}
+
+impl Values {
+    pub fn of(vector: Vector, width: usize) -> Self {
+        match vector {
+            Vector::Bits(bytes) => Self::Text(
+                (0..width).map(|bit| char::from(b'0' + (bytes[bit / 8] >> (7 - bit % 8) & 1))).collect(),
+            ),
+            Vector::Floats(floats) => Self::Numbers(floats),
+        }
+    }
+
+    /// In bits or dimensions.
+    pub fn width(&self) -> usize {
+        match self {
+            Self::Text(text) => hex_digits(text).map_or(text.len(), |digits| 4 * digits.len()),
+            Self::Numbers(numbers) => numbers.len(),
+        }
+    }
+
+    /// A vector that is fit for a query. The error is why there is none.
+    pub fn into_vector(self, schema: Schema) -> Result<Vector, String> {
+        let (width, is_bits) = (schema.width(), schema.element() == Element::Bit);
+        let has_width = |given: usize| match given == width {
+            true => Ok(()),
+            false => Err(format!(
+                "it has {given} {}, and the index's vectors have {width}",
+                if is_bits { "bits" } else { "dimensions" }
+            )),
+        };
+        match self {
+            Self::Text(_) if !is_bits => Err("the index holds floats, so give an array of numbers".into()),
+            Self::Text(text) => match hex_digits(&text) {
+                Some(digits) => bits_of_hex(digits, width).map(Vector::Bits),
+                None => check_bits(&text)
+                    .and_then(|()| has_width(text.len()))
+                    .map(|()| pack(text.bytes().map(|digit| digit == b'1'), width)),
+            },
+            Self::Numbers(numbers) => {
+                has_width(numbers.len())?;
+                match numbers.iter().position(|&number| {
+                    if is_bits { number != 0.0 && number != 1.0 } else { !number.is_finite() }
+                }) {
+                    Some(at) if is_bits => {
+                        Err(format!("the index holds bits, and element {at} is {}", numbers[at]))
+                    }
+                    Some(at) => Err(format!("dimension {at} is too large for f32")),
+                    None if is_bits => Ok(pack(numbers.iter().map(|&number| number == 1.0), width)),
+                    None => Ok(Vector::Floats(numbers)),
+                }
+            }
+        }
+    }
+}
+
+pub(crate) fn check_bits(text: &str) -> Result<(), String> {
+    match text.bytes().position(|digit| !matches!(digit, b'0' | b'1')) {
+        Some(at) => {
+            Err(format!("{:?} is not a bit: give 0 or 1", text[at..].chars().next().unwrap_or_default()))
+        }
+        None => Ok(()),
+    }
+}
+
+/// The bits are the last ones of a code of `width`.
+pub(crate) fn pack(bits: impl ExactSizeIterator<Item = bool>, width: usize) -> Vector {
+    let mut bytes = vec![0; width.div_ceil(8)];
+    (width - bits.len()..).zip(bits).for_each(|(at, bit)| bytes[at / 8] |= u8::from(bit) << (7 - at % 8));
+    Vector::Bits(bytes)
+}
+
+/// A code of `width` bits, first bit highest, from as many digits as those bits or their bytes need.
+pub fn bits_of_hex(digits: &str, width: usize) -> Result<Vec<u8>, String> {
+    if let Some(other) = digits.chars().find(|digit| !digit.is_ascii_hexdigit()) {
+        return Err(format!("{other:?} is not a hex digit"));
+    }
+    if ![width.div_ceil(4), 2 * width.div_ceil(8)].contains(&digits.len()) {
+        return Err(format!(
+            "it has {} hex digits, and a code of {width} bits has {}",
+            digits.len(),
+            2 * width.div_ceil(8)
+        ));
+    }
+    let bytes =
+        if digits.len().is_multiple_of(2) { hex::decode(digits) } else { hex::decode(format!("{digits}0")) };
+    let bytes = bytes.map_err(|error| error.to_string())?;
+    match bytes.last().is_some_and(|last| (last.trailing_zeros() as usize) < 8 * bytes.len() - width) {
+        true => Err(format!("a bit is set past the index's {width}")),
+        false => Ok(bytes),
+    }
+}
+
+/// What `/v1/stats` and `lanework info` say.
+pub fn describe(index: &VectorIndex) -> serde_json::Value {
+    let (schema, stats) = (index.schema(), index.stats());
+    serde_json::json!({
+        "element": schema.element().to_string(),
+        "width": schema.width(),
+        "metric": schema.metric().to_string(),
+        "rows": stats.len,
+        "dead_rows": stats.dead_rows,
+        "file_bytes": stats.file_bytes,
+        "device": index.device().name(),
+        "device_bytes": stats.device_bytes,
+        "metadata": index.metadata(),
+    })
+}
