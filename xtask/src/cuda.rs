@@ -73,7 +73,7 @@ impl Cuda {
             "library", "kernels of", "kernels", "registers", "bytes spilled"
         );
         for message in self.build_kernels()? {
- let Some(out_dir) = message["out_dir"].as_str().map(PathBuf::from) else { continue };
+            let Some(out_dir) = message["out_dir"].as_str().map(PathBuf::from) else { continue };
             // Cargo keeps what a build script printed beside its folder, and `cc` passes on ptxas's report.
             let Ok(log) = std::fs::read_to_string(out_dir.with_file_name("output")) else { continue };
             let library =
@@ -117,7 +117,8 @@ fn usage_by_launcher(log: &str) -> BTreeMap<String, Usage> {
 /// A kernel is a lambda, so it goes by the function that launches it: the first name in its mangled one that is
 /// not a namespace or a launching helper.
 fn launcher(mangled: &str) -> String {
-    const PASSED_OVER: [&str; 16] = [
+    const PASSED_OVER: [&str; 17] = [
+        "skiplist",
         "selection",
         "vector",
         "cuckoo",

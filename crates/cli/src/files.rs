@@ -2,18 +2,20 @@
 
 use std::fs::{self, File, Permissions};
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use flate2::Compression;
-use flate2::read::MultiGzDecoder;
+use flate2::bufread::MultiGzDecoder;
 use flate2::write::GzEncoder;
 use indicatif::ProgressBar;
 
 use crate::terminal::bar_of_bytes;
 
 const BUFFER_BYTES: usize = 1 << 16;
+
+const GZIP_MAGIC: &[u8] = b"\x1f\x8b\x08";
 
 pub type Input = Box<dyn BufRead>;
 
@@ -30,14 +32,21 @@ pub fn input_name(path: &Path) -> String {
     if is_standard(path) { "standard input".into() } else { path.display().to_string() }
 }
 
-pub fn check_differ(index: &Path, file: &Path) -> Result<()> {
-    let identity = |path: &Path| fs::metadata(path).ok().map(|metadata| (metadata.dev(), metadata.ino()));
-    ensure!(
-        identity(index).is_none() || identity(index) != identity(file),
-        "{} is the index itself: give another file",
-        file.display()
-    );
+fn is_index(path: &Path) -> bool {
+    let mut magic = [0; 8];
+    path.is_file()
+        && File::open(path).and_then(|mut file| file.read_exact(&mut magic)).is_ok()
+        && &magic == b"LWVECTOR"
+}
+
+/// Importing an index would give nonsense, and writing over one would destroy it.
+pub fn check_is_no_index(path: &Path) -> Result<()> {
+    ensure!(!is_index(path), "{} is an index: give another file", path.display());
     Ok(())
+}
+
+pub fn remove_if_index(path: &Path) -> io::Result<()> {
+    if is_index(path) { fs::remove_file(path) } else { Ok(()) }
 }
 
 /// With an `action`, a progress bar follows the reading.
@@ -50,9 +59,14 @@ pub fn open(path: &Path, action: Option<&'static str>) -> io::Result<Input> {
         (Box::new(file), metadata.is_file().then_some(metadata.len()))
     };
     let bytes = action.map_or_else(ProgressBar::hidden, |action| bar_of_bytes(action, len)).wrap_read(bytes);
-    Ok(match is_compressed(path) {
-        true => Box::new(BufReader::with_capacity(BUFFER_BYTES, MultiGzDecoder::new(bytes))),
-        false => Box::new(BufReader::with_capacity(BUFFER_BYTES, bytes)),
+    let mut input = BufReader::with_capacity(BUFFER_BYTES, bytes);
+    // Standard input has no name to say so.
+    let is_compressed =
+        if is_standard(path) { input.fill_buf()?.starts_with(GZIP_MAGIC) } else { is_compressed(path) };
+    Ok(if is_compressed {
+        Box::new(BufReader::with_capacity(BUFFER_BYTES, MultiGzDecoder::new(input)))
+    } else {
+        Box::new(input)
     })
 }
 
@@ -73,6 +87,7 @@ pub fn write(path: &Path, fill: impl FnOnce(&mut dyn Write) -> Result<()>) -> Re
     if is_standard(path) {
         return write_stream(io::stdout().lock(), false, fill);
     }
+    check_is_no_index(path)?;
     let write_file = || {
         let old = fs::metadata(path).ok();
         if old.as_ref().is_some_and(|old| !old.is_file()) {
@@ -82,7 +97,12 @@ pub fn write(path: &Path, fill: impl FnOnce(&mut dyn Write) -> Result<()>) -> Re
         let folder = path.parent().context("it can't name a file")?;
         fs::metadata(folder)?;
         let permissions = old.map_or(Permissions::from_mode(0o666), |old| old.permissions());
-        let new = tempfile::Builder::new().permissions(permissions).tempfile_in(folder)?;
+        // A signal leaves this behind, so its name says what it is.
+        let new = tempfile::Builder::new()
+            .prefix("lanework-")
+            .suffix(".partial")
+            .permissions(permissions)
+            .tempfile_in(folder)?;
         write_stream(new.as_file(), is_compressed(&path), fill)?;
         new.as_file().sync_data()?;
         Ok(new.persist(path).map(drop)?)

@@ -34,13 +34,13 @@ impl Lines {
         self.number
     }
 
-    /// The next line that isn't blank, trimmed, with its number.
+    /// The next line that isn't blank, with its number. It is trimmed, except for tabs at its start, which may follow an empty field.
     pub fn next(&mut self) -> Result<Option<(u64, &str)>> {
         while self.read_line()? {
             if !self.line.trim_ascii().is_empty() {
                 let line = str::from_utf8(&self.line).ok().context("it is not UTF-8 text")?;
                 // Joining files leaves their marks in the middle.
-                return Ok(Some((self.number, line.trim_start_matches('\u{feff}').trim_ascii())));
+                return Ok(Some((self.number, line.trim_start_matches(['\u{feff}', ' ']).trim_ascii_end())));
             }
         }
         Ok(None)

@@ -2,12 +2,16 @@
 
 use std::fmt::Display;
 use std::io::{self, Write};
+use std::sync::LazyLock;
 
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
+
+/// All bars, so that a message can go above them.
+static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
 /// Unlike `eprintln!`, it doesn't panic if nobody is reading.
 pub fn say(message: impl Display) {
-    let _ = writeln!(io::stderr(), "{message}");
+    let _ = BARS.suspend(|| writeln!(io::stderr(), "{message}"));
 }
 
 pub fn warn(message: impl Display) {
@@ -32,5 +36,8 @@ pub fn bar_of_rows(action: &'static str, total: u64) -> ProgressBar {
 
 fn bar(action: &'static str, total: u64, template: &str) -> ProgressBar {
     let style = ProgressStyle::with_template(template).expect("the templates are well formed");
-    ProgressBar::new(total).with_style(style).with_message(action).with_finish(ProgressFinish::AndClear)
+    BARS.add(ProgressBar::new(total))
+        .with_style(style)
+        .with_message(action)
+        .with_finish(ProgressFinish::AndClear)
 }

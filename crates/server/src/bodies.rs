@@ -1,5 +1,6 @@
 //! Reading requests and writing replies, within the limits on memory and time.
 
+use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,8 +10,8 @@ use axum::http::{HeaderName, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
 use http_body_util::BodyExt;
-use serde::Serialize;
-use serde::de::DeserializeOwned;
+use serde::de::{self, DeserializeOwned, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::timeout;
 
@@ -104,6 +105,37 @@ fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
     })?;
     json.end().map_err(|error| Refusal::field("the body", error))?;
     Ok(parsed)
+}
+
+/// A list of small items takes many times its text once it is parsed, so its length is checked on the way.
+pub(crate) fn at_most<
+    'de,
+    const MOST: usize,
+    D: Deserializer<'de>,
+    T: Deserialize<'de>,
+    List: From<Vec<T>>,
+>(
+    deserializer: D,
+) -> Result<List, D::Error> {
+    struct Items<T>(Vec<T>, usize);
+    impl<'de, T: Deserialize<'de>> Visitor<'de> for Items<T> {
+        type Value = Vec<T>;
+
+        fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+            formatter.write_str("an array")
+        }
+
+        fn visit_seq<A: SeqAccess<'de>>(mut self, mut items: A) -> Result<Vec<T>, A::Error> {
+            while let Some(item) = items.next_element()? {
+                if self.0.len() == self.1 {
+                    return Err(de::Error::custom(format_args!("give at most {}", self.1)));
+                }
+                self.0.push(item);
+            }
+            Ok(self.0)
+        }
+    }
+    deserializer.deserialize_seq(Items(Vec::new(), MOST)).map(List::from)
 }
 
 /// Runs work that takes time in proportion to `bytes`.

@@ -1,11 +1,13 @@
 //! The routes of the classic 64-bit index server, as its clients use them. Its replies hold numbers as strings.
 
+use std::fmt;
 use std::sync::Arc;
 
 use axum::extract::State;
 use axum::response::Response;
 use lanework_vector::{Element, Id, Match, Schema, Vector};
-use serde::{Deserialize, Serialize, Serializer};
+use serde::de::Visitor;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::json;
 use uuid::Uuid;
 
@@ -35,11 +37,33 @@ pub(crate) struct Query {
     vector: String,
 }
 
-#[derive(Deserialize)]
-#[serde(untagged, expecting = "give a whole number, or one in a string")]
-enum TopK {
-    Number(f64),
-    Text(String),
+/// A number or a string. It is `None` unless that is a whole number.
+struct TopK(Option<u64>);
+
+impl<'de> Deserialize<'de> for TopK {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(Self(None))
+    }
+}
+
+impl Visitor<'_> for TopK {
+    type Value = Self;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("a whole number from 1, or one in a string")
+    }
+
+    fn visit_u64<E>(self, number: u64) -> Result<Self, E> {
+        Ok(Self(Some(number)))
+    }
+
+    fn visit_f64<E>(self, number: f64) -> Result<Self, E> {
+        Ok(Self((number.fract() == 0.0).then_some(number as u64)))
+    }
+
+    fn visit_str<E>(self, text: &str) -> Result<Self, E> {
+        Ok(Self(text.trim().parse().ok()))
+    }
 }
 
 #[derive(Serialize)]
@@ -89,12 +113,19 @@ pub(crate) async fn insert(
         })?;
         let vector = code(&values, schema)
             .map_err(|cause| Refusal::field(format_args!("vectors[{i}].values"), cause))?;
-        Ok((Some(Id::from_uuid(id.into_bytes())), vector))
+        // An import may have stored the UUID in upper case, which to these routes is the same id.
+        let upper = Id::from(&*id.hyphenated().encode_upper(&mut Uuid::encode_buffer()));
+        let lower = Id::from_uuid(id.into_bytes());
+        let other = (upper != lower).then_some(upper);
+        Ok((Some(lower), vector, other))
     };
-    let (ids, vectors) =
+    let (ids, vectors, others): (_, _, Vec<_>) =
         compute(body.num_permits(), move || insert.vectors.into_iter().enumerate().map(read).collect())
             .await?;
-    shared.writes.run(Write::Upsert { ids, vectors }, Some(body)).await?;
+    shared
+        .writes
+        .run(Write::Upsert { ids, vectors, replaced: others.into_iter().flatten().collect() }, Some(body))
+        .await?;
     small_reply(&json!({ "insertedCount": count.to_string() }))
 }
 
@@ -105,11 +136,7 @@ pub(crate) async fn query(
     let (schema, rows, most) =
         (shared.index.schema(), shared.index.len(), most_matches(&shared.index, shared.limits, true));
     let vector = code(&query.vector, schema).map_err(|cause| Refusal::field("vector", cause))?;
-    let k = match query.top_k {
-        TopK::Number(number) => (number.fract() == 0.0).then_some(number as u64),
-        TopK::Text(text) => text.trim().parse().ok(),
-    };
-    let k = match k {
+    let k = match query.top_k.0 {
         None | Some(0) => Err("give a whole number, from 1".into()),
         Some(k) if k > rows => Err(format!("{k} is above the number of rows, {rows}")),
         Some(k) if k > most as u64 => Err(format!("a reply may have at most {most} matches, not {k}")),

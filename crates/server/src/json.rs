@@ -81,9 +81,14 @@ fn hex_digits(text: &str) -> Option<&str> {
 impl Values {
     pub fn of(vector: Vector, width: usize) -> Self {
         match vector {
-            Vector::Bits(bytes) => Self::Text(
-                (0..width).map(|bit| char::from(b'0' + (bytes[bit / 8] >> (7 - bit % 8) & 1))).collect(),
-            ),
+            Vector::Bits(bytes) => {
+                let mut digits = vec![0; 8 * bytes.len()];
+                for (eight, byte) in digits.as_chunks_mut::<8>().0.iter_mut().zip(bytes) {
+                    *eight = std::array::from_fn(|bit| b'0' + (byte >> (7 - bit) & 1));
+                }
+                digits.truncate(width);
+                Self::Text(String::from_utf8(digits).expect("digits are text"))
+            }
             Vector::Floats(floats) => Self::Numbers(floats),
         }
     }

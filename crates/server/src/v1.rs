@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::Shared;
-use crate::bodies::{Parsed, Room, compute, small_reply, wait_for};
+use crate::bodies::{Parsed, Room, at_most, compute, small_reply, wait_for};
 use crate::json::{JsonId, Values, describe};
 use crate::queries::{self, most_matches};
 use crate::refusal::{Refusal, Result};
@@ -18,6 +18,7 @@ use crate::writes::Write;
 /// Of an id that a client writes. With the limit on matches, this bounds a reply.
 const MOST_ID_BYTES: usize = 1024;
 const MOST_QUERIES: usize = 4096;
+const MOST_IDS: usize = 1 << 20;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -35,6 +36,7 @@ struct Row {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Ids {
+    #[serde(deserialize_with = "at_most::<MOST_IDS, _, _, _>")]
     ids: Vec<JsonId>,
 }
 
@@ -42,10 +44,12 @@ pub(crate) struct Ids {
 #[serde(deny_unknown_fields)]
 pub(crate) struct Query {
     vector: Option<Values>,
+    #[serde(default, deserialize_with = "at_most::<MOST_QUERIES, _, _, _>")]
     vectors: Option<Vec<Values>>,
     k: Option<usize>,
     radius: Option<f64>,
     min_similarity: Option<f64>,
+    #[serde(default, deserialize_with = "at_most::<MOST_IDS, _, _, _>")]
     ids: Option<Vec<JsonId>>,
     #[serde(default)]
     include_values: bool,
@@ -95,7 +99,7 @@ pub(crate) async fn upsert(
         compute(body.num_permits(), move || upsert.vectors.into_iter().enumerate().map(read).collect())
             .await?;
     let upserted = ids.len();
-    let written = shared.writes.run(Write::Upsert { ids, vectors }, Some(body)).await?;
+    let written = shared.writes.run(Write::Upsert { ids, vectors, replaced: Vec::new() }, Some(body)).await?;
     let automatic_ids: Vec<_> =
         written.automatic_ids.into_iter().map(|number| JsonId(number.into())).collect();
     small_reply(&json!({ "upserted": upserted, "automatic_ids": automatic_ids }))
@@ -138,7 +142,7 @@ impl Query {
             (Some(values), None) => {
                 vec![values.into_vector(schema).map_err(|cause| Refusal::field("vector", cause))?]
             }
-            (None, Some(all)) if (1..=MOST_QUERIES).contains(&all.len()) => {
+            (None, Some(all)) if !all.is_empty() => {
                 let read = |(i, values): (usize, Values)| {
                     values
                         .into_vector(schema)
@@ -146,11 +150,8 @@ impl Query {
                 };
                 all.into_iter().enumerate().map(read).collect::<Result<_>>()?
             }
-            (None, Some(all)) => {
-                return Err(Refusal::field(
-                    "vectors",
-                    format_args!("give from 1 to {MOST_QUERIES}, not {}", all.len()),
-                ));
+            (None, Some(_)) => {
+                return Err(Refusal::field("vectors", format_args!("give from 1 to {MOST_QUERIES}")));
             }
             _ => return Err(Refusal::field("vector", "give either this or vectors")),
         };

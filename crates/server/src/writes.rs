@@ -12,7 +12,12 @@ use crate::refusal::{Refusal, Result};
 use crate::worker::{self, Queue};
 
 pub(crate) enum Write {
-    Upsert { ids: Vec<Option<Id>>, vectors: Vec<Vector> },
+    /// Any rows with the `replaced` ids go too, which are other spellings of `ids`.
+    Upsert {
+        ids: Vec<Option<Id>>,
+        vectors: Vec<Vector>,
+        replaced: Vec<Id>,
+    },
     Delete(Vec<Id>),
     Compact,
 }
@@ -54,8 +59,9 @@ fn commit_together(index: &VectorIndex, jobs: Vec<Job>) {
     };
     for job in jobs {
         let outcome: Result<()> = match &job.request {
-            Write::Upsert { ids, vectors } => {
-                batch.write(ids.iter().cloned(), Vectors::of(vectors)).map_err(Refusal::from)
+            Write::Upsert { ids, vectors, replaced } => {
+                let written = batch.write(ids.iter().cloned(), Vectors::of(vectors));
+                written.and_then(|()| batch.delete(replaced)).map_err(Refusal::from)
             }
             Write::Delete(ids) => batch.delete(ids).map_err(Refusal::from),
             Write::Compact => Ok(()),
@@ -73,9 +79,12 @@ fn commit_together(index: &VectorIndex, jobs: Vec<Job>) {
     for job in staged {
         let mut written = Written::default();
         match &job.request {
-            Write::Upsert { ids, .. } => written
-                .automatic_ids
-                .extend(numbers.by_ref().take(ids.iter().filter(|id| id.is_none()).count())),
+            Write::Upsert { ids, replaced, .. } => {
+                written
+                    .automatic_ids
+                    .extend(numbers.by_ref().take(ids.iter().filter(|id| id.is_none()).count()));
+                was_deleted.by_ref().take(replaced.len()).for_each(drop);
+            }
             Write::Delete(ids) => {
                 written.deleted = was_deleted.by_ref().take(ids.len()).filter(|&&deleted| deleted).count()
             }

@@ -123,7 +123,10 @@ impl<'a> Batch<'a> {
 
     /// Deletes the rows with these ids, where there are any.
     pub fn delete(&mut self, ids: impl IntoIterator<Item = impl Into<Id>>) -> Result<()> {
-        self.deletes.push((self.mark().extent.rows, IdColumns::of(ids)));
+        let ids = IdColumns::of(ids);
+        if ids.len() > 0 {
+            self.deletes.push((self.mark().extent.rows, ids));
+        }
         Ok(())
     }
 

@@ -44,9 +44,12 @@ impl Metric {
     /// `1.0 - 0.9`, it takes in a similarity of exactly 9 in 10.
     ///
     /// # Errors
-    /// Unless the metric is Tanimoto or cosine.
+    /// Unless the metric is Tanimoto or cosine, and the similarity is at most 1.
     pub fn radius_of_similarity(self, similarity: f64) -> Result<f64> {
         match self {
+            _ if similarity > 1.0 => {
+                Err(Error::InvalidInput(format!("a similarity is at most 1, not {similarity}")))
+            }
             // The margin covers the rounding of both numbers. Two different ratios of bit counts are much further apart.
             Self::Tanimoto | Self::Cosine => Ok(1.0 - similarity + f64::EPSILON),
             _ => Err(Error::InvalidInput(format!("{self} has no similarity: give a radius"))),

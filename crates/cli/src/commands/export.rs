@@ -4,7 +4,7 @@ use anyhow::Result;
 use clap::Args;
 
 use super::{Access, Context};
-use crate::files;
+
 use crate::formats::{Format, Table};
 use crate::terminal::{bar_of_rows, counted, say, warn};
 
@@ -22,7 +22,7 @@ pub struct Export {
 impl Export {
     pub fn run(self, context: &Context) -> Result<()> {
         let format = Format::of(&self.file, self.format)?;
-        files::check_differ(&self.index, &self.file)?;
+
         let index = context.open(&self.index, Access::Read)?;
         let (bar, mut are_ids_positions) = (bar_of_rows("exporting", index.len()), true);
         let mut rows = index.export()?.zip(0u64..).map(|(row, position)| {

@@ -1,14 +1,16 @@
-use std::fs;
+use std::fs::File;
+use std::io;
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result, ensure};
 use clap::Args;
 use lanework_vector::{Element, Metric, Receipt, VectorIndex};
+use tempfile::TempPath;
 
 use super::{Access, Context, schema_of, warn_of_other_type};
 use crate::files;
 use crate::formats::{Expected, Format, Shape, Source};
-use crate::terminal::{counted, say};
+use crate::terminal::{counted, say, warn};
 
 #[derive(Args)]
 pub struct Import {
@@ -30,22 +32,21 @@ pub struct Import {
 impl Import {
     pub fn run(self, context: &Context) -> Result<()> {
         let format = Format::of(&self.file, self.format)?;
-        files::check_differ(&self.index, &self.file)?;
+        files::check_is_no_index(&self.file)?;
         let existing = self.index.exists().then(|| self.open(context)).transpose()?;
         let expected =
             Expected { shape: existing.as_ref().map(|index| Shape::of(index.schema())), metric: self.metric };
         let mut source = Source::open(&self.file, format, expected, Some("importing"))?;
         source.read_piece(usize::MAX)?;
 
-        let is_new = existing.is_none();
-        let index = existing.map_or_else(|| self.create(context, format, &source), Ok)?;
+        let (index, draft) = match existing {
+            Some(index) => (index, None),
+            None => self.create(context, format, &source).map(|(index, draft)| (index, Some(draft)))?,
+        };
         warn_of_other_type(&index, &source);
-        let receipt = write_all(&index, source).inspect_err(|_| {
-            if is_new {
-                let _ = fs::remove_file(&self.index);
-            }
-        })?;
-        if is_new {
+        let receipt = write_all(&index, source)?;
+        if let Some(draft) = draft {
+            self.put_in_place(draft).with_context(|| format!("couldn't create {}", self.index.display()))?;
             say(format_args!(
                 "Created {}, for {} under {}.",
                 self.index.display(),
@@ -76,7 +77,8 @@ impl Import {
         Ok(index)
     }
 
-    fn create(&self, context: &Context, format: Format, source: &Source) -> Result<VectorIndex> {
+    /// Under another name, so that an import that is interrupted leaves no index.
+    fn create(&self, context: &Context, format: Format, source: &Source) -> Result<(VectorIndex, TempPath)> {
         let shape = source.rows.expected.shape.with_context(|| {
             format!("{} has no rows, so it gives no shape for a new index", source.name())
         })?;
@@ -86,7 +88,19 @@ impl Import {
             .metadata
             .iter()
             .fold(VectorIndex::builder(), |builder, (key, value)| builder.metadata(key, value));
-        Ok(builder.create(&context.device()?, &self.index, schema)?)
+        warn_of_unlikely_codes(format, source);
+        let mut draft = self.index.clone().into_os_string();
+        draft.push(".importing");
+        if let Ok(earlier) = File::open(&draft) {
+            ensure!(earlier.try_lock().is_ok(), "another import is creating {}", self.index.display());
+            files::remove_if_index(draft.as_ref())?;
+        }
+        Ok((builder.create(&context.device()?, &draft, schema)?, TempPath::try_from_path(draft)?))
+    }
+
+    fn put_in_place(&self, draft: TempPath) -> io::Result<()> {
+        draft.persist_noclobber(&self.index)?;
+        File::open(std::path::absolute(&self.index)?.with_file_name(""))?.sync_all()
     }
 }
 
@@ -100,4 +114,24 @@ fn write_all(index: &VectorIndex, mut source: Source) -> Result<Receipt> {
         source.read_piece(usize::MAX)?;
     }
     Ok(batch.commit()?)
+}
+
+/// Bits that were written out one by one, or decimal numbers, can also be read as hex or as bytes.
+fn warn_of_unlikely_codes(format: Format, source: &Source) {
+    let all = |holds: fn(u8) -> bool| {
+        source.rows.bits.len() >= 32 && source.rows.bits.iter().all(|&byte| holds(byte))
+    };
+    let doubt = match format {
+        Format::Npy if all(|byte| byte <= 1) => {
+            "has only zeroes and ones, and uint8 is read as 8 packed bits: for single bits, save it as bool"
+        }
+        Format::Hex if all(|byte| byte & 0xee == 0) => {
+            "has only zeroes and ones, and is read as hex: for strings of bits, use jsonl"
+        }
+        Format::Hex if all(|byte| byte >> 4 < 10 && byte & 15 < 10) => {
+            "has only decimal digits, and is read as hex"
+        }
+        _ => return,
+    };
+    warn(format_args!("{} {doubt}", source.name()));
 }

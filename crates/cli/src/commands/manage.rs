@@ -58,7 +58,7 @@ impl Delete {
             let mut lines = Lines::new(files::open(path, None).with_context(|| name.clone())?);
             let mut read = || -> Result<()> {
                 while let Some((_, line)) = lines.next()? {
-                    ids.push(line.into());
+                    ids.push(line.trim_ascii().into());
                 }
                 Ok(())
             };

@@ -14,7 +14,7 @@ use anyhow::{Result, anyhow};
 use clap::{Args, value_parser};
 use lanework_vector::{Builder, Device, Element, Error, Metric, Schema, VectorIndex};
 
-use crate::formats::{Shape, Source};
+use crate::formats::{Format, Shape, Source};
 use crate::terminal::{bar_of_bytes, say, warn};
 
 pub struct Context {
@@ -62,6 +62,10 @@ impl Context {
         for warning in index.warnings() {
             match self.is_logging {
                 true => tracing::warn!(path = %path.display(), "{warning}"),
+                false if access == Access::Read => warn(format_args!(
+                    "{}: {warning} from this reading. A writer may still be at work on it",
+                    path.display()
+                )),
                 false => warn(format_args!("{}: {warning}", path.display())),
             }
         }
@@ -79,6 +83,9 @@ fn quoted(path: &Path) -> Cow<'_, str> {
 /// Adds what to do about a file that can't be opened.
 fn advise(error: Error) -> anyhow::Error {
     match &error {
+        Error::NotAnIndex { path } if Format::of(path, None).is_ok() => {
+            anyhow!("{error}: name the index first, and then the file of vectors")
+        }
         Error::NotAnIndex { path } => {
             let new = PathBuf::from(format!("{}.index", path.display()));
             let (old, new) = (quoted(path), quoted(&new));

@@ -1,5 +1,6 @@
 use std::fmt;
 use std::io::{self, BufWriter, Write};
+use std::num::NonZero;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
@@ -25,7 +26,7 @@ pub struct Find {
     queries: PathBuf,
     /// The nearest N rows or, with a bound, at most that many
     #[arg(long, short, value_name = "N", group = "wanted", allow_negative_numbers = true)]
-    k: Option<usize>,
+    k: Option<NonZero<usize>>,
     /// The rows up to this distance, which is included
     #[arg(long, value_name = "R", group = "wanted", allow_negative_numbers = true)]
     radius: Option<f64>,
@@ -91,13 +92,13 @@ impl Find {
             .map(|least| index.schema().metric().radius_of_similarity(least))
             .transpose()?;
         let within = Search::within(self.radius.or(of_similarity).unwrap_or(f64::INFINITY));
-        let search = if let Some(k) = self.k { within.at_most(k) } else { within };
+        let search = if let Some(k) = self.k { within.at_most(k.get()) } else { within };
 
         let expected = Expected { shape: Some(Shape::of(index.schema())), metric: None };
         let (mut source, mut out) =
             (Source::open(&self.queries, format, expected, None)?, BufWriter::new(io::stdout().lock()));
         // A radius may take in any number of rows, so the pieces start small, and follow what it has taken in so far.
-        let mut per_query = self.k.unwrap_or(usize::MAX).min(index.len() as usize);
+        let mut per_query = self.k.map_or(usize::MAX, NonZero::get).min(index.len() as usize);
         while source.read_piece((MOST_MATCHES / per_query.max(1)).clamp(1, MOST_QUERIES))? {
             if source.first_row() == 0 {
                 warn_of_other_type(&index, &source);

@@ -95,6 +95,10 @@ impl Serve {
             (None, token) => token.unwrap_or_default().trim().to_owned(),
         };
         ensure!(!token.is_empty(), "{TOKEN_VARIABLE} is set, but has no token");
+        ensure!(
+            token.bytes().all(|byte| byte.is_ascii_graphic()),
+            "the token must be one word of visible ASCII"
+        );
         Ok(Some(token))
     }
 

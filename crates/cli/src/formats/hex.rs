@@ -39,7 +39,10 @@ impl Codes {
 impl Reader for Codes {
     fn read_row(&mut self, rows: &mut Rows) -> Result<bool> {
         while let Some((number, line)) = self.lines.next()? {
-            match line.strip_prefix('#') {
+            match line
+                .strip_prefix('#')
+                .filter(|comment| !self.columns.has_id_first && !is_spreadsheet_error(comment))
+            {
                 Some(comment) => self.columns.read_comment(comment, rows)?,
                 None if self.columns.read(number, line, rows)? => return Ok(true),
                 None => (),
@@ -51,6 +54,23 @@ impl Reader for Codes {
     fn line(&self) -> Option<u64> {
         Some(self.lines.number())
     }
+}
+
+/// What follows the `#` of a cell such as `#N/A` or `#VALUE!`.
+fn is_spreadsheet_error(text: &str) -> bool {
+    ["N/A", "VALUE!", "REF!", "NAME?", "NUM!", "NULL!", "DIV/0!", "SPILL!"]
+        .iter()
+        .any(|error| text.starts_with(error))
+}
+
+/// Whether a header's names say that the id comes before the code. pandas and R leave that column's name empty.
+fn names_id_first(first: &str, second: &str) -> bool {
+    let has_any = |name: &str, words: &[&str]| words.iter().any(|word| name.to_lowercase().contains(word));
+    let is_code =
+        |name| has_any(name, &["hash", "code", "hex", "fp", "fingerprint", "pdq", "bits", "values"]);
+    !second.is_empty()
+        && !is_code(first)
+        && (first.is_empty() || is_code(second) || has_any(first, &["id", "name", "file", "path"]))
 }
 
 fn is_hex(text: &str) -> bool {
@@ -95,7 +115,10 @@ impl Columns {
                 .with_context(|| format!("num_bits is {value:?}, which is not a number"))?;
             rows.settle(Shape::claimed(true, bits)?)?;
         } else if FPS_METADATA.contains(&key.as_str()) {
-            rows.metadata.insert(key, value.into());
+            let first = rows.metadata.entry(key.clone()).or_insert(value.into());
+            if key == "type" && first != value {
+                rows.warnings.push(format!("it mixes fingerprints of the types {first:?} and {value:?}"));
+            }
         }
         Ok(())
     }
@@ -140,6 +163,10 @@ impl Columns {
 
     /// Returns whether the line was a row.
     fn read(&mut self, number: u64, line: &str, rows: &mut Rows) -> Result<bool> {
+        // Excel's note of the separator.
+        if self.is_first_line && line.len() <= 5 && line.starts_with("sep=") {
+            return Ok(false);
+        }
         let (code, id) = match self.split(line, rows)? {
             (id, code) if self.has_id_first => (code, id),
             fields => fields,
@@ -148,16 +175,31 @@ impl Columns {
             return Ok(false);
         }
         let digits = code.strip_prefix("0x").or(code.strip_prefix("0X")).unwrap_or(&code);
-        if std::mem::take(&mut self.is_first_line) && is_name(digits) {
-            self.has_id_first = !id.is_empty() && ["id", "name"].contains(&code.to_lowercase().as_str());
+        let is_first_line = std::mem::take(&mut self.is_first_line);
+        if is_first_line && is_name(if code.is_empty() { &id } else { digits }) {
+            self.has_id_first = names_id_first(&code, &id);
             self.doubtful_header =
                 Some((digits.len(), number)).filter(|_| digits.len() >= 8 && !digits.contains('_'));
             rows.warnings.push(format!("line {number} was taken for a header"));
             return Ok(false);
         }
         if let Some(other) = digits.chars().find(|digit| !digit.is_ascii_hexdigit()) {
-            bail!("{other:?} is not a hex digit");
+            bail!(
+                "{other:?} is not a hex digit{}",
+                if is_first_line { ": if this line is a header, remove it" } else { "" }
+            );
         }
+        ensure!(!digits.is_empty(), "it has no code");
+        let is_number = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
+        ensure!(
+            !(rows.expected.shape.is_none()
+                && code.len() < 12
+                && is_number(&code)
+                && id.len() >= 16
+                && is_hex(&id)
+                && !is_number(&id)),
+            "the first field looks like an id, and the second like a code: if so, start the file with the line `id,hash`, and if not, create the index first"
+        );
         if let Some((_, header)) = self.doubtful_header.take().filter(|header| header.0 == digits.len()) {
             bail!(
                 "line {header} is not hex, but is as long as this code: mend it or, if it is a header, remove it"
@@ -184,6 +226,7 @@ fn is_name(field: &str) -> bool {
     let others = field.chars().filter(|letter| !letter.is_ascii_hexdigit()).count();
     field.starts_with(|letter: char| letter.is_alphabetic() || letter == '_')
         && 5 * others >= field.chars().count()
+        && !["na", "nan", "n/a", "none", "null"].contains(&field.to_lowercase().as_str())
 }
 
 fn check_on_one_line(id: &str, format: &str) -> Result<()> {

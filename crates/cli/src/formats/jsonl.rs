@@ -44,7 +44,7 @@ fn parse(line: &str) -> Result<Row> {
 impl Reader for Objects {
     fn read_row(&mut self, rows: &mut Rows) -> Result<bool> {
         let Some((_, line)) = self.0.next()? else { return Ok(false) };
-        let Row { id, values } = parse(line)?;
+        let Row { id, values } = parse(line.trim_ascii())?;
         let is_bits = matches!(values, Values::Text(_))
             || matches!(rows.expected.metric, Some(Metric::Hamming | Metric::Tanimoto));
         let Shape { is_bits, width } = match rows.expected.shape {

@@ -1,4 +1,5 @@
 use std::io::Write;
+use std::process::Stdio;
 
 use flate2::write::GzEncoder;
 use half::f16;
@@ -44,6 +45,8 @@ const HEX_ROWS: &str = r#"{"id":"Zoë, Jr","values":"1000000011111111"}
 fn hex_gives_the_same_rows_however_it_was_saved() {
     let folder = Folder::new("cpu");
     let others = [
+        "sep=;\nimage_id;phash\nZoë, Jr;80ff\n007;0a1b\n;00c0\n",
+        "\thash\nZoë, Jr\t80ff\n007\t0a1b\n\t00c0\n",
         "80FF\tZoë, Jr\n0A1B,007\n0x00C0,\n",
         "hash\tid\n80ff \t Zoë, Jr \n0a1b , 007\n# a comment\n00c0\n",
         "\"code\",\"name\"\n\"80ff\",\"Zoë, Jr\"\n\"0a1b\",\"007\"\n\"00c0\",\"\"\n,\n",
@@ -203,7 +206,11 @@ fn a_bad_file_is_named_with_its_place_and_changes_nothing() {
     let folder = Folder::new("cpu");
     let late = [&"00ff\r\n".repeat(300_000), "\r\n00fg\r\n"].concat();
     let nan = [1.0, 2.0, 3.0, f32::NAN].map(f32::to_le_bytes).concat();
-    let files: [(&str, Vec<u8>, &str); 25] = [
+    let files: [(&str, Vec<u8>, &str); 29] = [
+        ("a.hex", "00ff,a\n#N/A,b\n".into(), "line 2: '#' is not"),
+        ("a.hex", "NA,a\n00ff,b\n".into(), "line 1: 'N' is not"),
+        ("a.hex", "00ff\ta\n\t1234\n".into(), "line 2: it has no code"),
+        ("a.hex", "id,hash\n#1,00fg\n".into(), "line 2: 'g' is not"),
         ("a.hex", late.into(), "a.hex, line 300002: 'g' is not a hex digit"),
         ("a.hex", "0f3a\n0f3\n".into(), "line 2: a vector here has 12 bits"),
         ("a.hex", "03x5\n".into(), "line 1: 'x' is not"),
@@ -240,9 +247,15 @@ fn a_bad_file_is_named_with_its_place_and_changes_nothing() {
         folder.write(name, bytes);
         folder.fails(&format!("import missing {name}"), cause);
         folder.fails(&format!("import new {name}"), name);
-        assert!(!folder.path("missing").exists() && folder.read("new") == before, "{cause}");
+        assert!(
+            !folder.path("missing").exists()
+                && !folder.path("missing.importing").exists()
+                && folder.read("new") == before,
+            "{cause}"
+        );
     }
-    let for_new_indexes: [(&str, Vec<u8>, &str); 7] = [
+    let for_new_indexes: [(&str, Vec<u8>, &str); 8] = [
+        ("a.csv", "1001,cfecf32ec505d494\n".into(), "looks like an id"),
         ("a.npy", npy("<f4", false, "(2, 2)", &nan), "a.npy, row 1: dimension 1 is NaN"),
         ("a.npy", npy("<f8", false, "(1, 1)", &1e300f64.to_le_bytes()), "1e300, which is too large for f32"),
         ("a.npy", npy("|u1", false, "(2,)", &[0; 2]), "give a 2-D array"),
@@ -255,4 +268,44 @@ fn a_bad_file_is_named_with_its_place_and_changes_nothing() {
         folder.write(name, bytes);
         folder.fails(&format!("import missing {name}"), cause);
     }
+}
+
+#[test]
+fn codes_that_are_probably_not_what_they_are_read_as_get_a_warning() {
+    let folder = Folder::new("cpu");
+    let files = [
+        ("bits.txt", "01".repeat(32).into(), "for strings of bits"),
+        ("decimal.txt", "18446744073709551615\n".repeat(4).into(), "only decimal digits"),
+        ("unpacked.npy", npy("|u1", false, "(1, 64)", &[1; 64]), "save it as bool"),
+        ("joined.fps", [FPS, &FPS.replace("Toy", "Other")].concat().into(), "mixes fingerprints"),
+    ];
+    for (name, bytes, warning) in files {
+        folder.write(name, bytes);
+        folder.says(&format!("import {name}.index {name}"), warning);
+    }
+}
+
+#[test]
+fn an_interrupted_first_import_leaves_no_index_and_standard_input_may_be_compressed() {
+    let folder = Folder::new("cpu");
+    let start = || {
+        folder
+            .command("import index - --format hex")
+            .stdin(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap()
+    };
+    let mut import = start();
+    import.stdin.as_mut().unwrap().write_all("ab\n".repeat(1 << 20).as_bytes()).unwrap();
+    import.kill().unwrap();
+    assert!(
+        !import.wait().unwrap().success()
+            && !folder.path("index").exists()
+            && folder.path("index.importing").exists()
+    );
+    let mut import = start();
+    import.stdin.take().unwrap().write_all(&gzip(HEX.as_bytes())).unwrap();
+    assert!(import.wait().unwrap().success() && !folder.path("index.importing").exists());
+    assert_eq!(folder.run("export index - --format jsonl"), HEX_ROWS);
 }

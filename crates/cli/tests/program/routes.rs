@@ -18,6 +18,7 @@ fn the_classic_examples_give_their_distances_across_a_restart(folder: &Folder) {
     let server = Running::start(folder, "");
     let insert = |rows: Value| server.post("/insert", json!({ "vectors": rows }));
     assert_eq!(insert(json!([{ "id": uuid(1), "values": "1" }])), json!({ "insertedCount": "1" }));
+    server.post("/v1/upsert", json!({ "vectors": [{ "id": uuid(2).to_uppercase(), "values": QUERY }] }));
     insert(
         json!([{ "id": uuid(1).to_uppercase(), "values": FURTHER }, { "id": uuid(2), "values": NEAR }, { "id": uuid(3), "values": "10" }]),
     );
@@ -82,6 +83,7 @@ fn malformed_requests_are_named_and_change_nothing(folder: &Folder) {
         ("/v1/query", json!({ "k": 1 }), "vector: give"),
         ("/v1/query", json!({ "k": 1, "vector": NEAR, "vectors": [NEAR] }), "vector: give"),
         ("/v1/query", json!({ "k": 1, "vectors": [] }), "vectors: give from 1"),
+        ("/v1/query", json!({ "k": 1, "vectors": vec![""; 4097] }), "vectors: give at most 4096"),
         ("/v1/query", json!({ "k": 1, "vectors": [NEAR, "0xff"] }), "vectors[1]: it has 2 hex digits"),
         ("/v1/query", json!({ "k": u64::MAX, "vector": NEAR }), "k: give from 1 to 100000"),
         ("/v1/query", json!({ "k": "1", "vector": NEAR }), "k: invalid type"),
