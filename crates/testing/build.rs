@@ -5,5 +5,6 @@ fn main() {
         .headers("cuda/include")
         .source("cuda/src/testing.cu")
         .source("cuda/src/hashing.cu")
+        .source("cuda/src/skiplist.cu")
         .build();
 }

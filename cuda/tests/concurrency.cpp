@@ -7,6 +7,7 @@
 #include <string>
 
 #include "cuckoo_scenario.hpp"
+#include "skiplist_scenario.hpp"
 #include "tree_scenario.hpp"
 
 namespace harness {
@@ -131,6 +132,7 @@ int main(int count, char** arguments) {
       {"cuckoo map, 64 bits, by threads", [] { CuckooScenario<u64, Solo>().run(); }},
       {"cuckoo map, a restless key", [] { CuckooScenario<u64, Solo>().run_with_restless_key(); }},
       {"cuckoo map, a batch's claims", [] { CuckooScenario<u32, Solo>().run_with_claims(); }},
+      {"skip list", [] { SkipListScenario().run(); }},
       {"node", node_scenario},
       {"slab", allocator_scenario<SlabRef>},
       {"bump", allocator_scenario<BumpRef>},

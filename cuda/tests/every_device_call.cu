@@ -3,6 +3,7 @@
 #include <lanework/cuckoo/index.hpp>
 #include <lanework/hash/murmur3.hpp>
 #include <lanework/mvbtree/mvbtree.hpp>
+#include <lanework/skiplist/skiplist.hpp>
 #include <lanework/slab/bump.hpp>
 
 #if LW_CUDA
@@ -63,4 +64,16 @@ KERNEL use_set_and_index(CuckooSetWriteRef<float> set, CuckooIndexWriteRef index
          index.insert(solo, hash, 0, has_key).full + index.insert_if_absent(solo, hash, 1, has_key).full +
          index.get(solo, hash, has_key).value + index.erase(solo, hash, has_key).existed +
          Murmur3(1)(names[1]) + XxHash32(1)(names[2]);
+}
+
+KERNEL use_skip_lists(SkipListWriteRef<Bytes, float> list, SkipListReadRef<int, u64, Descending> other,
+                      ByteStringsRef names, u64* out) {
+  auto cursor = list.cursor();
+  cursor.first();
+  cursor.last();
+  cursor.seek(names[0]);
+  cursor.next();
+  cursor.previous();
+  *out = list.insert(cursor.key(), cursor.value()).full + cursor.is_valid() + list.get(names[1]).found +
+         other.get(-1).value;
 }

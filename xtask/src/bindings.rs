@@ -8,7 +8,7 @@ use bindgen::callbacks::{DeriveInfo, ParseCallbacks};
 use crate::shell::{include_flags, root};
 
 /// Each component, where its bindings go, and the types that they take from others.
-const COMPONENTS: [(&str, &str, &str); 11] = [
+const COMPONENTS: [(&str, &str, &str); 12] = [
     ("core", "raw/ffi.rs", ""),
     ("slab", "ffi.rs", "use lanework_core::raw::ffi::*;"),
     ("epoch", "ffi.rs", "use lanework_core::raw::ffi::*;\nuse lanework_slab::ffi::lw_pool;"),
@@ -17,6 +17,7 @@ const COMPONENTS: [(&str, &str, &str); 11] = [
     ("hash", "ffi.rs", "use lanework_core::raw::ffi::*;"),
     ("cuckoo", "ffi.rs", "use lanework_core::raw::ffi::*;"),
     ("select", "ffi.rs", "use lanework_core::raw::ffi::*;"),
+    ("skiplist", "ffi.rs", "use lanework_core::raw::ffi::*;"),
     ("vector", "ffi.rs", "use lanework_core::raw::ffi::*;"),
     ("bench", "ffi.rs", "use lanework_core::raw::ffi::*;"),
     ("testing", "ffi.rs", "use lanework_core::raw::ffi::*;"),

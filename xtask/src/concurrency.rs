@@ -40,7 +40,15 @@ const UNCHECKED_MISS: Fault = Fault {
     scenario: "cuckoo map, a restless key",
 };
 
-const FAULTS: [Fault; 8] = [
+const FAULTS: [Fault; 9] = [
+    Fault {
+        name: "a node that is linked with no release",
+        header: "skiplist/include/lanework/skiplist/detail/list.hpp",
+        sound: "compare_exchange<Order::acq_rel>",
+        faulty: "compare_exchange<Order::relaxed>",
+        caught_by: Harness::ThreadSanitizer,
+        scenario: "skip list",
+    },
     Fault {
         name: "a torn read",
         header: "tile/include/lanework/tile/node_lock.hpp",

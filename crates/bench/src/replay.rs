@@ -10,6 +10,7 @@ use lanework_btree::BTree;
 use lanework_core::{Device, Key};
 use lanework_cuckoo::{CuckooMap, Reduction};
 use lanework_mvbtree::{Snapshot, VersionedBTree};
+use lanework_skiplist::SkipList;
 
 use crate::trace::{self, Kind, Line, Number, Read, Step, Width};
 
@@ -45,6 +46,7 @@ enum Map<W: Key> {
     Plain(BTree<W, W>),
     Versioned(VersionedBTree<W, W>, HashMap<String, Snapshot<W, W>>),
     Cuckoo(CuckooMap<W, W>),
+    List(SkipList<W, W>),
 }
 
 impl<W: Key> Map<W> {
@@ -52,6 +54,7 @@ impl<W: Key> Map<W> {
         Ok(match kind {
             Kind::BTree => Self::Plain(BTree::new(device)?),
             Kind::VersionedBTree => Self::Versioned(VersionedBTree::new(device)?, HashMap::new()),
+            Kind::SkipList => Self::List(SkipList::new(device)?),
             Kind::Cuckoo => Self::Cuckoo(CuckooMap::new(device)?),
         })
     }
@@ -65,7 +68,7 @@ fn pair<W: Display>((key, value): (W, W)) -> String {
     format!("{key}:{value}")
 }
 
-/// Trees and snapshots have the same reads, but no trait in common.
+/// Trees, snapshots and skip lists have the same reads, but no trait in common.
 macro_rules! answer {
     ($source:expr, $read:expr) => {
         match $read {
@@ -94,11 +97,14 @@ impl<W: Key + Number + Display> Replayed for Map<W> {
             }
             (Self::Cuckoo(map), Step::Read(None, Read::Len)) => return Ok(Some(map.len()?.to_string())),
             (Self::Cuckoo(_), Step::Read(None, _)) => bail!("a cuckoo map has no order to read in"),
-            (_, Step::Add(..)) => bail!("a tree can't `add`"),
+            (_, Step::Add(..)) => bail!("an ordered map can't `add`"),
+            (Self::List(list), Step::Insert(keys, values)) => list.insert(&keys, &values)?,
+            (Self::List(_), Step::Erase(_)) => bail!("a skip list can't `erase`"),
+            (Self::List(list), Step::Read(None, read)) => return Ok(Some(answer!(list, read))),
             (Self::Plain(tree), Step::Insert(keys, values)) => tree.insert(&keys, &values)?,
             (Self::Plain(tree), Step::Erase(keys)) => tree.erase(&keys)?,
             (Self::Plain(tree), Step::Read(None, read)) => return Ok(Some(answer!(tree, read))),
-            (Self::Plain(_) | Self::Cuckoo(_), _) => bail!("only an mvbtree has snapshots"),
+            (Self::Plain(_) | Self::Cuckoo(_) | Self::List(_), _) => bail!("only an mvbtree has snapshots"),
             (Self::Versioned(tree, _), Step::Insert(keys, values)) => tree.insert(&keys, &values)?,
             (Self::Versioned(tree, _), Step::Erase(keys)) => tree.erase(&keys)?,
             (Self::Versioned(tree, _), Step::Read(None, read)) => return Ok(Some(answer!(tree, read))),

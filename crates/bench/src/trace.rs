@@ -26,6 +26,7 @@ pub enum Kind {
     BTree,
     VersionedBTree,
     Cuckoo,
+    SkipList,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -88,7 +89,8 @@ impl<'a> Line<'a> {
             "btree" => Kind::BTree,
             "mvbtree" => Kind::VersionedBTree,
             "cuckoo" => Kind::Cuckoo,
-            _ => bail!("`{kind}` is not a kind of map that this version has: give btree, mvbtree or cuckoo"),
+            "skiplist" => Kind::SkipList,
+            _ => bail!("`{kind}` is not a kind of map: give btree, mvbtree, cuckoo or skiplist"),
         };
         let width = match width.to_ascii_lowercase().as_str() {
             "u32" => Width::U32,

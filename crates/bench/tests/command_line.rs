@@ -40,9 +40,12 @@ add 0:2 8:1 8:1
 erase 3
 get 0 3 8
 len
+map skiplist u64
+insert 9:1 2:2 9:3
+range 0 9
+floor 1 5
 ";
-const PRINTED: &str =
-    "51 -\n70\n7:70 18446744073709551615:1\n\n18446744073709551615:1\n- 5:51\n2\n0\n1 - 2\n2\n";
+const PRINTED: &str = "51 -\n70\n7:70 18446744073709551615:1\n\n18446744073709551615:1\n- 5:51\n2\n0\n1 - 2\n2\n2:2 9:3\n- 2:2\n";
 
 #[test]
 fn a_trace_prints_the_same_however_it_was_saved() {
@@ -72,6 +75,7 @@ fn a_bad_line_is_named_with_its_cause() {
         ("map btree u32\nrange 4", "two keys"),
         ("map btree u32\nsnapshot a", "only an mvbtree"),
         ("map btree u32\nadd 1:1", "can't `add`"),
+        ("map skiplist u32\nerase 1", "can't `erase`"),
         ("map cuckoo u32\nceil 1", "has no order"),
         ("map mvbtree u32\n@a get 1", "no snapshot called `a`"),
         ("map mvbtree u32\nsnapshot a\n@a erase 1", "can only be read"),

@@ -127,6 +127,29 @@ impl ByteStringBuffer {
         })
     }
 
+    /// # Safety
+    /// There is at least one offset. They ascend, and lie within the bytes.
+    #[doc(hidden)]
+    pub unsafe fn from_parts(offsets: Buffer<u64>, bytes: Buffer<u8>) -> Self {
+        Self { offsets, bytes }
+    }
+
+    /// String `i` is the bytes from `offsets[i]` to before `offsets[i + 1]`.
+    pub fn offsets(&self) -> &Buffer<u64> {
+        &self.offsets
+    }
+
+    /// All the strings, end to end.
+    pub fn bytes(&self) -> &Buffer<u8> {
+        &self.bytes
+    }
+
+    /// Waits for the buffer's stream, and copies the strings to the host.
+    pub fn to_vec(&self) -> Result<Vec<Vec<u8>>> {
+        let (offsets, bytes) = (self.offsets.to_vec()?, self.bytes.to_vec()?);
+        Ok(offsets.windows(2).map(|ends| bytes[ends[0] as usize..ends[1] as usize].to_vec()).collect())
+    }
+
     /// The strings, as an input.
     pub fn view(&self) -> ByteStrings<'_> {
         ByteStrings { bytes: self.bytes.view(), layout: Layout::Offsets(self.offsets.view()) }

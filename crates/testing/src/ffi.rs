@@ -39,6 +39,13 @@ pub struct lw_hash_test_functions {
     pub use_index: lw_test_kernel,
     pub count_up: lw_test_kernel,
 }
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone)]
+pub struct lw_list_test_functions {
+    pub write_beside_cursors: lw_test_kernel,
+    pub walk_with_cursors: lw_test_kernel,
+    pub insert_numbers: lw_test_kernel,
+}
 unsafe extern "C" {
     pub fn lw_testing_cpu() -> *const lw_test_functions;
 }
@@ -50,6 +57,24 @@ unsafe extern "C" {
 }
 unsafe extern "C" {
     pub fn lw_hash_testing_cuda() -> *const lw_hash_test_functions;
+}
+unsafe extern "C" {
+    pub fn lw_list_testing_cpu() -> *const lw_list_test_functions;
+}
+unsafe extern "C" {
+    pub fn lw_list_testing_cuda() -> *const lw_list_test_functions;
+}
+unsafe extern "C" {
+    pub fn lw_shortest_first_list_cpu(
+        key_bytes: lw_u32,
+        value_bytes: lw_u32,
+    ) -> *const ::std::os::raw::c_void;
+}
+unsafe extern "C" {
+    pub fn lw_shortest_first_list_cuda(
+        key_bytes: lw_u32,
+        value_bytes: lw_u32,
+    ) -> *const ::std::os::raw::c_void;
 }
 unsafe extern "C" {
     pub fn lw_sampled_position_cpu(length: lw_u64, k: lw_u64, draw: lw_u64) -> lw_u64;

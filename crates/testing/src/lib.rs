@@ -3,6 +3,7 @@
 #[allow(missing_docs, non_camel_case_types)]
 pub mod ffi;
 pub mod hashing;
+pub mod lists;
 
 use std::ptr;
 

@@ -6,6 +6,7 @@ mod cuckoo;
 mod mvbtree;
 mod select;
 mod server;
+mod skiplist;
 mod slab;
 mod vector;
 
@@ -67,6 +68,12 @@ pub fn all<W: Unsigned>() -> Vec<(&'static str, Row<W>)> {
         ("cuckoo.insert_80_u64", |workload| Bench::<u64>::at(workload, 80)?.insert()),
         ("cuckoo.hit_80_u64", |workload| Bench::<u64>::at(workload, 80)?.hit()),
         ("cuckoo.miss_80_u64", |workload| Bench::<u64>::at(workload, 80)?.miss()),
+        ("skiplist.insert", skiplist::insert),
+        ("skiplist.insert_batches", skiplist::insert_batches),
+        ("skiplist.find", |workload| skiplist::find(workload, 1)),
+        ("skiplist.find_after_batches", |workload| skiplist::find(workload, 16)),
+        ("skiplist.memtable_put", skiplist::memtable_put),
+        ("skiplist.memtable_flush", skiplist::memtable_flush),
         ("select.large", select::large),
         ("select.ties", select::ties),
         ("select.descending", select::descending),

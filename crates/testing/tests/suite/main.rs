@@ -12,6 +12,7 @@ mod model;
 mod oracle;
 mod parts;
 mod select;
+mod skiplist;
 mod snapshots;
 mod vector;
 

@@ -50,6 +50,17 @@ typedef struct lw_hash_test_functions {
   lw_test_kernel count_up;
 } lw_hash_test_functions;
 
+typedef struct lw_list_test_functions {
+  /* A write ref for strings and u64, and the u32 count of the multiples of 4 that it holds. Pairs of threads
+   * insert a key, and count it if it was new. Then one walks up from it, and the other down. */
+  lw_test_kernel write_beside_cursors;
+  /* A read ref for descending even ints, with themselves as floats, and the address of them in order. Counts
+   * a walk back. */
+  lw_test_kernel walk_with_cursors;
+  /* A write ref for u64 and u32. Thread i inserts i, and counts it if it found room. */
+  lw_test_kernel insert_numbers;
+} lw_list_test_functions;
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -57,6 +68,11 @@ const lw_test_functions* lw_testing_cpu(void);
 const lw_test_functions* lw_testing_cuda(void);
 const lw_hash_test_functions* lw_hash_testing_cpu(void);
 const lw_hash_test_functions* lw_hash_testing_cuda(void);
+const lw_list_test_functions* lw_list_testing_cpu(void);
+const lw_list_test_functions* lw_list_testing_cuda(void);
+/* A skip list of strings, shortest first, over the slab allocator. */
+const void* lw_shortest_first_list_cpu(lw_u32 key_bytes, lw_u32 value_bytes);
+const void* lw_shortest_first_list_cuda(lw_u32 key_bytes, lw_u32 value_bytes);
 /* The position of a draw from one array for a top-k, which is past the end after the last draw. */
 lw_u64 lw_sampled_position_cpu(lw_u64 length, lw_u64 k, lw_u64 draw);
 lw_u64 lw_sampled_position_cuda(lw_u64 length, lw_u64 k, lw_u64 draw);

@@ -1,0 +1,194 @@
+// Generated from skiplist/abi.h by `cargo xtask bindings`. Don't edit.
+#![allow(clippy::undocumented_unsafe_blocks)]
+use lanework_core::raw::ffi::*;
+
+pub const LW_SKIPLIST_LEVELS: _bindgen_ty_1 = 16;
+pub const LW_SKIPLIST_NODE_BYTES: _bindgen_ty_1 = 16;
+pub const LW_SKIPLIST_MOST_KEY_BYTES: _bindgen_ty_1 = 65536;
+pub const LW_SKIPLIST_MOST_PAYLOAD_BYTES: _bindgen_ty_1 = 1073741824;
+pub type _bindgen_ty_1 = ::std::os::raw::c_uint;
+pub const LW_SEEK_EQUAL: _bindgen_ty_2 = 0;
+pub const LW_SEEK_CEIL: _bindgen_ty_2 = 1;
+pub const LW_SEEK_FLOOR: _bindgen_ty_2 = 2;
+pub type _bindgen_ty_2 = ::std::os::raw::c_uint;
+pub const LW_VERSIONS_ALL: _bindgen_ty_3 = 0;
+pub const LW_VERSIONS_NEWEST: _bindgen_ty_3 = 1;
+pub const LW_VERSIONS_NEWEST_PUT: _bindgen_ty_3 = 2;
+pub type _bindgen_ty_3 = ::std::os::raw::c_uint;
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
+pub struct lw_skiplist_header {
+    pub len: lw_u64,
+    pub nodes: lw_u64,
+    pub used: lw_u64,
+    pub top: lw_u32,
+    pub heads: [lw_u32; 16usize],
+    pub padding: lw_u32,
+}
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
+pub struct lw_skiplist {
+    pub header: lw_u64,
+    pub arena: lw_u64,
+    pub capacity: lw_u64,
+    pub seed: lw_u64,
+    pub refusals: lw_u64,
+}
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
+pub struct lw_skiplist_keys {
+    pub strings: lw_byte_strings,
+    pub order: lw_key_order,
+}
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
+pub struct lw_skiplist_hit {
+    pub word: lw_u64,
+    pub record: lw_u64,
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct lw_skiplist_batch {
+    pub keys: lw_skiplist_keys,
+    pub values: *const ::std::os::raw::c_void,
+    pub value_bytes: lw_u64,
+    pub payloads: lw_byte_strings,
+    pub is_delete: *const lw_u8,
+    pub first_sequence: lw_u64,
+    pub make_room: ::std::option::Option<
+        unsafe extern "C" fn(
+            owner: *mut ::std::os::raw::c_void,
+            words: lw_u64,
+            nodes: lw_u64,
+        ) -> *const lw_u32,
+    >,
+    pub owner: *mut ::std::os::raw::c_void,
+    pub too_long: lw_u64,
+}
+impl Default for lw_skiplist_batch {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct lw_skiplist_scan_batch {
+    pub from: *const lw_skiplist_keys,
+    pub to: *const lw_skiplist_keys,
+    pub sequence: lw_u64,
+    pub versions: lw_u32,
+    pub offsets: *mut ::std::os::raw::c_void,
+    pub hits: *mut ::std::os::raw::c_void,
+    pub count: lw_u64,
+}
+impl Default for lw_skiplist_scan_batch {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone)]
+pub struct lw_skiplist_functions {
+    pub list_bytes: lw_u64,
+    pub create: ::std::option::Option<
+        unsafe extern "C" fn(
+            arg1: *const lw_queue,
+            list: *const ::std::os::raw::c_void,
+            heads: *const lw_u32,
+        ) -> lw_failure,
+    >,
+    pub insert: ::std::option::Option<
+        unsafe extern "C" fn(
+            arg1: *const lw_queue,
+            list: *const ::std::os::raw::c_void,
+            arg2: *mut lw_skiplist_batch,
+        ) -> lw_failure,
+    >,
+    pub release: ::std::option::Option<
+        unsafe extern "C" fn(arg1: *const lw_queue, list: *const ::std::os::raw::c_void) -> lw_failure,
+    >,
+    pub seek: ::std::option::Option<
+        unsafe extern "C" fn(
+            arg1: *const lw_queue,
+            list: *const ::std::os::raw::c_void,
+            arg2: *const lw_skiplist_keys,
+            how: lw_u32,
+            sequence: lw_u64,
+            arg3: *mut lw_skiplist_hit,
+        ) -> lw_failure,
+    >,
+    pub scan: ::std::option::Option<
+        unsafe extern "C" fn(
+            arg1: *const lw_queue,
+            list: *const ::std::os::raw::c_void,
+            arg2: *mut lw_skiplist_scan_batch,
+        ) -> lw_failure,
+    >,
+    pub validate: ::std::option::Option<
+        unsafe extern "C" fn(
+            arg1: *const lw_queue,
+            list: *const ::std::os::raw::c_void,
+            fault: *mut *const ::std::os::raw::c_char,
+        ) -> lw_failure,
+    >,
+}
+pub const LW_COLUMN_FOUND: _bindgen_ty_4 = 0;
+pub const LW_COLUMN_KEYS: _bindgen_ty_4 = 1;
+pub const LW_COLUMN_VALUES: _bindgen_ty_4 = 2;
+pub const LW_COLUMN_KEY_STRINGS: _bindgen_ty_4 = 3;
+pub const LW_COLUMN_PAYLOADS: _bindgen_ty_4 = 4;
+pub type _bindgen_ty_4 = ::std::os::raw::c_uint;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct lw_skiplist_column_batch {
+    pub hits: *const lw_skiplist_hit,
+    pub count: lw_u64,
+    pub arena: lw_u64,
+    pub order: lw_key_order,
+    pub column: lw_u32,
+    pub width: lw_u32,
+    pub data: *mut ::std::os::raw::c_void,
+    pub offsets: *mut ::std::os::raw::c_void,
+    pub bytes: lw_u64,
+}
+impl Default for lw_skiplist_column_batch {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+unsafe extern "C" {
+    pub fn lw_skiplist_column_cpu(arg1: *const lw_queue, arg2: *mut lw_skiplist_column_batch) -> lw_failure;
+}
+unsafe extern "C" {
+    pub fn lw_skiplist_column_cuda(arg1: *const lw_queue, arg2: *mut lw_skiplist_column_batch) -> lw_failure;
+}
+unsafe extern "C" {
+    pub fn lw_ascending_list_cpu(key_bytes: lw_u32, value_bytes: lw_u32) -> *const ::std::os::raw::c_void;
+}
+unsafe extern "C" {
+    pub fn lw_ascending_list_cuda(key_bytes: lw_u32, value_bytes: lw_u32) -> *const ::std::os::raw::c_void;
+}
+unsafe extern "C" {
+    pub fn lw_descending_list_cpu(key_bytes: lw_u32, value_bytes: lw_u32) -> *const ::std::os::raw::c_void;
+}
+unsafe extern "C" {
+    pub fn lw_descending_list_cuda(key_bytes: lw_u32, value_bytes: lw_u32) -> *const ::std::os::raw::c_void;
+}
+unsafe extern "C" {
+    pub fn lw_memtable_cpu(key_bytes: lw_u32, value_bytes: lw_u32) -> *const ::std::os::raw::c_void;
+}
+unsafe extern "C" {
+    pub fn lw_memtable_cuda(key_bytes: lw_u32, value_bytes: lw_u32) -> *const ::std::os::raw::c_void;
+}
