@@ -7,7 +7,7 @@ use std::ops::Range;
 use crate::counter::Counter;
 use crate::ffi::lw_vector_run;
 use crate::file::Log;
-use crate::id_columns::IdColumns;
+use crate::id_columns::{IdColumns, UPPER_UUID};
 use crate::id_table::{IdTable, STEP_ROWS};
 use crate::index::Writing;
 use crate::store::{Extent, PIECE_BYTES};
@@ -123,10 +123,7 @@ impl<'a> Batch<'a> {
 
     /// Deletes the rows with these ids, where there are any.
     pub fn delete(&mut self, ids: impl IntoIterator<Item = impl Into<Id>>) -> Result<()> {
-        let ids = IdColumns::of(ids);
-        if ids.len() > 0 {
-            self.deletes.push((self.mark().extent.rows, ids));
-        }
+        self.deletes.push((self.mark().extent.rows, IdColumns::of(ids)));
         Ok(())
     }
 
@@ -199,7 +196,8 @@ impl<'a> Batch<'a> {
     }
 
     fn apply(&mut self, table: &mut Option<IdTable>) -> Result<(Version, Receipt)> {
-        let (mut version, end) = (self.base.clone(), self.mark().extent.rows);
+        let extent = self.mark().extent;
+        let (mut version, end) = (self.base.clone(), extent.rows);
         let runs = self.counter.assign(&Version { rows: end, ..version.clone() }, &self.pending)?;
         // SAFETY: the runs are this batch's rows, in order.
         unsafe { version.store.number(&runs) }?;
@@ -208,13 +206,17 @@ impl<'a> Batch<'a> {
         let table = IdTable::ready(table, &version, end)?;
         let mut receipt = Receipt { written: end - version.rows, runs, ..Receipt::default() };
         for (rows_before, ids) in std::mem::take(&mut self.deletes) {
+            let first = receipt.was_deleted.len();
+            receipt.was_deleted.resize(first + ids.len(), false);
+            // A caller that folds case deletes the other spelling of every UUID that it writes, and most indexes have none.
+            if ids.kinds().iter().all(|&kind| kind == UPPER_UUID && !extent.has_upper_uuids) {
+                continue;
+            }
             receipt.replaced += self.take_in_rows(table, &mut version, rows_before)?;
             let mut found = table.find(&version, &ids)?;
             // Of an id that is given twice, only the first deletes anything.
             found.sort_by_key(|&(_, row)| row);
             found.dedup_by_key(|&mut (_, row)| row);
-            let first = receipt.was_deleted.len();
-            receipt.was_deleted.resize(first + ids.len(), false);
             found.iter().for_each(|&(position, _)| receipt.was_deleted[first + position] = true);
             self.retire(&mut version, &found.iter().map(|&(_, row)| row).collect::<Vec<_>>())?;
         }

@@ -10,7 +10,7 @@ use lanework_core::{Buffer, Device, View, per_backend};
 use parking_lot::Mutex;
 
 use crate::ffi::{self, lw_vector_functions, lw_vector_id, lw_vector_ids, lw_vector_matrix, lw_vector_run};
-use crate::id_columns::{IdColumns, TEXT, place_of_text};
+use crate::id_columns::{IdColumns, TEXT, UPPER_UUID, place_of_text};
 use crate::{DeviceError, Element, Error, Result, Schema, VectorIndex, id_table};
 
 /// About how much goes to the device or the file in one piece.
@@ -30,6 +30,7 @@ pub(crate) struct Extent {
     /// Up to the last that has a UUID.
     uuid_rows: u64,
     text_bytes: u64,
+    pub(crate) has_upper_uuids: bool,
 }
 
 impl Extent {
@@ -78,7 +79,7 @@ impl Store {
         let (limit, row_bytes) =
             (device.total_memory().min(memory_limit), schema.row_bytes().next_multiple_of(8) as u64);
         let rows = VectorIndex::MAX_ROWS.min(limit / (row_bytes + id_table::BYTES_PER_ROW));
-        let most = Extent { rows, uuid_rows: rows, text_bytes: limit }.bytes(schema);
+        let most = Extent { rows, uuid_rows: rows, text_bytes: limit, ..Extent::default() }.bytes(schema);
         let column = |i: usize| Region::new(device, with_slack(most[i]) as usize);
         let columns = [column(0)?, column(1)?, column(2)?, column(3)?, column(4)?, column(5)?];
         let [words, norms, kinds, low, high, text] = columns.each_ref().map(Region::address);
@@ -145,6 +146,7 @@ impl Store {
             rows: old.rows.max(end),
             uuid_rows: old.uuid_rows.max(uuid_rows),
             text_bytes: old.text_bytes + ids.text().len() as u64,
+            has_upper_uuids: old.has_upper_uuids || ids.kinds().contains(&UPPER_UUID),
         };
         let total = new.bytes(self.schema).iter().sum::<u64>() + id_table::BYTES_PER_ROW * new.rows;
         if total > self.memory_limit {
