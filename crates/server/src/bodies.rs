@@ -96,6 +96,10 @@ fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
     if !bytes.trim_ascii_start().starts_with(b"{") {
         return Err(Refusal::field("the body", "it must be a JSON object"));
     }
+    // Keeping track of the path takes as long as the parsing, so that is done only for a body that has failed.
+    if let Ok(parsed) = serde_json::from_slice(bytes) {
+        return Ok(parsed);
+    }
     let mut json = serde_json::Deserializer::from_slice(bytes);
     let parsed = serde_path_to_error::deserialize(&mut json).map_err(|error| {
         match error.path().to_string().as_str() {

@@ -92,7 +92,7 @@ fn code(bits: &str, schema: Schema) -> Result<Vector, String> {
     if !(1..=schema.width()).contains(&bits.len()) {
         return Err(format!("give from 1 to {} bits, not {}", schema.width(), bits.len()));
     }
-    Ok(pack(bits.bytes().map(|digit| digit == b'1'), schema.width()))
+    Ok(pack(bits.as_bytes(), schema.width()))
 }
 
 pub(crate) async fn insert(

@@ -19,7 +19,8 @@ use crate::Limits;
 use crate::refusal::Refusal;
 
 const GRACE: Duration = Duration::from_secs(5);
-const MOST_HEAD_BYTES: usize = 64 << 10;
+/// Of a head, and of one read of a body.
+const MOST_BUFFERED_BYTES: usize = 256 << 10;
 /// Past this many, a connection that is one too many is only closed.
 const MOST_BEING_REFUSED: usize = 256;
 
@@ -37,7 +38,7 @@ pub(crate) async fn serve(
     // A client may close its side once it has sent a request, as `nc` does.
     http.timer(TokioTimer::new())
         .header_read_timeout(limits.client_timeout)
-        .max_buf_size(MOST_HEAD_BYTES)
+        .max_buf_size(MOST_BUFFERED_BYTES)
         .half_close(true);
     loop {
         let accepted = tokio::select! {

@@ -117,7 +117,7 @@ impl Values {
                 Some(digits) => bits_of_hex(digits, width).map(Vector::Bits),
                 None => check_bits(&text)
                     .and_then(|()| has_width(text.len()))
-                    .map(|()| pack(text.bytes().map(|digit| digit == b'1'), width)),
+                    .map(|()| pack(text.as_bytes(), width)),
             },
             Self::Numbers(numbers) => {
                 has_width(numbers.len())?;
@@ -128,7 +128,9 @@ impl Values {
                         Err(format!("the index holds bits, and element {at} is {}", numbers[at]))
                     }
                     Some(at) => Err(format!("dimension {at} is too large for f32")),
-                    None if is_bits => Ok(pack(numbers.iter().map(|&number| number == 1.0), width)),
+                    None if is_bits => {
+                        Ok(pack(&Vec::from_iter(numbers.iter().map(|&number| number as u8)), width))
+                    }
                     None => Ok(Vector::Floats(numbers)),
                 }
             }
@@ -137,19 +139,23 @@ impl Values {
 }
 
 pub(crate) fn check_bits(text: &str) -> Result<(), String> {
-    match text.bytes().position(|digit| !matches!(digit, b'0' | b'1')) {
-        Some(at) => {
-            Err(format!("{:?} is not a bit: give 0 or 1", text[at..].chars().next().unwrap_or_default()))
-        }
-        None => Ok(()),
+    // With no early exit, this is done many bytes at a time.
+    if text.bytes().fold(0, |strays, digit| strays | (digit | 1) ^ b'1') == 0 {
+        return Ok(());
     }
+    let other = text.chars().find(|digit| !matches!(digit, '0' | '1')).unwrap_or_default();
+    Err(format!("{other:?} is not a bit: give 0 or 1"))
 }
 
-/// The bits are the last ones of a code of `width`.
-pub(crate) fn pack(bits: impl ExactSizeIterator<Item = bool>, width: usize) -> Vector {
-    let mut bytes = vec![0; width.div_ceil(8)];
-    (width - bits.len()..).zip(bits).for_each(|(at, bit)| bytes[at / 8] |= u8::from(bit) << (7 - at % 8));
-    Vector::Bits(bytes)
+/// The digits' lowest bits are the last bits of a code of `width`.
+pub(crate) fn pack(digits: &[u8], width: usize) -> Vector {
+    let mut padded = vec![0; width.next_multiple_of(8)];
+    padded[width - digits.len()..width].copy_from_slice(digits);
+    // The product gathers each byte's lowest bit in its highest byte, with the first byte's as the highest bit.
+    let gather = |eight: &[u8; 8]| {
+        ((u64::from_le_bytes(*eight) & 0x0101_0101_0101_0101).wrapping_mul(0x8040_2010_0804_0201) >> 56) as u8
+    };
+    Vector::Bits(padded.as_chunks().0.iter().map(gather).collect())
 }
 
 /// A code of `width` bits, first bit highest, from as many digits as those bits or their bytes need.

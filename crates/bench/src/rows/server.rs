@@ -1,5 +1,6 @@
 //! The classic routes over loopback, on the file of `vector.open`. The server runs in this process, beside its clients.
 
+use std::io::Write;
 use std::net::TcpListener;
 use std::sync::{Arc, Barrier};
 use std::thread;
@@ -131,6 +132,19 @@ pub fn insert<W: Unsigned>(workload: &Workload<'_, W>) -> Result<Figure> {
             index.len() == end as u64 && index.get((first..end).map(uuid))?.into_iter().eq(expected),
             "the wrong rows were inserted"
         );
-        Ok(figure)
+        Ok(figure.beside("the disk alone", append_and_sync(20 * workload.timer.runs)?))
     })
+}
+
+/// The median time to append about as many bytes as an insert does, in the same temporary folder.
+fn append_and_sync(count: usize) -> Result<Figure> {
+    let (mut file, mut seconds) = (tempfile::NamedTempFile::new()?, Vec::new());
+    for _ in 0..count {
+        let start = Instant::now();
+        file.write_all(&[1; 25_000])?;
+        file.as_file().sync_data()?;
+        seconds.push(start.elapsed().as_secs_f64());
+    }
+    seconds.sort_by(f64::total_cmp);
+    Ok(Figure::milliseconds(seconds[count / 2]))
 }
