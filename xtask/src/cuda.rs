@@ -7,7 +7,7 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 use lanework_build::Toolkit;
 
-use crate::shell::{cargo, install_from_pypi};
+use crate::shell::{Run, cargo, command, files_under, include_flags, install_from_pypi, root};
 
 const PACKAGES: [&str; 6] = [
     "nvidia-cuda-nvcc==13.0.88",
@@ -44,22 +44,14 @@ impl Cuda {
         cargo
     }
 
-    /// A release build of the libraries, tests and programs. Returns cargo's messages.
+    /// A release build of the libraries, tests and programs, with warnings as errors. Returns cargo's messages.
     pub fn build_everything(&self) -> Result<Vec<serde_json::Value>> {
-        self.build(self.cargo("build").args(["--release", "--all-targets"]))
-    }
-
-    /// The libraries and programs, with only their kernels optimised, which takes half as long.
-    fn build_kernels(&self) -> Result<Vec<serde_json::Value>> {
-        self.build(self.cargo("build").args(["--profile", "kernels"]).env("CXXFLAGS", "-O0"))
-    }
-
-    /// With warnings as errors.
-    fn build(&self, cargo: &mut Command) -> Result<Vec<serde_json::Value>> {
         eprintln!("Building for the GPU with {}", self.nvcc.display());
-        let output = cargo
+        let output = self
+            .cargo("build")
             .env("NVCC_APPEND_FLAGS", "--Werror all-warnings --resource-usage")
-            .args(["--workspace", "--exclude", "xtask", "--message-format=json-render-diagnostics"])
+            .args(["--release", "--workspace", "--exclude", "xtask", "--all-targets"])
+            .arg("--message-format=json-render-diagnostics")
             .output()?;
         let log = String::from_utf8_lossy(&output.stderr);
         let problems: Vec<_> = log.lines().filter(|line| !is_resource_report(line)).collect();
@@ -67,12 +59,36 @@ impl Cuda {
         Ok(serde_json::Deserializer::from_slice(&output.stdout).into_iter().collect::<Result<_, _>>()?)
     }
 
+    /// Compiles every kernel for one architecture, with warnings as errors. It links nothing, and takes a third as long as a build.
+    pub fn check_kernels(&self) -> Result<()> {
+        let includes = include_flags(&root().join("cuda"))?;
+        for source in files_under(&root().join("cuda"), &["cu"])? {
+            if source.parent().is_some_and(|folder| folder.ends_with("src")) {
+                command(&self.nvcc)
+                    .args([
+                        "-std=c++20",
+                        "--extended-lambda",
+                        "--Werror=all-warnings",
+                        "-arch=sm_90",
+                        "-cubin",
+                        "-o",
+                        "/dev/null",
+                    ])
+                    .args(&includes)
+                    .arg(&source)
+                    .run()?;
+                println!("nvcc compiles {}.", source.strip_prefix(root())?.display());
+            }
+        }
+        Ok(())
+    }
+
     pub fn build_and_report(&self) -> Result<()> {
         println!(
             "{:<22}{:<26}{:>8}{:>12}{:>16}",
             "library", "kernels of", "kernels", "registers", "bytes spilled"
         );
-        for message in self.build_kernels()? {
+        for message in self.build_everything()? {
             let Some(out_dir) = message["out_dir"].as_str().map(PathBuf::from) else { continue };
             // Cargo keeps what a build script printed beside its folder, and `cc` passes on ptxas's report.
             let Ok(log) = std::fs::read_to_string(out_dir.with_file_name("output")) else { continue };

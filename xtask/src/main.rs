@@ -31,7 +31,7 @@ enum Task {
     },
     /// Build the CUDA libraries, installing nvcc if need be, refresh the bindings, and report registers and spills
     BuildCuda {
-        /// Fail if the committed bindings are out of date, instead of refreshing them
+        /// Only compile the kernels, and fail if the committed bindings are out of date
         #[arg(long)]
         check: bool,
     },
@@ -100,7 +100,7 @@ fn main() -> Result<()> {
         Task::BuildCuda { check } => {
             bindings::refresh(check)?;
             let cuda = Cuda::find_or_install()?;
-            cuda.build_and_report()?;
+            if check { cuda.check_kernels() } else { cuda.build_and_report() }?;
             nvrtc::check_headers(&cuda)
         }
         Task::Bindings { check } => bindings::refresh(check),
