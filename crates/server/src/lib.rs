@@ -8,7 +8,7 @@
 //! let index = VectorIndex::new(&Device::best()?, Schema::bits(64, Metric::Cosine)?)?;
 //! let listener = std::net::TcpListener::bind("127.0.0.1:0")?;
 //! let stop = tokio::time::sleep(std::time::Duration::from_millis(10));
-//! Server::new(index).token("a secret").serve(listener, stop).await?;
+//! Server::new(index).token("a-secret").serve(listener, stop).await?;
 //! # Ok(())
 //! # }
 //! ```
