@@ -59,7 +59,7 @@ impl Cuda {
         Ok(serde_json::Deserializer::from_slice(&output.stdout).into_iter().collect::<Result<_, _>>()?)
     }
 
-    /// Compiles every kernel for one architecture, with warnings as errors. It links nothing, and takes a third as long as a build.
+    /// Compiles every kernel for one architecture, with warnings as errors. It links nothing.
     pub fn check_kernels(&self) -> Result<()> {
         let includes = include_flags(&root().join("cuda"))?;
         for source in files_under(&root().join("cuda"), &["cu"])? {
