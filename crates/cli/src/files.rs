@@ -10,6 +10,7 @@ use flate2::Compression;
 use flate2::bufread::MultiGzDecoder;
 use flate2::write::GzEncoder;
 use indicatif::ProgressBar;
+use lanework_vector::is_index;
 
 use crate::terminal::bar_of_bytes;
 
@@ -30,13 +31,6 @@ pub fn is_compressed(path: &Path) -> bool {
 /// For messages.
 pub fn input_name(path: &Path) -> String {
     if is_standard(path) { "standard input".into() } else { path.display().to_string() }
-}
-
-fn is_index(path: &Path) -> bool {
-    let mut magic = [0; 8];
-    path.is_file()
-        && File::open(path).and_then(|mut file| file.read_exact(&mut magic)).is_ok()
-        && &magic == b"LWVECTOR"
 }
 
 /// Importing an index would give nonsense, and writing over one would destroy it.

@@ -192,8 +192,11 @@ impl Room {
         make: impl FnOnce() -> T + Send + 'static,
     ) -> Result<Response> {
         let Self { shared, mut permit } = self;
-        let bytes = compute(permit.num_permits().max(64 * rows), || {
-            serde_json::to_vec(&make()).map_err(Refusal::internal)
+        let expected = permit.num_permits().max(64 * rows);
+        let bytes = compute(expected, move || {
+            // Growing a small reply step by step takes as long as filling it.
+            let mut bytes = Vec::with_capacity((expected + expected / 4).min(LARGE));
+            serde_json::to_writer(&mut bytes, &make()).map(|()| bytes).map_err(Refusal::internal)
         })
         .await?;
         permit.merge(

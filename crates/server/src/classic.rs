@@ -7,13 +7,14 @@ use axum::extract::State;
 use axum::response::Response;
 use lanework_vector::{Element, Id, Match, Schema, Vector};
 use serde::de::Visitor;
+use serde::ser::{Error as _, SerializeSeq};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::json;
 use uuid::Uuid;
 
 use crate::Shared;
 use crate::bodies::{Parsed, Room, compute, small_reply};
-use crate::json::{JsonId, Values, check_bits, pack};
+use crate::json::{JsonId, check_bits, pack, spell_bits};
 use crate::queries::{self, most_matches};
 use crate::refusal::{Refusal, Result};
 use crate::writes::Write;
@@ -67,20 +68,42 @@ impl Visitor<'_> for TopK {
 }
 
 #[derive(Serialize)]
-struct Found {
-    id: JsonId,
-    #[serde(serialize_with = "with_six_decimals")]
-    distance: f64,
-    values: Option<Values>,
+struct Reply {
+    matches: Matches,
+}
+
+struct Matches {
+    found: Vec<Match>,
+    width: usize,
 }
 
 #[derive(Serialize)]
-struct Reply {
-    matches: Vec<Found>,
+struct Found<'a> {
+    id: JsonId,
+    distance: &'a str,
+    values: &'a str,
 }
 
-fn with_six_decimals<S: Serializer>(distance: &f64, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_str(&format_args!("{distance:.6}"))
+impl Serialize for Matches {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let (mut list, mut digits) = (serializer.serialize_seq(Some(self.found.len()))?, Vec::new());
+        // Decimals take longer than all the rest, and most distances are tied.
+        for tied in self.found.chunk_by(|a, b| a.distance == b.distance) {
+            let distance = &format!("{:.6}", tied[0].distance);
+            for Match { id, vector, .. } in tied {
+                let Some(Vector::Bits(code)) = vector else {
+                    return Err(S::Error::custom("a match has no code"));
+                };
+                let id = JsonId(id.as_uuid().map_or_else(|| id.clone(), Id::from_uuid));
+                list.serialize_element(&Found {
+                    id,
+                    distance,
+                    values: spell_bits(code, self.width, &mut digits),
+                })?;
+            }
+        }
+        list.end()
+    }
 }
 
 /// Clients drop leading zeroes.
@@ -114,8 +137,8 @@ pub(crate) async fn insert(
         let vector = code(&values, schema)
             .map_err(|cause| Refusal::field(format_args!("vectors[{i}].values"), cause))?;
         // An import may have stored the UUID in upper case, which to these routes is the same id.
-        let upper = Id::from(&*id.hyphenated().encode_upper(&mut Uuid::encode_buffer()));
         let lower = Id::from_uuid(id.into_bytes());
+        let upper = lower.to_ascii_uppercase();
         let other = (upper != lower).then_some(upper);
         Ok((Some(lower), vector, other))
     };
@@ -152,10 +175,6 @@ pub(crate) async fn query(
         with_vectors: true,
     };
     let lists = shared.queries.run(query, Some(body)).await?;
-    let found = move |Match { id, distance, vector, .. }| Found {
-        id: JsonId(id.as_uuid().map_or(id, Id::from_uuid)),
-        distance,
-        values: vector.map(|vector| Values::of(vector, schema.width())),
-    };
-    room.reply(k, move || Reply { matches: lists.into_iter().flatten().map(found).collect() }).await
+    let matches = Matches { found: lists.into_iter().next().unwrap_or_default(), width: schema.width() };
+    room.reply(k, || Reply { matches }).await
 }

@@ -1,5 +1,6 @@
 //! Ids and vectors as JSON, for requests and for the `lanework` program's JSON Lines.
 
+use std::borrow::Cow;
 use std::fmt;
 
 use lanework_vector::{Element, Id, Schema, Vector, VectorIndex};
@@ -12,7 +13,7 @@ pub struct JsonId(pub Id);
 
 impl Serialize for JsonId {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(&self.0)
+        self.0.with_text(|text| serializer.serialize_str(text))
     }
 }
 
@@ -81,14 +82,7 @@ fn hex_digits(text: &str) -> Option<&str> {
 impl Values {
     pub fn of(vector: Vector, width: usize) -> Self {
         match vector {
-            Vector::Bits(bytes) => {
-                let mut digits = vec![0; 8 * bytes.len()];
-                for (eight, byte) in digits.as_chunks_mut::<8>().0.iter_mut().zip(bytes) {
-                    *eight = std::array::from_fn(|bit| b'0' + (byte >> (7 - bit) & 1));
-                }
-                digits.truncate(width);
-                Self::Text(String::from_utf8(digits).expect("digits are text"))
-            }
+            Vector::Bits(bytes) => Self::Text(spell_bits(&bytes, width, &mut Vec::new()).into()),
             Vector::Floats(floats) => Self::Numbers(floats),
         }
     }
@@ -138,6 +132,18 @@ impl Values {
     }
 }
 
+/// The first `width` bits as zeroes and ones, in `digits`.
+pub(crate) fn spell_bits<'a>(bytes: &[u8], width: usize, digits: &'a mut Vec<u8>) -> &'a str {
+    // The product has a copy of the byte in each of its own, moved so that one of the bits is highest.
+    let spread =
+        |&byte: &u8| u64::from(byte).wrapping_mul(0x8040_2010_0804_0201) >> 7 & 0x0101_0101_0101_0101;
+    digits.resize(8 * bytes.len(), 0);
+    for (eight, byte) in digits.as_chunks_mut().0.iter_mut().zip(bytes) {
+        *eight = (spread(byte) | 0x3030_3030_3030_3030).to_le_bytes();
+    }
+    str::from_utf8(&digits[..width]).expect("digits are text")
+}
+
 pub(crate) fn check_bits(text: &str) -> Result<(), String> {
     // With no early exit, this is done many bytes at a time.
     if text.bytes().fold(0, |strays, digit| strays | (digit | 1) ^ b'1') == 0 {
@@ -149,8 +155,11 @@ pub(crate) fn check_bits(text: &str) -> Result<(), String> {
 
 /// The digits' lowest bits are the last bits of a code of `width`.
 pub(crate) fn pack(digits: &[u8], width: usize) -> Vector {
-    let mut padded = vec![0; width.next_multiple_of(8)];
-    padded[width - digits.len()..width].copy_from_slice(digits);
+    let mut padded = Cow::from(digits);
+    if digits.len() != width.next_multiple_of(8) {
+        padded = vec![0; width.next_multiple_of(8)].into();
+        padded.to_mut()[width - digits.len()..width].copy_from_slice(digits);
+    }
     // The product gathers each byte's lowest bit in its highest byte, with the first byte's as the highest bit.
     let gather = |eight: &[u8; 8]| {
         ((u64::from_le_bytes(*eight) & 0x0101_0101_0101_0101).wrapping_mul(0x8040_2010_0804_0201) >> 56) as u8

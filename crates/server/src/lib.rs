@@ -8,7 +8,7 @@
 //! let index = VectorIndex::new(&Device::best()?, Schema::bits(64, Metric::Cosine)?)?;
 //! let listener = std::net::TcpListener::bind("127.0.0.1:0")?;
 //! let stop = tokio::time::sleep(std::time::Duration::from_millis(10));
-//! Server::new(index).token("a-secret").serve(listener, stop).await?;
+//! Server::new(index).token("a-secret".parse()?).serve(listener, stop).await?;
 //! # Ok(())
 //! # }
 //! ```
@@ -24,6 +24,7 @@ mod metrics;
 mod queries;
 mod refusal;
 mod routes;
+mod token;
 mod v1;
 mod worker;
 mod writes;
@@ -33,10 +34,11 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io};
 
-pub use lanework_vector::{Device, Metric, Schema, VectorIndex};
+pub use lanework_vector::{self as vector, Device, Metric, Schema, VectorIndex};
 
 use self::bodies::Budget;
 use self::metrics::Metrics;
+pub use self::token::{BadToken, Token};
 use self::worker::Queue;
 
 /// What keeps a server's memory and its clients' waits bounded. Start from `Limits::default()`.
@@ -73,14 +75,14 @@ impl Default for Limits {
 #[must_use]
 pub struct Server {
     index: Arc<VectorIndex>,
-    token: Option<String>,
+    token: Option<Token>,
     limits: Limits,
 }
 
 /// What every request can reach.
 struct Shared {
     index: Arc<VectorIndex>,
-    token: Option<String>,
+    token: Option<Token>,
     limits: Limits,
     budget: Budget,
     metrics: Arc<Metrics>,
@@ -95,8 +97,8 @@ impl Server {
     }
 
     /// Makes every route that reads or writes data ask for `Authorization: Bearer TOKEN`.
-    pub fn token(self, token: impl Into<String>) -> Self {
-        Self { token: Some(token.into()), ..self }
+    pub fn token(self, token: Token) -> Self {
+        Self { token: Some(token), ..self }
     }
 
     /// Replaces the limits.
@@ -108,7 +110,7 @@ impl Server {
     /// clients up to 5 seconds.
     ///
     /// # Errors
-    /// If a limit is 0, or the token is empty or is not all visible ASCII.
+    /// If a limit is 0.
     pub async fn serve(self, listener: TcpListener, stop: impl Future<Output = ()>) -> io::Result<()> {
         self.check().map_err(|cause| io::Error::new(io::ErrorKind::InvalidInput, cause))?;
         let (Self { index, token, limits }, address) = (self, listener.local_addr()?);
@@ -138,12 +140,7 @@ impl Server {
         if client_timeout.is_zero() || client_timeout.as_secs() > u32::MAX.into() {
             return Err("the client timeout must be above 0, and below 2^32 seconds");
         }
-        match &self.token {
-            Some(token) if token.is_empty() || !token.bytes().all(|byte| byte.is_ascii_graphic()) => {
-                Err("the token must be one word of visible ASCII")
-            }
-            _ => Ok(()),
-        }
+        Ok(())
     }
 }
 

@@ -9,7 +9,6 @@ use axum::http::{StatusCode, header};
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
-use subtle::ConstantTimeEq;
 
 use crate::bodies::{JSON, discard, wait_for};
 use crate::refusal::{Refusal, Result};
@@ -49,14 +48,8 @@ fn no_route(request: Request, status: StatusCode) -> Refusal {
 
 async fn check_token(State(shared): State<Arc<Shared>>, request: Request, next: Next) -> Result<Response> {
     if let Some(token) = &shared.token {
-        let given = request
-            .headers()
-            .get(header::AUTHORIZATION)
-            .and_then(|value| value.to_str().ok()?.split_once(' '));
-        let is_right = |(scheme, given): (&str, &str)| {
-            scheme.eq_ignore_ascii_case("bearer") && given.trim().as_bytes().ct_eq(token.as_bytes()).into()
-        };
-        if !given.is_some_and(is_right) {
+        let given = request.headers().get(header::AUTHORIZATION).and_then(|value| value.to_str().ok());
+        if !given.is_some_and(|given| token.is_in(given)) {
             discard(request);
             return Err(Refusal::new(
                 StatusCode::UNAUTHORIZED,

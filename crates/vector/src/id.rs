@@ -43,6 +43,27 @@ impl Id {
         Self(Form::Uuid(bytes))
     }
 
+    /// The id whose text is this one's, with ASCII letters in upper case.
+    pub fn to_ascii_uppercase(&self) -> Self {
+        let has_letter = |bytes: &[u8; 16]| bytes.iter().any(|byte| byte >> 4 > 9 || byte & 15 > 9);
+        match &self.0 {
+            Form::Uuid(bytes) if has_letter(bytes) => Self(Form::UpperUuid(*bytes)),
+            Form::Text(text) => text.to_ascii_uppercase().into(),
+            _ => self.clone(),
+        }
+    }
+
+    /// Calls `read` with its text, which is quicker than formatting it.
+    pub fn with_text<T>(&self, read: impl FnOnce(&str) -> T) -> T {
+        let mut spelling = Uuid::encode_buffer();
+        match &self.0 {
+            Form::Number(number) => read(itoa::Buffer::new().format(*number)),
+            Form::Uuid(bytes) => read(Uuid::from_bytes(*bytes).hyphenated().encode_lower(&mut spelling)),
+            Form::UpperUuid(bytes) => read(Uuid::from_bytes(*bytes).hyphenated().encode_upper(&mut spelling)),
+            Form::Text(text) => read(text),
+        }
+    }
+
     /// The bytes of its text.
     pub fn text_len(&self) -> usize {
         match &self.0 {
@@ -89,22 +110,29 @@ impl<T: Clone + Into<Id>> From<&T> for Id {
 
 impl fmt::Display for Id {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut spelling = Uuid::encode_buffer();
-        match &self.0 {
-            Form::Number(number) => number.fmt(formatter),
-            Form::Uuid(bytes) => {
-                formatter.pad(Uuid::from_bytes(*bytes).hyphenated().encode_lower(&mut spelling))
-            }
-            Form::UpperUuid(bytes) => {
-                formatter.pad(Uuid::from_bytes(*bytes).hyphenated().encode_upper(&mut spelling))
-            }
-            Form::Text(text) => formatter.pad(text),
-        }
+        self.with_text(|text| formatter.pad(text))
     }
 }
 
 impl fmt::Debug for Id {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "{:?}", self.to_string())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Id;
+
+    #[test]
+    fn upper_case_is_that_of_the_text() {
+        let digits = "12345678-1234-1234-1234-12345678901";
+        let uuids = ["2", "a", "A"].map(|last| format!("{digits}{last}"));
+        for text in
+            uuids.iter().map(String::as_str).chain(["7", "é-x", "a2345678-1234-1234-1234-12345678901B"])
+        {
+            assert_eq!(Id::from(text).to_ascii_uppercase(), Id::from(text.to_ascii_uppercase()));
+            assert_eq!(Id::from(text).to_string(), text);
+        }
     }
 }

@@ -35,7 +35,7 @@ pub use batch::{Batch, Receipt};
 pub use builder::Builder;
 pub use error::{Error, Result};
 pub use export::Export;
-pub use file::{Repair, Warning, repair};
+pub use file::{Repair, Warning, is_index, repair};
 pub use id::Id;
 pub use index::{Stats, VectorIndex};
 pub use lanework_core::{Buffer, Device, Error as DeviceError, View};

@@ -54,6 +54,11 @@ impl Import {
                 index.schema().metric()
             ));
         }
+        let mut numbers = receipt.automatic_ids();
+        if let Some(first) = numbers.next() {
+            let rows = counted(1 + numbers.count() as u64, "row");
+            say(format_args!("Numbered {rows} that had no id, from {first}."));
+        }
         let (written, replaced) = (counted(receipt.written(), "row"), counted(receipt.replaced(), "id"));
         say(format_args!(
             "Imported {written}, and replaced {replaced}. The index has {}.",

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Result, bail, ensure};
 use clap::{Args, value_parser};
-use lanework_server::{Limits, Server};
+use lanework_server::{Limits, Server, Token};
 use lanework_vector::{Metric, Schema, VectorIndex};
 use tokio::signal::unix::{SignalKind, signal};
 use tracing::level_filters::LevelFilter;
@@ -86,7 +86,7 @@ impl Serve {
         })
     }
 
-    fn token(&self) -> Result<Option<String>> {
+    fn token(&self) -> Result<Option<Token>> {
         let token = match (&self.token_file, env::var(TOKEN_VARIABLE)) {
             (None, Err(VarError::NotPresent)) => return Ok(None),
             (Some(path), Err(VarError::NotPresent)) => read_token(path)
@@ -95,11 +95,7 @@ impl Serve {
             (None, token) => token.unwrap_or_default().trim().to_owned(),
         };
         ensure!(!token.is_empty(), "{TOKEN_VARIABLE} is set, but has no token");
-        ensure!(
-            token.bytes().all(|byte| byte.is_ascii_graphic()),
-            "the token must be one word of visible ASCII"
-        );
-        Ok(Some(token))
+        Ok(Some(token.parse()?))
     }
 
     fn open(&self, context: &Context) -> Result<VectorIndex> {

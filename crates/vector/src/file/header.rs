@@ -1,6 +1,8 @@
 //! The start of the file, which never changes.
 
 use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::Read;
 use std::path::Path;
 
 use bytemuck::{Pod, Zeroable, bytes_of, pod_read_unaligned};
@@ -133,4 +135,12 @@ impl Header {
 
 fn newer(path: &Path, cause: String) -> Error {
     Error::NewerFormat { path: path.to_owned(), cause }
+}
+
+/// Whether `path` is a regular file that starts as an index does. It may still be damaged, or from a later release.
+pub fn is_index(path: impl AsRef<Path>) -> bool {
+    let (path, mut start) = (path.as_ref(), [0; MAGIC.len()]);
+    path.is_file()
+        && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
+        && start == MAGIC
 }

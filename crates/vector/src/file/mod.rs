@@ -10,6 +10,7 @@ mod survey;
 
 pub(crate) use access::{Locked, beside_writer};
 pub(crate) use header::Header;
+pub use header::is_index;
 pub use load::Warning;
 pub(crate) use load::load;
 pub(crate) use log::Log;
