@@ -50,6 +50,18 @@ pub(crate) struct Parsed<T>(pub(crate) T, pub(crate) OwnedSemaphorePermit);
 impl<T: DeserializeOwned + Send + 'static> FromRequest<Arc<Shared>> for Parsed<T> {
     type Rejection = Refusal;
 
+    async fn from_request(request: Request, shared: &Arc<Shared>) -> Result<Self> {
+        let Unparsed(bytes, permit) = Unparsed::from_request(request, shared).await?;
+        Ok(Self(compute(bytes.len(), move || parse(&bytes)).await?, permit))
+    }
+}
+
+/// A request's body, for a route that borrows from it.
+pub(crate) struct Unparsed(pub(crate) Vec<u8>, pub(crate) OwnedSemaphorePermit);
+
+impl FromRequest<Arc<Shared>> for Unparsed {
+    type Rejection = Refusal;
+
     async fn from_request(mut request: Request, shared: &Arc<Shared>) -> Result<Self> {
         let wait = shared.limits.client_timeout;
         let late = |_| {
@@ -62,7 +74,7 @@ impl<T: DeserializeOwned + Send + 'static> FromRequest<Arc<Shared>> for Parsed<T
             .await
             .map_err(late)?
             .inspect_err(|_| discard(request))?;
-        Ok(Self(compute(bytes.len(), move || parse(&bytes)).await?, permit))
+        Ok(Self(bytes, permit))
     }
 }
 
@@ -90,14 +102,15 @@ pub(crate) fn discard(mut request: Request) {
     }
 }
 
-fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
+pub(crate) fn parse<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T> {
     let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
     // serde would take an array as the fields in their order.
     if !bytes.trim_ascii_start().starts_with(b"{") {
         return Err(Refusal::field("the body", "it must be a JSON object"));
     }
     // Keeping track of the path takes as long as the parsing, so that is done only for a body that has failed.
-    if let Ok(parsed) = serde_json::from_slice(bytes) {
+    // Checking all the text at once is also quicker than checking each string.
+    if let Ok(Ok(parsed)) = str::from_utf8(bytes).map(serde_json::from_str) {
         return Ok(parsed);
     }
     let mut json = serde_json::Deserializer::from_slice(bytes);
@@ -191,12 +204,21 @@ impl Room {
         rows: usize,
         make: impl FnOnce() -> T + Send + 'static,
     ) -> Result<Response> {
+        self.fill(rows, |out| serde_json::to_writer(out, &make())).await
+    }
+
+    /// Likewise, for a reply that writes its own JSON.
+    pub(crate) async fn fill(
+        self,
+        rows: usize,
+        write: impl FnOnce(&mut Vec<u8>) -> serde_json::Result<()> + Send + 'static,
+    ) -> Result<Response> {
         let Self { shared, mut permit } = self;
         let expected = permit.num_permits().max(64 * rows);
         let bytes = compute(expected, move || {
             // Growing a small reply step by step takes as long as filling it.
             let mut bytes = Vec::with_capacity((expected + expected / 4).min(LARGE));
-            serde_json::to_writer(&mut bytes, &make()).map(|()| bytes).map_err(Refusal::internal)
+            write(&mut bytes).map(|()| bytes).map_err(Refusal::internal)
         })
         .await?;
         permit.merge(

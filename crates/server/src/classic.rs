@@ -1,5 +1,6 @@
 //! The routes of the classic 64-bit index server, as its clients use them. Its replies hold numbers as strings.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
@@ -7,28 +8,31 @@ use axum::extract::State;
 use axum::response::Response;
 use lanework_vector::{Element, Id, Match, Schema, Vector};
 use serde::de::Visitor;
-use serde::ser::{Error as _, SerializeSeq};
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use serde::{Deserialize, Deserializer};
 use serde_json::json;
 use uuid::Uuid;
 
 use crate::Shared;
-use crate::bodies::{Parsed, Room, compute, small_reply};
-use crate::json::{JsonId, check_bits, pack, spell_bits};
+use crate::bodies::{Parsed, Room, Unparsed, compute, parse, small_reply};
+use crate::json::{check_bits, pack_onto, spell_bits_onto};
 use crate::queries::{self, most_matches};
 use crate::refusal::{Refusal, Result};
-use crate::writes::Write;
+use crate::writes::{Rows, Write};
 
 #[derive(Deserialize)]
-pub(crate) struct Insert {
-    vectors: Vec<Row>,
+struct Insert<'a> {
+    #[serde(borrow)]
+    vectors: Vec<Row<'a>>,
 }
 
 #[derive(Deserialize)]
 #[serde(expecting = "an object with an id and values")]
-struct Row {
-    id: String,
-    values: String,
+struct Row<'a> {
+    #[serde(borrow)]
+    id: Cow<'a, str>,
+    #[serde(borrow)]
+    values: Cow<'a, str>,
 }
 
 #[derive(Deserialize)]
@@ -67,47 +71,34 @@ impl Visitor<'_> for TopK {
     }
 }
 
-#[derive(Serialize)]
-struct Reply {
-    matches: Matches,
-}
-
-struct Matches {
-    found: Vec<Match>,
-    width: usize,
-}
-
-#[derive(Serialize)]
-struct Found<'a> {
-    id: JsonId,
-    distance: &'a str,
-    values: &'a str,
-}
-
-impl Serialize for Matches {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let (mut list, mut digits) = (serializer.serialize_seq(Some(self.found.len()))?, Vec::new());
-        // Decimals take longer than all the rest, and most distances are tied.
-        for tied in self.found.chunk_by(|a, b| a.distance == b.distance) {
-            let distance = &format!("{:.6}", tied[0].distance);
-            for Match { id, vector, .. } in tied {
-                let Some(Vector::Bits(code)) = vector else {
-                    return Err(S::Error::custom("a match has no code"));
-                };
-                let id = JsonId(id.as_uuid().map_or_else(|| id.clone(), Id::from_uuid));
-                list.serialize_element(&Found {
-                    id,
-                    distance,
-                    values: spell_bits(code, self.width, &mut digits),
-                })?;
+/// Only an id that is text can need escaping. Having the JSON library look at every other byte too adds a fifth to a query.
+fn write_matches(matches: &[Match], width: usize, out: &mut Vec<u8>) -> serde_json::Result<()> {
+    out.extend(br#"{"matches":["#);
+    // Decimals are slow too, and most distances are tied.
+    for tied in matches.chunk_by(|a, b| a.distance == b.distance) {
+        let distance = format!(r#","distance":"{:.6}","values":""#, tied[0].distance);
+        for Match { id, vector, .. } in tied {
+            out.extend(br#"{"id":"#);
+            match id.as_uuid().map(Id::from_uuid) {
+                Some(uuid) => uuid.with_text(|text| {
+                    ["\"", text, "\""].into_iter().for_each(|part| out.extend(part.as_bytes()))
+                }),
+                None => id.with_text(|text| serde_json::to_writer(&mut *out, text))?,
             }
+            out.extend(distance.as_bytes());
+            if let Some(Vector::Bits(code)) = vector {
+                spell_bits_onto(code, width, out);
+            }
+            out.extend(br#""},"#);
         }
-        list.end()
     }
+    out.pop_if(|last| *last == b',');
+    out.extend(b"]}");
+    Ok(())
 }
 
 /// Clients drop leading zeroes.
-fn code(bits: &str, schema: Schema) -> Result<Vector, String> {
+fn push_code(bits: &str, schema: Schema, codes: &mut Vec<u8>) -> Result<(), String> {
     if schema.element() != Element::Bit {
         return Err("the index holds floats, so use the /v1 routes".into());
     }
@@ -115,40 +106,44 @@ fn code(bits: &str, schema: Schema) -> Result<Vector, String> {
     if !(1..=schema.width()).contains(&bits.len()) {
         return Err(format!("give from 1 to {} bits, not {}", schema.width(), bits.len()));
     }
-    Ok(pack(bits.as_bytes(), schema.width()))
+    pack_onto(bits.as_bytes(), schema.width(), codes);
+    Ok(())
+}
+
+/// It borrows the body's text and packs the codes end to end, as allocating for each row would take longer than the disk.
+fn read_insert(body: &[u8], schema: Schema, most_bytes: usize) -> Result<(usize, Write)> {
+    let Insert { vectors: rows } = parse(body)?;
+    // A short code takes its whole width once it is padded.
+    let (count, code_bytes) = (rows.len(), rows.len() * schema.width().div_ceil(8));
+    if code_bytes > most_bytes {
+        return Err(Refusal::field(
+            "vectors",
+            format_args!("their codes may have at most {most_bytes} bytes in all"),
+        ));
+    }
+    let (mut ids, mut replaced, mut codes) =
+        (Vec::with_capacity(count), Vec::with_capacity(count), Vec::with_capacity(code_bytes));
+    for (i, Row { id, values }) in rows.iter().enumerate() {
+        let id = Uuid::try_parse(id).map_err(|_| {
+            Refusal::field(format_args!("vectors[{i}].id"), format_args!("{id:?} is not a UUID"))
+        })?;
+        push_code(values, schema, &mut codes)
+            .map_err(|cause| Refusal::field(format_args!("vectors[{i}].values"), cause))?;
+        // An import may have stored the UUID in upper case, which to these routes is the same id.
+        let lower = Id::from_uuid(id.into_bytes());
+        replaced.extend(Some(lower.to_ascii_uppercase()).filter(|upper| *upper != lower));
+        ids.push(Some(lower));
+    }
+    Ok((count, Write::Upsert { ids, vectors: Rows::Codes(codes), replaced }))
 }
 
 pub(crate) async fn insert(
     State(shared): State<Arc<Shared>>,
-    Parsed(insert, body): Parsed<Insert>,
+    Unparsed(bytes, body): Unparsed,
 ) -> Result<Response> {
-    let (schema, count) = (shared.index.schema(), insert.vectors.len());
-    // A short code takes its whole width once it is padded.
-    if count * schema.width().div_ceil(8) > shared.limits.body_bytes {
-        return Err(Refusal::field(
-            "vectors",
-            format_args!("their codes may have at most {} bytes in all", shared.limits.body_bytes),
-        ));
-    }
-    let read = move |(i, Row { id, values })| {
-        let id = Uuid::try_parse(&id).map_err(|_| {
-            Refusal::field(format_args!("vectors[{i}].id"), format_args!("{id:?} is not a UUID"))
-        })?;
-        let vector = code(&values, schema)
-            .map_err(|cause| Refusal::field(format_args!("vectors[{i}].values"), cause))?;
-        // An import may have stored the UUID in upper case, which to these routes is the same id.
-        let lower = Id::from_uuid(id.into_bytes());
-        let upper = lower.to_ascii_uppercase();
-        let other = (upper != lower).then_some(upper);
-        Ok((Some(lower), vector, other))
-    };
-    let (ids, vectors, others): (_, _, Vec<_>) =
-        compute(body.num_permits(), move || insert.vectors.into_iter().enumerate().map(read).collect())
-            .await?;
-    shared
-        .writes
-        .run(Write::Upsert { ids, vectors, replaced: others.into_iter().flatten().collect() }, Some(body))
-        .await?;
+    let (schema, most_bytes) = (shared.index.schema(), shared.limits.body_bytes);
+    let (count, write) = compute(bytes.len(), move || read_insert(&bytes, schema, most_bytes)).await?;
+    shared.writes.run(write, Some(body)).await?;
     small_reply(&json!({ "insertedCount": count.to_string() }))
 }
 
@@ -158,7 +153,8 @@ pub(crate) async fn query(
 ) -> Result<Response> {
     let (schema, rows, most) =
         (shared.index.schema(), shared.index.len(), most_matches(&shared.index, shared.limits, true));
-    let vector = code(&query.vector, schema).map_err(|cause| Refusal::field("vector", cause))?;
+    let mut code = Vec::new();
+    push_code(&query.vector, schema, &mut code).map_err(|cause| Refusal::field("vector", cause))?;
     let k = match query.top_k.0 {
         None | Some(0) => Err("give a whole number, from 1".into()),
         Some(k) if k > rows => Err(format!("{k} is above the number of rows, {rows}")),
@@ -168,13 +164,12 @@ pub(crate) async fn query(
     let k = k.map_err(|cause| Refusal::field("topK", cause))?;
     let room = Room::take(&shared, k, schema.width())?;
     let query = queries::Query {
-        vectors: vec![vector],
+        vectors: vec![Vector::Bits(code)],
         k: Some(k),
         radius: f64::INFINITY,
         among: None,
         with_vectors: true,
     };
     let lists = shared.queries.run(query, Some(body)).await?;
-    let matches = Matches { found: lists.into_iter().next().unwrap_or_default(), width: schema.width() };
-    room.reply(k, || Reply { matches }).await
+    room.fill(k, move |out| write_matches(&lists[0], schema.width(), out)).await
 }

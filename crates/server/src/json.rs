@@ -82,7 +82,11 @@ fn hex_digits(text: &str) -> Option<&str> {
 impl Values {
     pub fn of(vector: Vector, width: usize) -> Self {
         match vector {
-            Vector::Bits(bytes) => Self::Text(spell_bits(&bytes, width, &mut Vec::new()).into()),
+            Vector::Bits(bytes) => {
+                let mut digits = Vec::new();
+                spell_bits_onto(&bytes, width, &mut digits);
+                Self::Text(String::from_utf8(digits).expect("digits are text"))
+            }
             Vector::Floats(floats) => Self::Numbers(floats),
         }
     }
@@ -132,16 +136,14 @@ impl Values {
     }
 }
 
-/// The first `width` bits as zeroes and ones, in `digits`.
-pub(crate) fn spell_bits<'a>(bytes: &[u8], width: usize, digits: &'a mut Vec<u8>) -> &'a str {
+/// Appends the first `width` bits as zeroes and ones.
+pub(crate) fn spell_bits_onto(bytes: &[u8], width: usize, out: &mut Vec<u8>) {
     // The product has a copy of the byte in each of its own, moved so that one of the bits is highest.
     let spread =
         |&byte: &u8| u64::from(byte).wrapping_mul(0x8040_2010_0804_0201) >> 7 & 0x0101_0101_0101_0101;
-    digits.resize(8 * bytes.len(), 0);
-    for (eight, byte) in digits.as_chunks_mut().0.iter_mut().zip(bytes) {
-        *eight = (spread(byte) | 0x3030_3030_3030_3030).to_le_bytes();
-    }
-    str::from_utf8(&digits[..width]).expect("digits are text")
+    let end = out.len() + width;
+    out.extend(bytes.iter().flat_map(|byte| (spread(byte) | 0x3030_3030_3030_3030).to_le_bytes()));
+    out.truncate(end);
 }
 
 pub(crate) fn check_bits(text: &str) -> Result<(), String> {
@@ -154,7 +156,7 @@ pub(crate) fn check_bits(text: &str) -> Result<(), String> {
 }
 
 /// The digits' lowest bits are the last bits of a code of `width`.
-pub(crate) fn pack(digits: &[u8], width: usize) -> Vector {
+pub(crate) fn pack_onto(digits: &[u8], width: usize, codes: &mut Vec<u8>) {
     let mut padded = Cow::from(digits);
     if digits.len() != width.next_multiple_of(8) {
         padded = vec![0; width.next_multiple_of(8)].into();
@@ -164,7 +166,13 @@ pub(crate) fn pack(digits: &[u8], width: usize) -> Vector {
     let gather = |eight: &[u8; 8]| {
         ((u64::from_le_bytes(*eight) & 0x0101_0101_0101_0101).wrapping_mul(0x8040_2010_0804_0201) >> 56) as u8
     };
-    Vector::Bits(padded.as_chunks().0.iter().map(gather).collect())
+    codes.extend(padded.as_chunks().0.iter().map(gather));
+}
+
+fn pack(digits: &[u8], width: usize) -> Vector {
+    let mut code = Vec::new();
+    pack_onto(digits, width, &mut code);
+    Vector::Bits(code)
 }
 
 /// A code of `width` bits, first bit highest, from as many digits as those bits or their bytes need.

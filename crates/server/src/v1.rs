@@ -13,7 +13,7 @@ use crate::bodies::{Parsed, Room, at_most, compute, small_reply, wait_for};
 use crate::json::{JsonId, Values, describe};
 use crate::queries::{self, most_matches};
 use crate::refusal::{Refusal, Result};
-use crate::writes::Write;
+use crate::writes::{Rows, Write};
 
 /// Of an id that a client writes. With the limit on matches, this bounds a reply.
 const MOST_ID_BYTES: usize = 1024;
@@ -99,7 +99,10 @@ pub(crate) async fn upsert(
         compute(body.num_permits(), move || upsert.vectors.into_iter().enumerate().map(read).collect())
             .await?;
     let upserted = ids.len();
-    let written = shared.writes.run(Write::Upsert { ids, vectors, replaced: Vec::new() }, Some(body)).await?;
+    let written = shared
+        .writes
+        .run(Write::Upsert { ids, vectors: Rows::Vectors(vectors), replaced: Vec::new() }, Some(body))
+        .await?;
     let automatic_ids: Vec<_> =
         written.automatic_ids.into_iter().map(|number| JsonId(number.into())).collect();
     small_reply(&json!({ "upserted": upserted, "automatic_ids": automatic_ids }))

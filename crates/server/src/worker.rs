@@ -1,11 +1,15 @@
-//! A thread that takes all the jobs that are waiting, each time that it is free. So jobs share work when there are many, and
-//! a lone one starts at once.
+//! A thread that takes all the jobs that are waiting, each time that it is free, so that they share work. A lone job runs at
+//! once, on the thread that brought it: waking another, and being woken by it, can take a tenth of its time.
 
-use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 use std::thread::{self, JoinHandle};
+use std::{io, iter};
 
+use parking_lot::Mutex;
+use tokio::runtime::{Handle, RuntimeFlavor};
 use tokio::sync::{OwnedSemaphorePermit, mpsc, oneshot};
+use tokio::task::block_in_place;
 
 use crate::refusal::{Refusal, Result};
 
@@ -26,8 +30,12 @@ impl<Request, Reply> Job<Request, Reply> {
     }
 }
 
+type Work<Request, Reply> = dyn FnMut(Vec<Job<Request, Reply>>) + Send;
+
 pub(crate) struct Queue<Request, Reply> {
     jobs: mpsc::Sender<Job<Request, Reply>>,
+    /// Its lock is the turn to work.
+    work: Arc<Mutex<Work<Request, Reply>>>,
     name: &'static str,
 }
 
@@ -38,22 +46,39 @@ impl<Request: Send + 'static, Reply: Send + 'static> Queue<Request, Reply> {
         length: usize,
         work: impl Fn(Vec<Job<Request, Reply>>) + Send + 'static,
     ) -> io::Result<(Self, JoinHandle<()>)> {
-        let (jobs, mut waiting) = mpsc::channel(length);
+        // A panic fails only those jobs.
+        let work = Arc::new(Mutex::new(move |jobs| drop(catch_unwind(AssertUnwindSafe(|| work(jobs))))));
+        let ((jobs, mut waiting), shared) = (mpsc::channel(length), work.clone());
         let thread = thread::Builder::new().name(name.into()).spawn(move || {
-            let mut taken = Vec::new();
-            while waiting.blocking_recv_many(&mut taken, length) > 0 {
-                // A panic fails only these jobs.
-                let _ = catch_unwind(AssertUnwindSafe(|| work(std::mem::take(&mut taken))));
+            while let Some(first) = waiting.blocking_recv() {
+                // More may come while a lone job has the turn.
+                let work = shared.lock();
+                work(
+                    iter::once(first).chain(iter::from_fn(|| waiting.try_recv().ok())).take(length).collect(),
+                );
             }
         })?;
-        Ok((Self { jobs, name }, thread))
+        Ok((Self { jobs, work, name }, thread))
     }
 
     pub(crate) async fn run(&self, request: Request, body: Option<OwnedSemaphorePermit>) -> Result<Reply> {
         let (reply, outcome) = oneshot::channel();
-        let full =
-            |_| Refusal::busy(format_args!("{} {} are waiting already", self.jobs.max_capacity(), self.name));
-        self.jobs.try_send(Job { request, reply, _body: body }).map_err(full)?;
-        outcome.await.map_err(|_| Refusal::internal(format_args!("the thread for {} panicked", self.name)))?
+        self.submit(Job { request, reply, _body: body })?;
+        outcome.await.map_err(|_| Refusal::internal(format_args!("the work on {} panicked", self.name)))?
+    }
+
+    fn submit(&self, job: Job<Request, Reply>) -> Result<()> {
+        let (length, may_block) =
+            (self.jobs.max_capacity(), Handle::current().runtime_flavor() == RuntimeFlavor::MultiThread);
+        if may_block
+            && self.jobs.capacity() == length
+            && let Some(mut work) = self.work.try_lock()
+        {
+            block_in_place(|| work(vec![job]));
+            return Ok(());
+        }
+        self.jobs
+            .try_send(job)
+            .map_err(|_| Refusal::busy(format_args!("{length} {} are waiting already", self.name)))
     }
 }

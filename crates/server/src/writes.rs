@@ -15,11 +15,17 @@ pub(crate) enum Write {
     /// Any rows with the `replaced` ids go too, which are other spellings of `ids`.
     Upsert {
         ids: Vec<Option<Id>>,
-        vectors: Vec<Vector>,
+        vectors: Rows,
         replaced: Vec<Id>,
     },
     Delete(Vec<Id>),
     Compact,
+}
+
+pub(crate) enum Rows {
+    Vectors(Vec<Vector>),
+    /// End to end.
+    Codes(Vec<u8>),
 }
 
 #[derive(Default)]
@@ -60,7 +66,12 @@ fn commit_together(index: &VectorIndex, jobs: Vec<Job>) {
     for job in jobs {
         let outcome: Result<()> = match &job.request {
             Write::Upsert { ids, vectors, replaced } => {
-                let written = batch.write(ids.iter().cloned(), Vectors::of(vectors));
+                let vectors = match vectors {
+                    Rows::Vectors(vectors) => Vectors::of(vectors),
+                    Rows::Codes(_) if ids.is_empty() => Vectors::of([]),
+                    Rows::Codes(codes) => Vectors::bits(index.schema().width(), codes),
+                };
+                let written = batch.write(ids.iter().cloned(), vectors);
                 written.and_then(|()| batch.delete(replaced)).map_err(Refusal::from)
             }
             Write::Delete(ids) => batch.delete(ids).map_err(Refusal::from),

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::net::TcpListener;
 use std::sync::{Arc, Barrier};
 use std::thread;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use lanework_server::Server;
@@ -136,10 +136,12 @@ pub fn insert<W: Unsigned>(workload: &Workload<'_, W>) -> Result<Figure> {
     })
 }
 
-/// The median time to append about as many bytes as an insert does, in the same temporary folder.
+/// The median time to append about as many bytes as an insert does, in the same temporary folder. It pauses as long
+/// as a client does between inserts, because a disk that has been idle is slower.
 fn append_and_sync(count: usize) -> Result<Figure> {
     let (mut file, mut seconds) = (tempfile::NamedTempFile::new()?, Vec::new());
     for _ in 0..count {
+        thread::sleep(Duration::from_millis(2));
         let start = Instant::now();
         file.write_all(&[1; 25_000])?;
         file.as_file().sync_data()?;
