@@ -11,16 +11,18 @@ inline constexpr u32 kDigitBits = 11, kDigits = 1 << kDigitBits;
 
 // Both ends are included.
 template <class Rank>
-struct Span {
+struct Interval {
   Rank low, high;
 
-  static LW_ANYWHERE Span empty() { return {kAbsent<Rank>, 0}; }
-  LW_DEVICE Span joined(Span other) const { return {lesser(low, other.low), greater(high, other.high)}; }
+  static LW_ANYWHERE Interval empty() { return {kAbsent<Rank>, 0}; }
+  LW_DEVICE Interval joined(Interval other) const {
+    return {lesser(low, other.low), greater(high, other.high)};
+  }
 };
 
 template <class Rank>
 struct Window {
-  Span<Rank> span;
+  Interval<Rank> span;
   u64 below;  // the ranks before the span
   u64 up_to;  // at least those and the span's own
 
@@ -37,7 +39,7 @@ struct Window {
 template <class Rank, u32 Threads>
 struct RadixRoom {
   static constexpr u32 kRun = 32, kRuns = kDigits / kRun;
-  Span<Rank> partials[Threads / 32];
+  Interval<Rank> partials[Threads / 32];
   Window<Rank> next;
   u64 sums[kRuns];
   u32 counts[kDigits];
@@ -57,17 +59,18 @@ LW_DEVICE void visit(Block<Threads> block, u64 begin, u64 end, const At& at, F f
 }
 
 template <class Rank, u32 Threads>
-LW_DEVICE Span<Rank> join_shares(Block<Threads> block, RadixRoom<Rank, Threads>& room, Span<Rank> share) {
-  return block.reduce(share, room.partials, [](Span<Rank> a, Span<Rank> b) { return a.joined(b); });
+LW_DEVICE Interval<Rank> join_shares(Block<Threads> block, RadixRoom<Rank, Threads>& room,
+                                     Interval<Rank> share) {
+  return block.reduce(share, room.partials, [](Interval<Rank> a, Interval<Rank> b) { return a.joined(b); });
 }
 
 // Counts the window's ranks by digit, for fewer than 2^32 elements, and returns their span.
 template <class Rank, u32 Threads, class At>
-LW_DEVICE Span<Rank> tally(Block<Threads> block, RadixRoom<Rank, Threads>& room, Window<Rank> window,
-                           u64 begin, u64 end, const At& at) {
+LW_DEVICE Interval<Rank> tally(Block<Threads> block, RadixRoom<Rank, Threads>& room, Window<Rank> window,
+                               u64 begin, u64 end, const At& at) {
   block.each(kDigits, [&](u32 digit) { room.counts[digit] = 0; });
   const u32 shift = window.shift(), first = static_cast<u32>(window.span.low >> shift);
-  Span<Rank> seen = Span<Rank>::empty();
+  Interval<Rank> seen = Interval<Rank>::empty();
   visit<Rank>(block, begin, end, at, [&](Rank rank) {
     if (rank < window.span.low || rank > window.span.high) return;
     InBlock::fetch_add(room.counts + (static_cast<u32>(rank >> shift) - first), 1);
@@ -79,7 +82,7 @@ LW_DEVICE Span<Rank> tally(Block<Threads> block, RadixRoom<Rank, Threads>& room,
 // The part of the window that has the kth rank's digit.
 template <class Rank, u32 Threads, class Count>
 LW_DEVICE Window<Rank> narrow(Block<Threads> block, RadixRoom<Rank, Threads>& room, Window<Rank> window,
-                              u64 k, const Count* counts, Span<Rank> seen) {
+                              u64 k, const Count* counts, Interval<Rank> seen) {
   constexpr u32 kRun = RadixRoom<Rank, Threads>::kRun, kRuns = RadixRoom<Rank, Threads>::kRuns;
   block.each(kRuns, [&](u32 run) {
     Count sum = 0;
@@ -127,7 +130,7 @@ class DeviceRadix {
         source_(source),
         slices_(static_cast<u32>(lesser<u64>(divide_up(source.length, 1 << 14), 2048))),
         counts_(queue.scratch<u64>(kDigits)),
-        spans_(queue.scratch<Span<Rank>>(slices_)),
+        spans_(queue.scratch<Interval<Rank>>(slices_)),
         next_(queue.scratch<Window<Rank>>(1)) {}
 
   template <class IsEnough>
@@ -154,8 +157,8 @@ class DeviceRadix {
   LW_DEVICE void tally_slice(Block<kThreads> block, Room& room, Window<Rank> window, u64 list,
                              u64 slice) const {
     const u64 size = divide_up(source_.length, slices_ * kThreads) * kThreads, begin = slice * size;
-    const Span<Rank> seen = tally(block, room, window, begin, lesser(begin + size, source_.length),
-                                  [&](u64 position) { return source_.at(list, position); });
+    const Interval<Rank> seen = tally(block, room, window, begin, lesser(begin + size, source_.length),
+                                      [&](u64 position) { return source_.at(list, position); });
     block.each(kDigits, [&](u32 digit) {
       if (digit == 0) spans_[slice] = seen;
       if (room.counts[digit] != 0) atomic::add<Order::relaxed>(counts_ + digit, room.counts[digit]);
@@ -163,7 +166,7 @@ class DeviceRadix {
   }
 
   LW_DEVICE void take_step(Block<kThreads> block, Room& room, Window<Rank> window, u64 k) const {
-    Span<Rank> seen = Span<Rank>::empty();
+    Interval<Rank> seen = Interval<Rank>::empty();
     block.each(slices_, [&](u32 slice) { seen = seen.joined(spans_[slice]); });
     const Window<Rank> next = narrow(block, room, window, k, counts_, join_shares(block, room, seen));
     block.each(1, [&](u32) { *next_ = next; });
@@ -174,7 +177,7 @@ class DeviceRadix {
   Source source_;
   u32 slices_;
   u64* counts_;
-  Span<Rank>* spans_;
+  Interval<Rank>* spans_;
   Window<Rank>* next_;
 };
 

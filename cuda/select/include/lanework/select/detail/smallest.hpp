@@ -20,6 +20,8 @@ template <class Rank, u32 Threads, class At>
 LW_DEVICE void select_in_block(Block<Threads> block, SelectRoom<Rank, Threads>& room, u32 k, u64 count,
                                Rank bound, const At& at) {
   const u32 most = lesser(k + k / 4 + 64, kBlockRanks);
+  // This changes nothing. Without it, CUDA 12's optimiser never finishes with a loaded 128-bit bound.
+  bound = lesser(bound, kOpen<Rank>);
   const Rank high = narrow_in_block(block, room.radix, Window<Rank>::of(count, bound), k, count, at,
                                     [&](const Window<Rank>& window) { return window.up_to <= most; })
                         .span.high;
