@@ -3,7 +3,7 @@
 fn main() {
     lanework_build::Library::new("lanework_testing")
         .headers("cuda/include")
-        .source("cuda/src/testing.cu")
+        .source("cuda/src/trees.cu")
         .source("cuda/src/hashing.cu")
         .source("cuda/src/skiplist.cu")
         .build();

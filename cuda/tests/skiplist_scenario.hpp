@@ -45,18 +45,19 @@ class SkipListScenario {
     for (u32 step = 0; step < kSteps; ++step) {
       let_others_run();
       const u32 key = random() % kKeys;
-      const Written<u64> written = list_.insert(bytes(name(key)), Mixer(2)(key) >> 8 << 8 | writer);
+      const Written<u64> written = list_.insert(Solo{}, bytes(name(key)), Mixer(2)(key) >> 8 << 8 | writer);
       require(!written.full && (!written.existed || is_whole(written.previous, key)),
               "wrong answer: an insert");
       additions_[key] += !written.existed;
       done_[key].store(1, std::memory_order_release);
-      require(is_whole(list_.get(bytes(name(key))).value, key), "wrong answer: a get missed its own insert");
+      require(is_whole(list_.get(Solo{}, bytes(name(key))).value, key),
+              "wrong answer: a get missed its own insert");
     }
   }
 
   std::set<u32> walk(bool goes_up) const {
     std::set<u32> seen;
-    auto cursor = list_.cursor();
+    auto cursor = list_.cursor(Solo{});
     for (goes_up ? cursor.first() : cursor.last(); cursor.is_valid();
          goes_up ? cursor.next() : cursor.previous()) {
       const u32 key = static_cast<u32>(cursor.key().size) - 9;

@@ -10,7 +10,7 @@
 
 namespace harness {
 
-template <Word K, class H>
+template <Word K, class H, TileLike Caller>
 class TreeScenario {
   static constexpr bool kVersioned = H::kVersioned;
   static constexpr u32 kTiles = 4, kCalls = 10 * kWorkScale, kMostBlocks = 4096, kMostKept = 2;
@@ -59,9 +59,9 @@ class TreeScenario {
 
     const u32 filled = std::array{0, 11, 40, 90 + static_cast<int>(random_() % 16)}[random_() % 4];
     const u32 erased_share = std::array{0, 0, 8, 10}[random_() % 4];
-    for (u32 i = 0; i < filled; ++i) tree().insert(tile_, 4 * i, contents_[4 * i] = i);
+    for (u32 i = 0; i < filled; ++i) tree().insert(Caller{}, 4 * i, contents_[4 * i] = i);
     for (u32 i = 0; i < filled; ++i) {
-      if (random_() % 10 < erased_share && contents_.erase(4 * i)) tree().erase(tile_, 4 * i);
+      if (random_() % 10 < erased_share && contents_.erase(4 * i)) tree().erase(Caller{}, 4 * i);
     }
     span_ = 8u << random_() % 5;
     base_ = random_() % 2 ? 4 * filled - std::min(span_ / 2, 4 * filled) : 0;
@@ -75,7 +75,7 @@ class TreeScenario {
   template <class Source>
   Rows read(const Source& source, K from, K to) const {
     Rows rows;
-    rows.resize(source.range(tile_, from, to, [&](u64 row, K key, K value) {
+    rows.resize(source.range(Caller{}, from, to, [&](u64 row, K key, K value) {
       rows.resize(std::max<size_t>(rows.size(), row + 1));
       rows[row] = {key, value};
     }));
@@ -89,14 +89,15 @@ class TreeScenario {
     const u32 choice = random() % (kVersioned ? 16 : 11);
     if (choice < 7) {
       event = {choice < 4 ? Kind::insert : Kind::erase, key, value, {}, event.began, 0};
-      const Written<K> written = choice < 4 ? tree().insert(tile_, key, value) : tree().erase(tile_, key);
+      const Written<K> written =
+          choice < 4 ? tree().insert(Caller{}, key, value) : tree().erase(Caller{}, key);
       if (written.full) return;
       if (written.existed) event.rows = {{key, written.previous}};
     } else if (choice < 9) {
-      if (const Found<K> got = tree().get(tile_, key); got.found) event.rows = {{key, got.value}};
+      if (const Found<K> got = tree().get(Caller{}, key); got.found) event.rows = {{key, got.value}};
     } else if (choice < 11) {
       event.kind = choice == 9 ? Kind::ceil : Kind::floor;
-      const auto got = choice == 9 ? tree().ceil(tile_, key) : tree().floor(tile_, key);
+      const auto got = choice == 9 ? tree().ceil(Caller{}, key) : tree().floor(Caller{}, key);
       if (got.found) event.rows = {{got.key, got.value}};
     } else if constexpr (kVersioned) {
       event.argument = end;
@@ -117,9 +118,9 @@ class TreeScenario {
     if (way < 2) {
       event.rows = read(ref, event.key, event.argument);
     } else if (way < 4 || seed % 4 != 0) {
-      read_twice(ref.snapshot(tile_));
+      read_twice(ref.snapshot(Caller{}));
     } else {
-      const Found<SnapshotRef> kept = ref.keep_snapshot(tile_);
+      const Found<SnapshotRef> kept = ref.keep_snapshot(Caller{});
       if (kept.found) read_twice(ref.at(kept.value));
       return kept.found;
     }

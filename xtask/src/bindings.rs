@@ -8,7 +8,7 @@ use bindgen::callbacks::{DeriveInfo, ParseCallbacks};
 use crate::shell::{include_flags, root};
 
 /// Each component, where its bindings go, and the types that they take from others.
-const COMPONENTS: [(&str, &str, &str); 12] = [
+const COMPONENTS: [(&str, &str, &str); 11] = [
     ("core", "raw/ffi.rs", ""),
     ("slab", "ffi.rs", "use lanework_core::raw::ffi::*;"),
     ("epoch", "ffi.rs", "use lanework_core::raw::ffi::*;\nuse lanework_slab::ffi::lw_pool;"),
@@ -20,12 +20,11 @@ const COMPONENTS: [(&str, &str, &str); 12] = [
     ("skiplist", "ffi.rs", "use lanework_core::raw::ffi::*;"),
     ("vector", "ffi.rs", "use lanework_core::raw::ffi::*;"),
     ("bench", "ffi.rs", "use lanework_core::raw::ffi::*;"),
-    ("testing", "ffi.rs", "use lanework_core::raw::ffi::*;"),
 ];
 
 /// The structures that hold pointers, and so are not plain data.
-const WITH_POINTERS: [&str; 8] =
-    ["_queue", "_functions", "_batch", "_answers", "_mix", "_editor", "_rows", "_difference"];
+const WITH_POINTERS: [&str; 9] =
+    ["_queue", "_function", "_functions", "_batch", "_answers", "_mix", "_editor", "_rows", "_difference"];
 
 #[derive(Debug)]
 struct PlainData;

@@ -19,7 +19,8 @@ struct Fault {
     sound: &'static str,
     faulty: &'static str,
     caught_by: Harness,
-    scenario: &'static str,
+    /// A program in `cuda/tests`, and the start of its scenario's name.
+    scenario: (&'static str, &'static str),
 }
 
 const EARLY_FREE: Fault = Fault {
@@ -28,7 +29,7 @@ const EARLY_FREE: Fault = Fault {
     sound: "% 2]) != 0) return false;",
     faulty: "% 2]) == ~0u) return false;",
     caught_by: Harness::SeededScheduler,
-    scenario: "versioned tree",
+    scenario: ("trees", "versioned tree"),
 };
 
 const UNCHECKED_MISS: Fault = Fault {
@@ -37,7 +38,7 @@ const UNCHECKED_MISS: Fault = Fault {
     sound: "after == before",
     faulty: "after >= before",
     caught_by: Harness::SeededScheduler,
-    scenario: "cuckoo map, a restless key",
+    scenario: ("cuckoo", "cuckoo map, a restless key"),
 };
 
 const FAULTS: [Fault; 9] = [
@@ -47,7 +48,7 @@ const FAULTS: [Fault; 9] = [
         sound: "compare_exchange<Order::acq_rel>",
         faulty: "compare_exchange<Order::relaxed>",
         caught_by: Harness::ThreadSanitizer,
-        scenario: "skip list",
+        scenario: ("skiplist", "skip list"),
     },
     Fault {
         name: "a torn read",
@@ -58,7 +59,7 @@ const FAULTS: [Fault; 9] = [
     },
     EARLY_FREE,
     // In a tree, real threads could follow a reused block's links for ever.
-    Fault { caught_by: Harness::ThreadSanitizer, scenario: "epoch", ..EARLY_FREE },
+    Fault { caught_by: Harness::ThreadSanitizer, scenario: ("parts", "epoch"), ..EARLY_FREE },
     Fault {
         name: "a range that is not checked",
         header: "btree/include/lanework/btree/detail/reader.hpp",
@@ -71,7 +72,7 @@ const FAULTS: [Fault; 9] = [
         sound: "count_together<Order::release, -1>",
         faulty: "count_together<Order::relaxed, -1>",
         caught_by: Harness::ThreadSanitizer,
-        scenario: "epoch",
+        scenario: ("parts", "epoch"),
         ..EARLY_FREE
     },
     UNCHECKED_MISS,
@@ -87,7 +88,7 @@ const FAULTS: [Fault; 9] = [
         header: "cuckoo/include/lanework/cuckoo/detail/write.hpp",
         sound: "overflows && !locks_second_first_",
         faulty: "overflows && locks_second_first_",
-        scenario: "cuckoo map, 64",
+        scenario: ("cuckoo", "cuckoo map, 64"),
         ..UNCHECKED_MISS
     },
 ];
@@ -104,11 +105,14 @@ pub fn check(seeds: u64) -> Result<()> {
     }
     for harness in [Harness::SeededScheduler, Harness::ThreadSanitizer] {
         println!("{harness:?}:");
-        test_command(&compile(&cuda, harness, &out)?, harness, seeds).run()?;
+        for program in ["parts", "trees", "cuckoo", "skiplist"] {
+            test_command(&compile(program, &cuda, harness, &out)?, harness, seeds).run()?;
+        }
     }
     for fault in &FAULTS {
-        let program = compile(&plant(fault, &out)?, fault.caught_by, &out)?;
-        let output = test_command(&program, fault.caught_by, seeds.max(5000)).arg(fault.scenario).output()?;
+        let (program, scenario) = fault.scenario;
+        let program = compile(program, &plant(fault, &out)?, fault.caught_by, &out)?;
+        let output = test_command(&program, fault.caught_by, seeds.max(5000)).arg(scenario).output()?;
         let report = String::from_utf8_lossy(&output.stderr);
         // Failing for any other reason doesn't count.
         let is_caught = report.contains("wrong answer") || report.contains("data race");
@@ -118,17 +122,17 @@ pub fn check(seeds: u64) -> Result<()> {
     Ok(())
 }
 
-fn compile(cuda: &Path, harness: Harness, out: &Path) -> Result<PathBuf> {
+fn compile(name: &str, cuda: &Path, harness: Harness, out: &Path) -> Result<PathBuf> {
     let flags: &[&str] = match harness {
         Harness::SeededScheduler => &["-DLW_SEEDED_SCHEDULER"],
         // GCC warns that the sanitizer ignores fences, which `Order::fenced` makes up for.
         Harness::ThreadSanitizer => &["-fsanitize=thread", "-g1", "-Wno-unknown-warning-option", "-Wno-tsan"],
     };
-    let program = out.join("concurrency");
+    let program = out.join(name);
     host_compiler(cuda)?
         .arg("-O1")
         .args(flags)
-        .arg(root().join("cuda/tests/concurrency.cpp"))
+        .arg(root().join(format!("cuda/tests/{name}.cpp")))
         .args(cfg!(target_os = "linux").then_some("-latomic"))
         .arg("-o")
         .arg(&program)

@@ -15,6 +15,7 @@ const RUN_TESTS: &str = r#"#!/bin/sh
 [ -z "$WRAP" ] || export LANEWORK_SANITIZER=1
 [ -n "$LANEWORK_DATA" ] || set -- --skip known_answers "$@"
 export LANEWORK_PROGRAM="$(cd "$(dirname "$0")" && pwd)/lanework"
+export LANEWORK_EXAMPLES="$(dirname "$0")/examples"
 status=0
 for program in "$(dirname "$0")"/tests/*; do
     $WRAP "$program" --ignored "$@" || status=1
@@ -28,6 +29,7 @@ pub fn pack(cuda: &Cuda) -> Result<()> {
         fs::remove_dir_all(&folder)?;
     }
     fs::create_dir_all(folder.join("tests"))?;
+    fs::create_dir_all(folder.join("examples"))?;
     for message in cuda.build_everything()? {
         let Some(program) = message["executable"].as_str().map(Path::new) else { continue };
         let name = message["target"]["name"].as_str().context("cargo named no target")?;
@@ -36,10 +38,13 @@ pub fn pack(cuda: &Cuda) -> Result<()> {
         if is_test && !command(program).args(["--list", "--ignored"]).read()?.contains(": test") {
             continue;
         }
-        let destination = if is_test { folder.join("tests").join(name) } else { folder.join(name) };
-        if is_test || ["lanework", "lanework-bench", "demo"].contains(&name) {
-            println!("{:>6} KiB  {}", fs::copy(program, &destination)? / 1024, destination.display());
-        }
+        let destination = match name {
+            _ if is_test => folder.join("tests").join(name),
+            "lanework" | "lanework-bench" | "demo" => folder.join(name),
+            _ if message["target"]["kind"][0] == "bin" => folder.join("examples").join(name),
+            _ => continue,
+        };
+        println!("{:>6} KiB  {}", fs::copy(program, &destination)? / 1024, destination.display());
     }
     let script = folder.join("run-tests");
     fs::write(&script, RUN_TESTS)?;

@@ -57,6 +57,16 @@ pub struct lw_bench_functions {
             by_tile: lw_u32,
         ) -> lw_failure,
     >,
+    pub insert_by_threads: ::std::option::Option<
+        unsafe extern "C" fn(
+            arg1: *const lw_queue,
+            word_bytes: lw_u32,
+            tree: *const ::std::os::raw::c_void,
+            keys: *const ::std::os::raw::c_void,
+            values: *const ::std::os::raw::c_void,
+            count: lw_u64,
+        ) -> lw_failure,
+    >,
 }
 unsafe extern "C" {
     pub fn lw_bench_cpu() -> *const lw_bench_functions;

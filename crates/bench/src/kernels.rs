@@ -3,6 +3,7 @@
 use std::ptr;
 
 use anyhow::Result;
+use lanework_btree::BTree;
 use lanework_core::raw::{PerBackend, Queue};
 use lanework_core::{Buffer, Device, per_backend};
 use lanework_cuckoo::CuckooMap;
@@ -16,7 +17,7 @@ fn functions(device: &Device) -> Result<&'static lw_bench_functions> {
     let table: PerBackend<unsafe extern "C" fn() -> *const lw_bench_functions> =
         per_backend!(ffi::lw_bench_cpu, ffi::lw_bench_cuda);
     // SAFETY: the C++ function returns the address of a constant.
-    Ok(unsafe { &*table.choose(device)?() })
+    Ok(unsafe { &*table.choose(device)() })
 }
 
 /// One block for each tile.
@@ -136,6 +137,24 @@ pub fn insert_each<W: Unsigned>(
                     by_tile,
                 )
             })
+        }
+    })?)
+}
+
+pub fn insert_by_threads<W: Unsigned>(
+    tree: &BTree<W, W>,
+    keys: &Buffer<W>,
+    values: &Buffer<W>,
+) -> Result<()> {
+    assert_eq!(keys.len(), values.len());
+    let (kernel, count) = (functions(tree.device())?.insert_by_threads.unwrap(), keys.len() as u64);
+    let (keys, values, word_bytes) = (keys.as_ptr().cast(), values.as_ptr().cast(), size_of::<W>() as u32);
+    Ok(tree.write_scope(count, |scope| {
+        let lent = scope.device_ref();
+        // SAFETY: the ref is for these types and in its scope, and the columns are on its stream.
+        unsafe {
+            Queue::new(scope.device())
+                .call(|queue| kernel(queue, word_bytes, ptr::from_ref(&lent).cast(), keys, values, count))
         }
     })?)
 }

@@ -6,8 +6,8 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use anyhow::{Result, ensure};
-use lanework_core::raw::Word;
-use lanework_core::{Buffer, Device, Key, Pairs, Values};
+
+use lanework_core::{Buffer, Device, Key, Pairs, Values, Word};
 use rayon::prelude::*;
 
 use crate::measure::Timer;

@@ -1,6 +1,7 @@
 use std::marker::PhantomData;
 
-use lanework_core::{Device, Error, Kernels, Result};
+use lanework_core::kernel::Kernels;
+use lanework_core::{Device, Error, Result};
 use lanework_epoch::{Epoch, Reclaimer};
 use lanework_slab::{Allocator, Slab};
 
@@ -66,6 +67,6 @@ impl<T: Assemble<Allocator = Slab, Reclaimer = Epoch>> Builder<T> {
 
     fn shipped() -> Kernels<T> {
         // SAFETY: each tree ships its kernels over these parts.
-        unsafe { Kernels::new(T::SHIPPED.cpu, T::SHIPPED.cuda) }
+        unsafe { Kernels::new(T::SHIPPED) }
     }
 }

@@ -26,9 +26,11 @@ mod plain;
 pub use builder::Builder;
 pub use engine::Stats;
 pub use lanework_core::{
-    Buffer, Device, Entries, Error, Kernels, KernelsFn, Key, Pairs, Result, Rows, Scope, Value, Values, View,
+    Buffer, Device, Entries, Error, Key, Mask, Pairs, Result, Rows, Value, Values, View,
 };
-pub use lanework_epoch::{Epoch, NeverFree, Reclaimer};
-pub use lanework_slab::{Allocator, Bump, Slab};
+pub use lanework_epoch::{self as epoch, Epoch, NeverFree, Reclaimer};
+pub use lanework_slab::{self as slab, Allocator, Bump, Slab};
 pub use mixed::{Answer, Answers, MixedBatch, Op, Operations};
-pub use plain::{BTree, BTreeRef};
+pub use plain::BTree;
+
+lanework_core::offer_to_kernels!();

@@ -11,6 +11,11 @@ macro_rules! tree_reads {
             self.reader()?.get(keys.into())
         }
 
+        /// Whether each key is present.
+        pub fn contains<'a>(&self, keys: impl Into<$crate::View<'a, K>>) -> $crate::Result<$crate::Mask> {
+            self.get(keys).map($crate::Values::into_mask)
+        }
+
         /// For each key, the pair with the least key that is at least it.
         pub fn ceil<'a>(
             &self,

@@ -1,12 +1,13 @@
 use std::fmt;
 
-use lanework_core::raw::PerBackend;
+use lanework_core::raw::{KernelsFn, PerBackend};
 use lanework_core::{Device, Error, Key, Result, Value, per_backend};
 use lanework_epoch::{Epoch, Reclaimer};
 use lanework_slab::{Allocator, Slab};
 
 use crate::engine::{Assemble, Demand, Engine, NoHistory, TreeRef};
-use crate::{Answers, Kernels, KernelsFn, Operations, Scope, ffi};
+use crate::{Answers, Operations, ffi};
+use lanework_core::kernel::{Kernels, Lend, ReadRef, Scope, WriteRef};
 
 /// An ordered map on a device. Clones are handles to the same tree, and all methods may be called from any thread.
 ///
@@ -16,8 +17,9 @@ pub struct BTree<K: Key, V: Value, A: Allocator = Slab, R: Reclaimer = Epoch> {
     engine: Engine<K, V, NoHistory, A, R>,
 }
 
-/// What a kernel takes by value, as `lanework::BTreeReadRef` or `lanework::BTreeWriteRef`.
-pub type BTreeRef<A = Slab, R = Epoch> = TreeRef<NoHistory, A, R>;
+impl<K: Key, V: Value, A: Allocator, R: Reclaimer> Lend for BTree<K, V, A, R> {
+    type Raw = TreeRef<NoHistory, A, R>;
+}
 
 impl<K: Key, V: Value> BTree<K, V> {
     /// An empty tree that may grow until the device is full.
@@ -42,7 +44,7 @@ impl<K: Key, V: Value, A: Allocator, R: Reclaimer> BTree<K, V, A, R> {
     /// Lets `launch` queue kernels that read the tree, as `lanework::BTreeReadRef`, on the scope's stream.
     pub fn read_scope<T, E: From<Error>>(
         &self,
-        launch: impl FnOnce(&Scope<BTreeRef<A, R>>) -> Result<T, E>,
+        launch: impl FnOnce(&Scope<ReadRef<Self>>) -> Result<T, E>,
     ) -> Result<T, E> {
         self.engine.read_scope(launch)
     }
@@ -55,7 +57,7 @@ impl<K: Key, V: Value, A: Allocator, R: Reclaimer> BTree<K, V, A, R> {
     pub fn write_scope<T, E: From<Error>>(
         &self,
         writes: u64,
-        launch: impl FnOnce(&Scope<BTreeRef<A, R>>) -> Result<T, E>,
+        launch: impl FnOnce(&Scope<WriteRef<Self>>) -> Result<T, E>,
     ) -> Result<T, E> {
         self.engine.write_scope(Demand::for_kernel(writes, 0), launch).map(|(launched, _)| launched)
     }

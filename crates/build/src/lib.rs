@@ -1,7 +1,8 @@
 //! Compiles CUDA C++ from a build script, for both of Lanework's back ends.
 //!
-//! Each source is compiled by the host's C++ compiler for the CPU. If the crate's `cuda` feature is on, nvcc also
-//! compiles it for the GPU. The headers of the Lanework crates that it depends on are on the include path.
+//! Each source is compiled by the host's C++ compiler for the CPU. If Lanework's `cuda` feature is on, nvcc also
+//! compiles it for the GPU, so your crate needs no feature of its own. The headers of the Lanework crates that it depends
+//! on are on the include path.
 //!
 //! ```no_run
 //! lanework_build::Library::new("my_kernels").source("src/kernels.cu").build();
@@ -14,15 +15,19 @@
 //! | `DOCS_RS` | compile nothing |
 
 mod architectures;
+mod headers;
 mod toolkit;
 
 use std::env;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+#[doc(hidden)]
 pub use toolkit::Toolkit;
 
 /// A static library for each back end.
 #[derive(Debug)]
+#[must_use]
 pub struct Library {
     name: String,
     headers: Vec<PathBuf>,
@@ -35,8 +40,7 @@ impl Library {
         Self { name: name.to_owned(), headers: Vec::new(), sources: Vec::new() }
     }
 
-    /// Adds a folder of headers. If the crate has a `links` key that starts with `lanework_`, its dependants get
-    /// the folder too.
+    /// Adds a folder of headers to the include path. A change in it, or in a header beside a source, rebuilds the library.
     pub fn headers(mut self, folder: impl AsRef<Path>) -> Self {
         self.headers.push(in_crate(folder.as_ref()));
         self
@@ -58,25 +62,39 @@ impl Library {
     }
 
     fn try_build(mut self) -> Result<(), String> {
-        for (name, folders) in env::vars_os() {
-            if name
-                .to_str()
-                .is_some_and(|name| name.starts_with("DEP_LANEWORK_") && name.ends_with("_INCLUDE"))
-            {
-                self.headers.extend(env::split_paths(&folders));
-            }
+        self.headers.extend(inherited("INCLUDE").iter().flat_map(env::split_paths));
+        // A structure's code must be there for every device that the core can open.
+        let is_core = env::var("CARGO_MANIFEST_LINKS").is_ok_and(|links| links == "lanework_core");
+        let has_cuda =
+            !inherited("CUDA").is_empty() || (is_core && env::var_os("CARGO_FEATURE_CUDA").is_some());
+        if has_cuda {
+            println!("cargo::metadata=cuda=1");
         }
+        if !is_core && inherited("INCLUDE").is_empty() {
+            return Err("these kernels need Lanework's headers, which only a direct dependency passes on.\n\
+                Add a structure's crate, or lanework-tile, to [dependencies]."
+                .into());
+        }
+        println!("cargo::rustc-env=LANEWORK_SYMBOL_PREFIX={}", symbol_prefix());
         self.headers.sort();
         self.headers.dedup();
         let include = env::join_paths(&self.headers).map_err(|error| error.to_string())?;
         println!("cargo::metadata=include={}", include.display());
-        for path in self.headers.iter().chain(&self.sources) {
+        let beside_sources: Vec<_> =
+            self.sources.iter().filter_map(|source| source.parent()).flat_map(headers::in_folder).collect();
+        for path in self.headers.iter().chain(&self.sources).chain(&beside_sources) {
             println!("cargo::rerun-if-changed={}", path.display());
         }
+        headers::list(&self.headers, &out_dir().join("headers.rs"))
+            .map_err(|error| format!("couldn't list the headers: {error}"))?;
         if self.sources.is_empty() || watched("DOCS_RS").is_some() {
             return Ok(());
         }
 
+        for name in toolkit::VARIABLES.into_iter().chain(["NVCC_APPEND_FLAGS"]).filter(|_| has_cuda) {
+            watched(name);
+        }
+        let toolkit = has_cuda.then(Toolkit::find).transpose()?;
         let mut cpu = self.common_build();
         cpu.opt_level(2).flag("-xc++").files(&self.sources);
         cpu.try_compile(&format!("{}_cpu", self.name)).map_err(|error| error.to_string())?;
@@ -84,17 +102,10 @@ impl Library {
         if env::var("CARGO_CFG_TARGET_OS").is_ok_and(|system| system == "linux") {
             println!("cargo::rustc-link-lib=static:-bundle=atomic");
         }
-        if env::var_os("CARGO_FEATURE_CUDA").is_some() { self.build_cuda() } else { Ok(()) }
+        toolkit.map_or(Ok(()), |toolkit| self.build_cuda(&toolkit))
     }
 
-    fn build_cuda(&self) -> Result<(), String> {
-        for name in toolkit::VARIABLES.into_iter().chain(["NVCC_APPEND_FLAGS"]) {
-            watched(name);
-        }
-        let toolkit = Toolkit::find().ok_or(
-            "the `cuda` feature needs nvcc, from CUDA 12.3 or later, and none was found.\n\
-             Install the CUDA toolkit and put nvcc on PATH, or set CUDA_HOME or NVCC.",
-        )?;
+    fn build_cuda(&self, toolkit: &Toolkit) -> Result<(), String> {
         let wanted = watched("CUDAARCHS").or_else(|| watched("CUDA_COMPUTE_CAP"));
         let architectures = architectures::gencode_flags(wanted.as_deref())?;
         // SAFETY: `cc` takes nvcc's path from this variable only. The standard library locks the environment, and a
@@ -121,8 +132,23 @@ impl Library {
         // With debug info on, `cc` passes -G, which turns off the optimisation of kernels.
         // Its `std` option would reach only nvcc's host compiler.
         build.cpp(true).flag("-std=c++20").debug(false).includes(&self.headers);
+        build.define("LW_SYMBOL_PREFIX", &*symbol_prefix());
         build
     }
+}
+
+/// What the Lanework crates that this one depends on have passed on under a key.
+fn inherited(key: &str) -> Vec<OsString> {
+    let is_wanted = |name: &str| name.starts_with("DEP_LANEWORK_") && name.ends_with(&format!("_{key}"));
+    env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_wanted)).map(|(_, value)| value).collect()
+}
+
+/// Lanework's own crates have none, as their bindings are generated with plain names.
+fn symbol_prefix() -> String {
+    let [links, name, version] = ["CARGO_MANIFEST_LINKS", "CARGO_PKG_NAME", "CARGO_PKG_VERSION"]
+        .map(|name| env::var(name).unwrap_or_default());
+    let prefix = format!("{name}_{version}_").replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
+    if links.starts_with("lanework_") { String::new() } else { prefix }
 }
 
 fn in_crate(path: &Path) -> PathBuf {

@@ -4,6 +4,9 @@ use lanework_core::{Buffer, Device, Gate, Phase, Result};
 
 fn main() -> Result<()> {
     let (device, gate) = (Device::best()?, Gate::new());
+    if let Some(reason) = device.why_not_gpu() {
+        println!("On the CPU, as {reason}.");
+    }
     let other_stream = device.new_stream()?;
 
     let pass = gate.enter(&device, Phase::Exclusive)?;

@@ -47,7 +47,7 @@ impl<'a> ByteStrings<'a> {
             (offsets.on(device)?, offsets.len() as u64, bytes.len() as u64, 0);
         // SAFETY: the table is a constant, and the call reads only these offsets.
         unsafe {
-            let check = (*table.choose(device)?()).first_bad_offset.unwrap();
+            let check = (*table.choose(device)()).first_bad_offset.unwrap();
             Queue::new(device).call(|queue| check(queue, resident.as_ptr(), count, most, &mut bad))?;
         }
         if bad < count {

@@ -76,6 +76,11 @@ impl<V: Value> Values<V> {
         &self.validity
     }
 
+    /// Whether each query has a value.
+    pub fn into_mask(self) -> Mask {
+        Mask::new(self.validity, self.values.len())
+    }
+
     /// Copies the answers to the host.
     pub fn to_vec(&self) -> Result<Vec<Option<V>>> {
         let (values, validity) = (self.values.to_vec()?, self.validity.to_vec()?);

@@ -61,7 +61,7 @@ impl Device {
         Err(Error::NoDevice(if std::path::Path::new(&format!("/dev/nvidia{ordinal}")).exists() {
             "this machine has an NVIDIA GPU, but the program was built without the `cuda` feature".into()
         } else {
-            "the program was built without the `cuda` feature".into()
+            "the program was built without the `cuda` feature, which a GPU needs".into()
         }))
     }
 

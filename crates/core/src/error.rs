@@ -38,16 +38,22 @@ pub enum Error {
 
     /// Some of a kernel's calls found no room and had no effect. All its others took effect.
     #[error(
-        "{calls} calls in the kernel found no room: give the scope a larger count, or raise the memory limit"
+        "{calls} calls in the kernel found no room: give the scope a larger count, or raise the structure's limit"
     )]
     Full {
         /// How many.
         calls: u64,
     },
 
-    /// The call would have to wait for a scope that this thread has open.
-    #[error("this call would wait for a scope that the same thread has open on the structure")]
+    /// The call would have to wait for a scope that this thread has open, or for a thread that is waiting for one.
+    #[error(
+        "this call would wait for ever for a scope that its own thread has open: end that scope first, and nest scopes in the same order in every thread"
+    )]
     WouldDeadlock,
+
+    /// A kernel's source didn't compile. This has the compiler's messages.
+    #[error("the kernel doesn't compile:\n{0}")]
+    Compile(String),
 
     /// A structure's `validate` found an invariant broken.
     #[error("the structure is corrupt: {0}")]

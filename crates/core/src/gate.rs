@@ -4,13 +4,16 @@
 //! host, groups take turns, first come first served. On the device, each pass's stream waits for the marks that the
 //! group before left behind. That group waited for its own predecessor, so one group of marks is enough.
 
+mod waits;
+
+use std::collections::VecDeque;
 use std::fmt;
 use std::marker::PhantomData;
 
 use crate::backend::Mark;
 use crate::sync::thread::{self, ThreadId};
 use crate::sync::{self, Condvar, Mutex};
-use crate::{Device, Error, Result};
+use crate::{Device, Result};
 
 /// What may run on a structure beside a piece of work.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -33,8 +36,8 @@ pub struct Gate {
 struct State {
     phase: Phase,
     holders: Vec<ThreadId>,
-    tickets: u64,
-    admitted: u64,
+    /// The first can't share with the holders, so all of these wait for all of those.
+    waiting: VecDeque<(ThreadId, Phase)>,
     /// The last mark of each stream in this group, and in the one before.
     current: Vec<(Device, Mark)>,
     previous: Vec<(Device, Mark)>,
@@ -44,13 +47,25 @@ impl State {
     fn shares_with(&self, phase: Phase) -> bool {
         phase == self.phase && phase != Phase::Exclusive
     }
+
+    fn has_place_for(&self, phase: Phase) -> bool {
+        self.holders.is_empty() || self.shares_with(phase)
+    }
+
+    fn admit(&mut self, thread: ThreadId, phase: Phase) {
+        if !self.shares_with(phase) && !self.current.is_empty() {
+            self.previous = std::mem::take(&mut self.current);
+        }
+        self.phase = phase;
+        self.holders.push(thread);
+    }
 }
 
 impl Gate {
     /// A gate that nobody is in.
     pub fn new() -> Self {
-        let (holders, current, previous) = Default::default();
-        let state = State { phase: Phase::Exclusive, holders, tickets: 0, admitted: 0, current, previous };
+        let (holders, waiting, current, previous) = Default::default();
+        let state = State { phase: Phase::Exclusive, holders, waiting, current, previous };
         Self { state: Mutex::new(state), changed: Condvar::new() }
     }
 
@@ -58,41 +73,49 @@ impl Gate {
     /// that work. Queue your own on that stream before dropping the pass.
     ///
     /// # Errors
-    /// [`Error::WouldDeadlock`] if this thread holds a pass that conflicts.
+    /// [`Error::WouldDeadlock`](crate::Error::WouldDeadlock) if the wait would be for this thread, directly or through others that are waiting.
     pub fn enter(&self, device: &Device, phase: Phase) -> Result<Pass<'_>> {
         let me = thread::current().id();
         let mut state = self.state.lock();
-        if !state.holders.contains(&me) {
-            let ticket = state.tickets;
-            state.tickets += 1;
-            while state.admitted != ticket || !(state.holders.is_empty() || state.shares_with(phase)) {
+        if state.has_place_for(phase) && (state.waiting.is_empty() || state.holders.contains(&me)) {
+            state.admit(me, phase);
+        } else {
+            waits::begin(me, &state.holders)?;
+            state.waiting.push_back((me, phase));
+            while !state.holders.contains(&me) {
                 state = sync::wait(&self.changed, state);
             }
-            state.admitted += 1;
-            self.changed.notify_all();
-        } else if !state.shares_with(phase) {
-            return Err(Error::WouldDeadlock);
         }
-
-        if !state.shares_with(phase) && !state.current.is_empty() {
-            state.previous = std::mem::take(&mut state.current);
-        }
-        state.phase = phase;
-        for (earlier, mark) in &state.previous {
+        let follow = |(earlier, mark): &(Device, Mark)| {
             earlier.check_same_memory(device)?;
-            if !earlier.is_same_stream(device) {
-                device.backend().wait(mark)?;
-            }
-        }
-        state.holders.push(me);
+            if earlier.is_same_stream(device) { Ok(()) } else { device.backend().wait(mark) }
+        };
+        state.previous.iter().try_for_each(follow).inspect_err(|_| self.leave(&mut state))?;
         Ok(Pass { gate: self, device: device.clone(), stays_on_its_thread: PhantomData })
     }
 
-    /// Enters several gates, in an order that is the same for all callers, so that they can't wait for each other.
-    pub fn enter_all<'a>(device: &Device, gates: &[(&'a Gate, Phase)]) -> Result<Vec<Pass<'a>>> {
-        let mut ordered = gates.to_vec();
-        ordered.sort_by_key(|&(gate, _)| std::ptr::from_ref(gate));
-        ordered.into_iter().map(|(gate, phase)| gate.enter(device, phase)).collect()
+    /// Admits the next threads itself, so that a thread counts as waiting only while it really can't go on.
+    fn leave(&self, state: &mut State) {
+        let me = thread::current().id();
+        if let Some(position) = state.holders.iter().position(|&holder| holder == me) {
+            state.holders.swap_remove(position);
+        }
+        if state.waiting.is_empty() {
+            return;
+        }
+        let staying = state.holders.len();
+        while let Some(&(thread, phase)) =
+            state.waiting.front().filter(|&&(_, phase)| state.has_place_for(phase))
+        {
+            state.waiting.pop_front();
+            state.admit(thread, phase);
+        }
+        waits::update(
+            &state.holders[staying..],
+            state.waiting.iter().map(|&(thread, _)| thread),
+            &state.holders,
+        );
+        self.changed.notify_all();
     }
 }
 
@@ -132,11 +155,7 @@ impl Drop for Pass<'_> {
             }
             Err(_) => drop(self.device.synchronize()),
         }
-        let me = thread::current().id();
-        if let Some(position) = state.holders.iter().position(|&holder| holder == me) {
-            state.holders.swap_remove(position);
-        }
-        self.gate.changed.notify_all();
+        self.gate.leave(&mut state);
     }
 }
 

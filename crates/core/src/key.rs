@@ -2,12 +2,41 @@ use std::fmt::Debug;
 
 use bytemuck::Pod;
 
-use crate::raw::Word;
 use crate::raw::ffi::lw_key_order;
 
 mod sealed {
     pub trait Sealed {}
 }
+
+/// The unsigned integers that structures store keys and values as.
+pub trait Word: Pod + Ord + Debug + Send + Sync + sealed::Sealed {
+    /// All ones.
+    const MAX: Self;
+
+    /// The low 64 bits.
+    fn widen(self) -> u64;
+
+    /// As many low bits as fit.
+    fn narrow(bits: u64) -> Self;
+}
+
+macro_rules! words {
+    ($($word:ty),*) => {$(
+        impl Word for $word {
+            const MAX: Self = <$word>::MAX;
+
+            fn widen(self) -> u64 {
+                self.into()
+            }
+
+            fn narrow(bits: u64) -> Self {
+                bits as Self
+            }
+        }
+    )*};
+}
+
+words!(u32, u64);
 
 /// What a structure can hold as a value: `u32`, `i32`, `f32`, `u64`, `i64` or `f64`. Every bit pattern is legal.
 pub trait Value: Pod + Debug + Send + Sync + sealed::Sealed {
@@ -17,6 +46,11 @@ pub trait Value: Pod + Debug + Send + Sync + sealed::Sealed {
 
     #[doc(hidden)]
     const ORDER: lw_key_order;
+
+    /// Its bits, with zeroes above them.
+    fn bits(self) -> u64 {
+        bytemuck::cast::<Self, Self::Bits>(self).widen()
+    }
 }
 
 /// What a structure can hold as a key: the same types as [`Value`].
@@ -31,7 +65,7 @@ pub trait Key: Value {
     /// The unsigned integer that stands for this key in a structure.
     #[doc(hidden)]
     fn to_stored(self) -> Self::Bits {
-        let bits = bytemuck::cast::<Self, Self::Bits>(self).widen();
+        let bits = self.bits();
         let negative = bits & Self::ORDER.flip_always != 0;
         Word::narrow(bits ^ Self::ORDER.flip_always ^ if negative { Self::ORDER.flip_if_negative } else { 0 })
     }

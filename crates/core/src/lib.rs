@@ -18,23 +18,27 @@ mod columns;
 mod device;
 mod error;
 mod gate;
-mod kernels;
+pub mod kernel;
 mod key;
+#[doc(hidden)]
 pub mod raw;
-mod scope;
+
 #[doc(hidden)]
 pub mod sync;
 mod view;
 
 pub use buffer::Buffer;
 pub use byte_strings::{ByteStringBuffer, ByteStrings, ByteStringsRef};
+pub use bytemuck;
 pub use columns::{Entries, Mask, Pairs, Rows, Values};
 #[cfg(feature = "cuda")]
 pub use cudarc;
 pub use device::Device;
 pub use error::{Error, Result};
 pub use gate::{Gate, Pass, Phase};
-pub use kernels::{Kernels, KernelsFn};
-pub use key::{Key, Value};
-pub use scope::Scope;
+
+pub use key::{Key, Value, Word};
+
 pub use view::View;
+
+offer_to_kernels!(only the headers);

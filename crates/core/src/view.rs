@@ -6,7 +6,7 @@ use std::ops::{Bound, RangeBounds};
 use bytemuck::Pod;
 
 use crate::buffer::Memory;
-use crate::raw::Resident;
+
 use crate::{Buffer, Device, Error, Result};
 
 /// Whatever must live until the work that reads a view has been queued.
@@ -139,6 +139,34 @@ impl<'a, T: Pod> View<'a, T> {
             Source::Raw(address) => (address, None),
         };
         Ok(Resident::new((address + offset as u64) as *const T, self.len, guard))
+    }
+}
+
+/// An input that one stream can read. Keep it until the work that reads it has been queued.
+pub struct Resident<'a, T> {
+    elements: *const T,
+    len: usize,
+    _guard: Option<Box<dyn Guard + 'a>>,
+}
+
+impl<'a, T> Resident<'a, T> {
+    fn new(elements: *const T, len: usize, guard: Option<Box<dyn Guard + 'a>>) -> Self {
+        Self { elements, len, _guard: guard }
+    }
+
+    /// The device address.
+    pub fn as_ptr(&self) -> *const T {
+        self.elements
+    }
+
+    /// The number of elements.
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether there are no elements.
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
     }
 }
 

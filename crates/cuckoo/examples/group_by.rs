@@ -8,6 +8,6 @@ fn main() -> Result<()> {
     counts.insert_or_reduce(&keys, &vec![1; keys.len()], Reduction::Add)?;
     let mut groups = counts.export()?.to_vec()?;
     groups.sort_unstable();
-    println!("{groups:?}\nin {} bytes", counts.stats()?.bytes);
+    println!("{groups:?}\nin {} bytes", counts.stats()?.device_bytes);
     Ok(())
 }

@@ -1,8 +1,9 @@
 use std::hash::{BuildHasher, RandomState};
 use std::marker::PhantomData;
 
-use lanework_core::raw::PerBackend;
-use lanework_core::{Device, Error, Kernels, KernelsFn, Result};
+use lanework_core::kernel::Kernels;
+use lanework_core::raw::{KernelsFn, PerBackend};
+use lanework_core::{Device, Error, Result};
 
 use crate::ffi::lw_cuckoo_functions;
 
@@ -31,7 +32,7 @@ pub trait Shipped: Assemble {
     const KERNELS: PerBackend<KernelsFn>;
 }
 
-/// Options for a new table of type `T`. For a type with parts of your own, start from `Builder::default()`.
+/// Options for a new table of type `T`.
 #[derive(Debug)]
 #[must_use]
 pub struct Builder<T> {
@@ -123,6 +124,6 @@ impl<T: Shipped> Builder<T> {
     /// If an option is out of range, or the capacity is past the memory limit.
     pub fn build(self, device: &Device) -> Result<T> {
         // SAFETY: each type ships its own kernels.
-        self.build_with_kernels(unsafe { Kernels::new(T::KERNELS.cpu, T::KERNELS.cuda) }, device)
+        self.build_with_kernels(unsafe { Kernels::new(T::KERNELS) }, device)
     }
 }

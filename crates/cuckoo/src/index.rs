@@ -4,13 +4,12 @@ use std::ops::Range;
 use std::ptr::{self, null_mut};
 
 use bytemuck::{Pod, Zeroable};
-use lanework_core::raw::{PerBackend, Queue};
-use lanework_core::{
-    Buffer, ByteStrings, ByteStringsRef, Device, Error, KernelsFn, Mask, Result, Values, per_backend,
-};
+use lanework_core::kernel::Lend;
+use lanework_core::raw::{KernelsFn, PerBackend, Queue};
+use lanework_core::{Buffer, ByteStrings, ByteStringsRef, Device, Error, Mask, Result, Values, per_backend};
 use lanework_hash::Mixer;
 
-use crate::builder::{Assemble, Builder, Options, Shipped};
+use crate::builder::{Assemble, Options, Shipped};
 use crate::engine::{Batch, CuckooRef, Engine, Rule};
 use crate::ffi::{self, lw_cuckoo_functions};
 use crate::inserted::Inserted;
@@ -72,8 +71,7 @@ pub struct CuckooIndex<C: Pod = ByteStringsRef> {
     column: PhantomData<fn() -> C>,
 }
 
-/// What a kernel takes by value, as `lanework::CuckooIndexReadRef` or `lanework::CuckooIndexWriteRef`. It is valid in the
-/// scope that it came from.
+/// An index, as C++ sees it.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub struct CuckooIndexRef {
@@ -81,23 +79,16 @@ pub struct CuckooIndexRef {
     seed: u64,
 }
 
-lanework_core::kernel_argument!(CuckooIndexRef);
-
 impl CuckooIndex {
     /// An empty index over byte strings, that may grow until the device is full.
     pub fn new(device: &Device) -> Result<Self> {
         Self::builder().build(device)
     }
-
-    /// Options for a new index.
-    pub fn builder() -> Builder<Self> {
-        Builder::default()
-    }
 }
 
 impl<C: Pod> CuckooIndex<C> {
     table_methods!();
-    table_scopes!(CuckooIndexRef, "CuckooIndexReadRef", "CuckooIndexWriteRef");
+    table_scopes!("CuckooIndexReadRef", "CuckooIndexWriteRef");
 
     /// Adds some rows of `stored`. Of rows with equal keys, in the index or in the batch, the highest stays.
     ///
@@ -220,6 +211,10 @@ impl<C: Pod> CuckooIndex<C> {
     fn lend(&self, table: CuckooRef) -> CuckooIndexRef {
         CuckooIndexRef { table, seed: self.seed }
     }
+}
+
+impl<C: Pod> Lend for CuckooIndex<C> {
+    type Raw = CuckooIndexRef;
 }
 
 impl<C: Pod> Assemble for CuckooIndex<C> {

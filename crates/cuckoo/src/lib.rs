@@ -23,13 +23,15 @@ mod methods;
 mod set;
 
 pub use builder::Builder;
-pub use engine::{CuckooRef, Stats};
-pub use index::{CuckooIndex, CuckooIndexRef, KeyColumn};
+pub use engine::Stats;
+pub use index::{CuckooIndex, KeyColumn};
 pub use inserted::Inserted;
 pub use lanework_core::{
-    Buffer, ByteStringBuffer, ByteStrings, ByteStringsRef, Device, Error, Kernels, KernelsFn, Key, Mask,
-    Pairs, Result, Scope, Value, Values, View,
+    Buffer, ByteStringBuffer, ByteStrings, ByteStringsRef, Device, Error, Key, Mask, Pairs, Result, Value,
+    Values, View, Word,
 };
-pub use lanework_hash::{Hasher, Mixer};
+pub use lanework_hash::{self as hash, Hasher, Mixer};
 pub use map::{CuckooMap, Reduction};
 pub use set::CuckooSet;
+
+lanework_core::offer_to_kernels!();

@@ -1,11 +1,12 @@
 use std::fmt;
 use std::marker::PhantomData;
 
-use lanework_core::raw::{PerBackend, check_length};
-use lanework_core::{Device, KernelsFn, Key, Mask, Pairs, Result, Value, Values, View, per_backend};
+use lanework_core::kernel::Lend;
+use lanework_core::raw::{KernelsFn, PerBackend, check_length};
+use lanework_core::{Device, Key, Mask, Pairs, Result, Value, Values, View, per_backend};
 use lanework_hash::{Hasher, Mixer};
 
-use crate::builder::{Assemble, Builder, Options, Shipped};
+use crate::builder::{Assemble, Options, Shipped};
 use crate::engine::{Batch, CuckooRef, Engine, Rule, Table};
 use crate::ffi::{self, lw_cuckoo_functions};
 use crate::inserted::Inserted;
@@ -40,16 +41,11 @@ impl<K: Key, V: Value> CuckooMap<K, V> {
     pub fn new(device: &Device) -> Result<Self> {
         Self::builder().build(device)
     }
-
-    /// Options for a new map.
-    pub fn builder() -> Builder<Self> {
-        Builder::default()
-    }
 }
 
 impl<K: Key, V: Value, H: Hasher> CuckooMap<K, V, H> {
     table_methods!();
-    table_scopes!(CuckooRef<H>, "CuckooMapReadRef", "CuckooMapWriteRef");
+    table_scopes!("CuckooMapReadRef", "CuckooMapWriteRef");
 
     /// Inserts pairs, replacing the values of keys that are present. Of equal keys in the batch, any one wins.
     pub fn insert<'a>(&self, keys: impl Into<View<'a, K>>, values: impl Into<View<'a, V>>) -> Result<()> {
@@ -130,6 +126,10 @@ impl<K: Key, V: Value, H: Hasher> CuckooMap<K, V, H> {
     fn lend(&self, table: CuckooRef<H>) -> CuckooRef<H> {
         table
     }
+}
+
+impl<K: Key, V: Value, H: Hasher> Lend for CuckooMap<K, V, H> {
+    type Raw = CuckooRef<H>;
 }
 
 impl<K: Key, V: Value, H: Hasher> Assemble for CuckooMap<K, V, H> {

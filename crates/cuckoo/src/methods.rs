@@ -2,6 +2,11 @@
 /// has the methods as its own, and needs no trait in scope.
 macro_rules! table_methods {
     () => {
+        /// Options for a new table.
+        pub fn builder() -> $crate::Builder<Self> {
+            $crate::Builder::default()
+        }
+
         /// The same table, with its work on another stream of its device. Work on all streams takes effect in the order
         /// of the calls.
         pub fn on(&self, device: &$crate::Device) -> $crate::Result<Self> {
@@ -37,7 +42,7 @@ macro_rules! table_methods {
         }
 
         /// Rehashes into the smallest table that holds the keys within the maximum load.
-        pub fn shrink(&self) -> $crate::Result<()> {
+        pub fn compact(&self) -> $crate::Result<()> {
             self.engine.edit(|table, device| table.shrink(device))
         }
 
@@ -58,13 +63,13 @@ macro_rules! table_methods {
 
 /// The scopes of a type with a method `lend`, which makes its ref from the engine's.
 macro_rules! table_scopes {
-    ($reference:ty, $read:literal, $write:literal) => {
+    ($read:literal, $write:literal) => {
         #[doc = concat!("Lets `launch` queue kernels that read the table, as `lanework::", $read, "`, on the scope's stream.")]
         pub fn read_scope<T, E: From<$crate::Error>>(
             &self,
-            launch: impl FnOnce(&$crate::Scope<$reference>) -> $crate::Result<T, E>,
+            launch: impl FnOnce(&$crate::kernel::Scope<$crate::kernel::ReadRef<Self>>) -> $crate::Result<T, E>,
         ) -> $crate::Result<T, E> {
-            self.engine.read_scope(|table| launch(&$crate::Scope::new(self.device(), self.lend(table))))
+            self.engine.read_scope(|table| launch(&$crate::kernel::Scope::new(self.device(), self.lend(table))))
         }
 
         #[doc = concat!("Makes room for `inserts` new keys, lets `launch` queue kernels that use the table, as `lanework::", $write, "`, on the scope's stream, and waits for them.")]
@@ -74,9 +79,9 @@ macro_rules! table_scopes {
         pub fn write_scope<T, E: From<$crate::Error>>(
             &self,
             inserts: u64,
-            launch: impl FnOnce(&$crate::Scope<$reference>) -> $crate::Result<T, E>,
+            launch: impl FnOnce(&$crate::kernel::Scope<$crate::kernel::WriteRef<Self>>) -> $crate::Result<T, E>,
         ) -> $crate::Result<T, E> {
-            self.engine.write_scope(inserts, |table| launch(&$crate::Scope::new(self.device(), self.lend(table))))
+            self.engine.write_scope(inserts, |table| launch(&$crate::kernel::Scope::new(self.device(), self.lend(table))))
         }
     };
 }

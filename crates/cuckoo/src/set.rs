@@ -1,11 +1,12 @@
 use std::fmt;
 use std::marker::PhantomData;
 
-use lanework_core::raw::PerBackend;
-use lanework_core::{Buffer, Device, KernelsFn, Key, Mask, Result, View, per_backend};
+use lanework_core::kernel::Lend;
+use lanework_core::raw::{KernelsFn, PerBackend};
+use lanework_core::{Buffer, Device, Key, Mask, Result, View, per_backend};
 use lanework_hash::{Hasher, Mixer};
 
-use crate::builder::{Assemble, Builder, Options, Shipped};
+use crate::builder::{Assemble, Options, Shipped};
 use crate::engine::{Batch, CuckooRef, Engine, Rule};
 use crate::ffi::{self, lw_cuckoo_functions};
 use crate::methods::{table_methods, table_scopes};
@@ -21,16 +22,11 @@ impl<K: Key> CuckooSet<K> {
     pub fn new(device: &Device) -> Result<Self> {
         Self::builder().build(device)
     }
-
-    /// Options for a new set.
-    pub fn builder() -> Builder<Self> {
-        Builder::default()
-    }
 }
 
 impl<K: Key, H: Hasher> CuckooSet<K, H> {
     table_methods!();
-    table_scopes!(CuckooRef<H>, "CuckooSetReadRef", "CuckooSetWriteRef");
+    table_scopes!("CuckooSetReadRef", "CuckooSetWriteRef");
 
     /// Inserts the keys.
     pub fn insert<'a>(&self, keys: impl Into<View<'a, K>>) -> Result<()> {
@@ -72,6 +68,10 @@ impl<K: Key, H: Hasher> CuckooSet<K, H> {
     fn lend(&self, table: CuckooRef<H>) -> CuckooRef<H> {
         table
     }
+}
+
+impl<K: Key, H: Hasher> Lend for CuckooSet<K, H> {
+    type Raw = CuckooRef<H>;
 }
 
 impl<K: Key, H: Hasher> Assemble for CuckooSet<K, H> {

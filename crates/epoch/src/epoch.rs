@@ -23,6 +23,8 @@ pub struct Epoch {
 #[repr(transparent)]
 pub struct EpochRef(lw_epoch);
 
+lanework_core::kernel_argument!(EpochRef);
+
 /// What an [`Epoch`] has done so far.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
@@ -103,6 +105,6 @@ impl Epoch {
         let functions: PerBackend<unsafe extern "C" fn() -> *const lw_epoch_functions> =
             per_backend!(ffi::lw_epoch_cpu, ffi::lw_epoch_cuda);
         // SAFETY: the C++ function returns the address of a constant.
-        Ok((unsafe { &*functions.choose(slab.device())?() }, bytemuck::cast(slab.device_ref())))
+        Ok((unsafe { &*functions.choose(slab.device())() }, bytemuck::cast(slab.device_ref())))
     }
 }

@@ -20,8 +20,10 @@ mod ffi;
 
 use bytemuck::{Pod, Zeroable};
 pub use epoch::{Epoch, EpochRef, Stats};
-pub use lanework_core::{Device, Error, Result};
-pub use lanework_slab::{Allocator, Blocks, Slab};
+pub use lanework_core::{Buffer, Device, Error, Result, View};
+pub use lanework_slab::{self as slab, Allocator, Blocks, Slab, SlabRef};
+
+lanework_core::offer_to_kernels!();
 
 /// Decides when retired blocks are freed: the counterpart of the C++ concept `lanework::Reclaimer`.
 ///
@@ -54,6 +56,8 @@ pub struct NeverFree;
 #[derive(Debug, Clone, Copy, Pod, Zeroable)]
 #[repr(transparent)]
 pub struct NeverFreeRef(u64);
+
+lanework_core::kernel_argument!(NeverFreeRef);
 
 // SAFETY: the C++ class is one unused word, and touches no memory.
 unsafe impl Reclaimer for NeverFree {

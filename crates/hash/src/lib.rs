@@ -18,9 +18,13 @@ mod ffi;
 mod shipped;
 
 use bytemuck::Pod;
-use lanework_core::raw::Word;
-pub use lanework_core::{Buffer, ByteStringBuffer, ByteStrings, Device, Error, Result, Value, View};
+
+pub use lanework_core::{
+    Buffer, ByteStringBuffer, ByteStrings, ByteStringsRef, Device, Error, Result, Value, View, Word,
+};
 pub use shipped::{Mixer, Murmur3, XxHash32, XxHash64};
+
+lanework_core::offer_to_kernels!();
 
 /// A family of hash functions on numbers: the counterpart of the C++ concept `lanework::Hasher`.
 ///

@@ -3,8 +3,8 @@
 use std::ptr;
 
 use bytemuck::{Pod, Zeroable};
-use lanework_core::raw::{PerBackend, Queue, Word};
-use lanework_core::{Buffer, ByteStrings, Device, Result, Value, View, per_backend};
+use lanework_core::raw::{PerBackend, Queue};
+use lanework_core::{Buffer, ByteStrings, Device, Result, Value, View, Word, per_backend};
 
 use crate::Hasher;
 use crate::ffi::{self, lw_hash_functions};
@@ -23,13 +23,12 @@ impl Function {
         let tables: PerBackend<unsafe extern "C" fn(u32) -> *const lw_hash_functions> =
             per_backend!(ffi::lw_hash_cpu, ffi::lw_hash_cuda);
         // SAFETY: as in `on_host`.
-        Ok(unsafe { &*tables.choose(device)?(self.0) })
+        Ok(unsafe { &*tables.choose(device)(self.0) })
     }
 
     fn of_key<K: Value>(self, key: K) -> u64 {
-        let bits = bytemuck::cast::<K, K::Bits>(key).widen();
         // SAFETY: the function touches no memory.
-        unsafe { self.on_host().of_key.unwrap()(self.1, bits, size_of::<K>() as u32) }
+        unsafe { self.on_host().of_key.unwrap()(self.1, key.bits(), size_of::<K>() as u32) }
     }
 
     fn of_bytes(self, bytes: &[u8]) -> u64 {
@@ -54,7 +53,7 @@ impl Function {
 
     /// # Safety
     /// As for `of_keys`.
-    unsafe fn of_strings<H: Word>(self, device: &Device, strings: ByteStrings<'_>) -> Result<Buffer<H>> {
+    unsafe fn of_strings<H: Word>(self, device: &Device, strings: &ByteStrings<'_>) -> Result<Buffer<H>> {
         let hash = self.on(device)?.of_strings.unwrap();
         // SAFETY: the kernel reads the strings, and writes a hash for each.
         strings.lend(device, |lent| unsafe {
@@ -123,7 +122,7 @@ macro_rules! hasher {
             }
 
             /// Each string's hash.
-            pub fn hash_strings(&self, device: &Device, strings: ByteStrings<'_>) -> Result<Buffer<$hash>> {
+            pub fn hash_strings(&self, device: &Device, strings: &ByteStrings<'_>) -> Result<Buffer<$hash>> {
                 // SAFETY: this is the function's width.
                 unsafe { self.function().of_strings(device, strings) }
             }

@@ -26,9 +26,10 @@ mod versions;
 
 pub use diff::Difference;
 pub use lanework_btree::{
-    Allocator, Answer, Answers, Buffer, Builder, Bump, Device, Entries, Epoch, Error, Kernels, KernelsFn,
-    Key, MixedBatch, NeverFree, Op, Operations, Pairs, Reclaimer, Result, Rows, Scope, Slab, Stats, Value,
-    Values, View,
+    Allocator, Answer, Answers, Buffer, Builder, Bump, Device, Entries, Epoch, Error, Key, Mask, MixedBatch,
+    NeverFree, Op, Operations, Pairs, Reclaimer, Result, Rows, Slab, Stats, Value, Values, View, epoch, slab,
 };
 pub use snapshot::{Snapshot, SnapshotRef};
-pub use tree::{VersionedBTree, VersionedBTreeRef};
+pub use tree::VersionedBTree;
+
+lanework_core::offer_to_kernels!();

@@ -3,14 +3,15 @@ use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
 use lanework_btree::engine::{Engine, History, Reader};
-use lanework_btree::{Allocator, Buffer, Device, Epoch, Error, Key, Reclaimer, Result, Scope, Slab, Value};
+use lanework_btree::{Allocator, Buffer, Device, Epoch, Error, Key, Reclaimer, Result, Slab, Value};
+use lanework_core::kernel::{DeviceRef, Scope};
 use lanework_core::sync::Mutex;
 
-use crate::VersionedBTreeRef;
+use crate::VersionedBTree;
 use crate::ffi::lw_moment;
 use crate::versions::{self, Taken, Versions};
 
-/// One version of a [`VersionedBTree`](crate::VersionedBTree), which no later write changes.
+/// One version of a [`VersionedBTree`], which no later write changes.
 ///
 /// It keeps the tree alive. Once its last clone is dropped, the tree frees what only it could see, in the course of
 /// later writes, or at once in [`stats`](crate::VersionedBTree::stats).
@@ -80,8 +81,11 @@ impl<K: Key, V: Value, A: Allocator, R: Reclaimer> Snapshot<K, V, A, R> {
     ///
     /// # Errors
     /// If the scope is another tree's.
-    pub fn device_ref(&self, scope: &Scope<VersionedBTreeRef<A, R>>) -> Result<SnapshotRef> {
-        if scope.device_ref().history().state != self.engine.history().device_ref().state {
+    pub fn device_ref<const WRITES: bool>(
+        &self,
+        scope: &Scope<DeviceRef<VersionedBTree<K, V, A, R>, WRITES>>,
+    ) -> Result<SnapshotRef> {
+        if scope.device_ref().raw().history().state != self.engine.history().device_ref().state {
             return Err(Error::InvalidInput("the snapshot and the scope are of different trees".into()));
         }
         let moment = self.on(scope.device())?.moment()?;

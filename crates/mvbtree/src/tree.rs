@@ -2,11 +2,11 @@ use std::fmt;
 
 use lanework_btree::engine::{Assemble, Demand, Engine, TreeRef};
 use lanework_btree::{
-    Allocator, Answers, Device, Epoch, Error, Kernels, KernelsFn, Key, Operations, Reclaimer, Result, Scope,
-    Slab, Value,
+    Allocator, Answers, Device, Epoch, Error, Key, Operations, Reclaimer, Result, Slab, Value,
 };
+use lanework_core::kernel::{Kernels, Lend, ReadRef, Scope, WriteRef};
 use lanework_core::per_backend;
-use lanework_core::raw::PerBackend;
+use lanework_core::raw::{KernelsFn, PerBackend};
 
 use crate::versions::{Taken, Versions};
 use crate::{Difference, Snapshot, ffi};
@@ -20,8 +20,9 @@ pub struct VersionedBTree<K: Key, V: Value, A: Allocator = Slab, R: Reclaimer = 
     engine: Engine<K, V, Versions, A, R>,
 }
 
-/// What a kernel takes by value, as `lanework::VersionedBTreeReadRef` or `lanework::VersionedBTreeWriteRef`.
-pub type VersionedBTreeRef<A = Slab, R = Epoch> = TreeRef<Versions, A, R>;
+impl<K: Key, V: Value, A: Allocator, R: Reclaimer> Lend for VersionedBTree<K, V, A, R> {
+    type Raw = TreeRef<Versions, A, R>;
+}
 
 /// A result, and the snapshots that kernels took on the way, oldest first.
 type WithSnapshots<T, K, V, A, R> = (T, Vec<Snapshot<K, V, A, R>>);
@@ -74,7 +75,7 @@ impl<K: Key, V: Value, A: Allocator, R: Reclaimer> VersionedBTree<K, V, A, R> {
     /// Lets `launch` queue kernels that read the tree, as `lanework::VersionedBTreeReadRef`, on the scope's stream.
     pub fn read_scope<T, E: From<Error>>(
         &self,
-        launch: impl FnOnce(&Scope<VersionedBTreeRef<A, R>>) -> Result<T, E>,
+        launch: impl FnOnce(&Scope<ReadRef<Self>>) -> Result<T, E>,
     ) -> Result<T, E> {
         self.engine.read_scope(launch)
     }
@@ -87,7 +88,7 @@ impl<K: Key, V: Value, A: Allocator, R: Reclaimer> VersionedBTree<K, V, A, R> {
     pub fn write_scope<T, E: From<Error>>(
         &self,
         writes: u64,
-        launch: impl FnOnce(&Scope<VersionedBTreeRef<A, R>>) -> Result<T, E>,
+        launch: impl FnOnce(&Scope<WriteRef<Self>>) -> Result<T, E>,
     ) -> Result<T, E> {
         self.write_scope_keeping(writes, 0, launch).map(|(launched, _)| launched)
     }
@@ -98,7 +99,7 @@ impl<K: Key, V: Value, A: Allocator, R: Reclaimer> VersionedBTree<K, V, A, R> {
         &self,
         writes: u64,
         snapshots: u64,
-        launch: impl FnOnce(&Scope<VersionedBTreeRef<A, R>>) -> Result<T, E>,
+        launch: impl FnOnce(&Scope<WriteRef<Self>>) -> Result<T, E>,
     ) -> Result<WithSnapshots<T, K, V, A, R>, E> {
         self.engine
             .write_scope(Demand::for_kernel(writes, snapshots), launch)

@@ -1,8 +1,8 @@
 //! Checking the old versions of a tree that has been copied to the host.
 
 use lanework_btree::engine::OldVersions;
-use lanework_core::raw::Word;
-use lanework_core::{Error, Result};
+
+use lanework_core::{Error, Result, Word};
 use lanework_tile::{NO_HANDLE, Node, NodeLayout};
 
 use crate::ffi::lw_old_version;

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use lanework_btree::engine::{History, OldVersions, Site, Urgency};
-use lanework_core::raw::Word;
+
 use lanework_core::sync::Mutex;
-use lanework_core::{Buffer, Device, Error, Result};
+use lanework_core::{Buffer, Device, Error, Result, Word};
 use lanework_tile::Node;
 
 use crate::ffi::{lw_history, lw_history_functions, lw_history_state, lw_old_version};

@@ -14,7 +14,9 @@
 #[allow(missing_docs, non_camel_case_types, dead_code)]
 mod ffi;
 
+pub use lanework_core::kernel;
 use lanework_core::per_backend;
+pub use lanework_core::raw::libraries::*;
 use lanework_core::raw::{PerBackend, Queue, check_length};
 pub use lanework_core::{Buffer, Device, Error, Key, Pairs, Result, Value, View};
 
@@ -154,7 +156,7 @@ impl TopK {
 unsafe fn run<K: Key>(device: &Device, keys: View<'_, K>, batch: lw_select_batch) -> Result<()> {
     let table: PerBackend<unsafe extern "C" fn() -> *const lw_select_functions> =
         per_backend!(ffi::lw_select_cpu, ffi::lw_select_cuda);
-    let (table, keys) = (table.choose(device)?, keys.on(device)?);
+    let (table, keys) = (table.choose(device), keys.on(device)?);
     if batch.rows * batch.k == 0 {
         return Ok(());
     }

@@ -1,8 +1,9 @@
 use std::hash::{BuildHasher, RandomState};
 use std::marker::PhantomData;
 
-use lanework_core::raw::PerBackend;
-use lanework_core::{Device, Kernels, KernelsFn, Result};
+use lanework_core::kernel::Kernels;
+use lanework_core::raw::{KernelsFn, PerBackend};
+use lanework_core::{Device, Result};
 use lanework_slab::{Allocator, Bump};
 
 use crate::engine::Engine;
@@ -74,6 +75,6 @@ impl<T: Shipped> Builder<T> {
     /// Builds it on the allocator's device. A node takes one block, and needs 16 bytes of it.
     pub fn build_with(self, allocator: Bump) -> Result<T> {
         // SAFETY: each type ships its own kernels.
-        self.assemble(unsafe { Kernels::new(T::KERNELS.cpu, T::KERNELS.cuda) }, allocator, false)
+        self.assemble(unsafe { Kernels::new(T::KERNELS) }, allocator, false)
     }
 }

@@ -17,8 +17,7 @@ use crate::{MAX_KEY_BYTES, MAX_VALUE_BYTES};
 /// A record's offset has 32 bits, and all ones is none.
 const MOST_WORDS: u64 = u32::MAX as u64;
 
-/// What a kernel takes by value, as `lanework::SkipListReadRef` or `lanework::SkipListWriteRef`. It is valid in the scope
-/// that it came from.
+/// A list, as C++ sees it.
 #[repr(C)]
 pub struct SkipListRef<A: Allocator = Bump> {
     raw: lw_skiplist,
@@ -36,8 +35,6 @@ impl<A: Allocator> Copy for SkipListRef<A> {}
 unsafe impl<A: Allocator> Zeroable for SkipListRef<A> {}
 // SAFETY: both fields are plain data in whole 8-byte words, so there is no padding.
 unsafe impl<A: Allocator> Pod for SkipListRef<A> {}
-
-lanework_core::kernel_argument!(<A: Allocator> SkipListRef);
 
 impl<A: Allocator> SkipListRef<A> {
     pub(crate) fn as_ptr(&self) -> *const c_void {
@@ -59,6 +56,8 @@ pub struct Stats {
     pub node_bytes: u64,
     /// The part of the arena that is taken.
     pub arena_bytes: u64,
+    /// The memory taken from the device, including all of the allocator's pool even if that is shared.
+    pub device_bytes: u64,
 }
 
 pub struct Engine<A: Allocator> {
@@ -286,11 +285,21 @@ impl<A: Allocator> Engine<A> {
         }
     }
 
+    pub(crate) fn len(&self) -> Result<u64> {
+        self.read(|_| Ok(self.header()?.len))
+    }
+
     pub(crate) fn stats(&self) -> Result<Stats> {
         self.read(|list| {
             let (header, block_bytes) = (self.header()?, self.allocator.block_bytes() as u64);
             let node_bytes = (header.nodes + u64::from(ffi::LW_SKIPLIST_LEVELS)) * block_bytes;
-            Ok(Stats { len: header.len, node_bytes, arena_bytes: 8 * header.used.min(list.raw.capacity) })
+            let device_bytes = self.allocator.stats()?.capacity * block_bytes + 8 * list.raw.capacity;
+            Ok(Stats {
+                len: header.len,
+                node_bytes,
+                arena_bytes: 8 * header.used.min(list.raw.capacity),
+                device_bytes,
+            })
         })
     }
 

@@ -171,7 +171,7 @@ impl Hits<'_> {
             unsafe extern "C" fn(*const lw_queue, *mut lw_skiplist_column_batch) -> lw_failure,
         > = per_backend!(ffi::lw_skiplist_column_cpu, ffi::lw_skiplist_column_cuda);
         let (read, queue, count) =
-            (read.choose(self.device)?, Queue::new(self.device), self.hits.len() as u64);
+            (read.choose(self.device), Queue::new(self.device), self.hits.len() as u64);
         let mut batch = lw_skiplist_column_batch {
             hits: self.hits.as_ptr(),
             count,

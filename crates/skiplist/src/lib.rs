@@ -24,15 +24,17 @@ mod numbers;
 mod strings;
 
 pub use builder::Builder;
-pub use engine::{SkipListRef, Stats};
+pub use engine::Stats;
 pub use lanework_core::{
-    Buffer, ByteStringBuffer, ByteStrings, Device, Entries, Error, Kernels, KernelsFn, Key, Mask, Pairs,
-    Result, Rows, Scope, Value, Values, View,
+    Buffer, ByteStringBuffer, ByteStrings, ByteStringsRef, Device, Entries, Error, Key, Mask, Pairs, Result,
+    Rows, Value, Values, View,
 };
-pub use lanework_slab::{Allocator, Bump, Slab};
+pub use lanework_slab::{self as slab, Allocator, Bump, Slab};
 pub use list::{Ascending, Bytes, Descending, SkipKey, SkipList};
 pub use memtable::{Lookup, Lookups, MemTable, Run, Scans, Versions};
 pub use strings::{StringEntries, StringPairs, StringRows};
+
+lanework_core::offer_to_kernels!();
 
 /// The longest key.
 pub const MAX_KEY_BYTES: usize = ffi::LW_SKIPLIST_MOST_KEY_BYTES as usize;

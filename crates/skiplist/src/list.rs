@@ -3,8 +3,9 @@
 use std::fmt;
 use std::marker::PhantomData;
 
-use lanework_core::raw::{PerBackend, check_length};
-use lanework_core::{Device, Error, KernelsFn, Key, Result, Scope, Value, View, per_backend};
+use lanework_core::kernel::{Lend, ReadRef, Scope};
+use lanework_core::raw::{KernelsFn, PerBackend, check_length};
+use lanework_core::{Device, Error, Key, Result, Value, View, per_backend};
 use lanework_slab::{Allocator, Bump};
 
 use crate::builder::{Assemble, Builder, Shipped};
@@ -32,7 +33,7 @@ mod sealed {
 }
 
 /// A [`Key`], or [`Bytes`].
-pub trait SkipKey: sealed::Sealed {}
+pub trait SkipKey: sealed::Sealed + 'static {}
 
 impl<K: Key> SkipKey for K {}
 impl SkipKey for Bytes {}
@@ -83,7 +84,7 @@ impl<K: SkipKey, V: Value, C, A: Allocator> SkipList<K, V, C, A> {
 
     /// The number of keys. Waits for the stream.
     pub fn len(&self) -> Result<u64> {
-        Ok(self.stats()?.len)
+        self.engine.len()
     }
 
     /// Whether there are no keys. Waits for the stream.
@@ -107,34 +108,12 @@ impl<K: SkipKey, V: Value, C, A: Allocator> SkipList<K, V, C, A> {
     /// Lets `launch` queue kernels that read the list, as `lanework::SkipListReadRef`, on the scope's stream.
     pub fn read_scope<T, E: From<Error>>(
         &self,
-        launch: impl FnOnce(&Scope<SkipListRef<A>>) -> Result<T, E>,
-    ) -> Result<T, E> {
+        launch: impl FnOnce(&Scope<ReadRef<Self>>) -> Result<T, E>,
+    ) -> Result<T, E>
+    where
+        C: 'static,
+    {
         self.engine.read(|list| launch(&Scope::new(self.device(), list)))
-    }
-
-    /// Makes room for `inserts` keys, of `key_bytes` in all if they are strings. Then lets `launch` queue kernels that use the
-    /// list, as `lanework::SkipListWriteRef`, on the scope's stream, and waits for them.
-    ///
-    /// # Errors
-    /// [`Error::Full`] if some of their calls found no room.
-    pub fn write_scope<T, E: From<Error>>(
-        &self,
-        inserts: u64,
-        key_bytes: u64,
-        launch: impl FnOnce(&Scope<SkipListRef<A>>) -> Result<T, E>,
-    ) -> Result<T, E> {
-        let words = Self::words_for(inserts, key_bytes);
-        self.engine.write_scope(inserts, words, |list| launch(&Scope::new(self.device(), list)))
-    }
-
-    /// Grows now, so that `inserts` more keys fit, of `key_bytes` in all if they are strings.
-    pub fn reserve(&self, inserts: u64, key_bytes: u64) -> Result<()> {
-        self.engine.reserve(inserts, Self::words_for(inserts, key_bytes))
-    }
-
-    fn words_for(inserts: u64, key_bytes: u64) -> u64 {
-        // A string's record has two words before its key, which is padded to a whole one.
-        if K::BYTES == 0 { inserts.saturating_mul(3).saturating_add(key_bytes / 8) } else { inserts }
     }
 
     /// # Safety
@@ -153,6 +132,10 @@ impl<K: SkipKey, V: Value, C, A: Allocator> SkipList<K, V, C, A> {
             unsafe { self.engine.insert(batch, |_| (), || ()) }
         })
     }
+}
+
+impl<K: SkipKey, V: Value, C: 'static, A: Allocator> Lend for SkipList<K, V, C, A> {
+    type Raw = SkipListRef<A>;
 }
 
 impl<K: SkipKey, V: Value, C, A: Allocator> Assemble for SkipList<K, V, C, A> {

@@ -5,10 +5,8 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use lanework_core::raw::{PerBackend, check_length};
-use lanework_core::{
-    Buffer, ByteStringBuffer, ByteStrings, Device, KernelsFn, Result, Values, View, per_backend,
-};
+use lanework_core::raw::{KernelsFn, PerBackend, check_length};
+use lanework_core::{Buffer, ByteStringBuffer, ByteStrings, Device, Result, Values, View, per_backend};
 use lanework_slab::Bump;
 
 use crate::builder::{Assemble, Builder, Shipped};
@@ -41,36 +39,25 @@ pub enum Lookup {
 
 /// A [`Lookup`] for each key.
 #[derive(Debug)]
-#[non_exhaustive]
 pub struct Lookups {
-    /// Where a key has a write, twice its sequence number, and one more for a put.
-    pub tags: Values<u64>,
-    /// The values, which are empty where there is none.
-    pub values: ByteStringBuffer,
+    tags: Values<u64>,
+    values: ByteStringBuffer,
 }
 
 /// The keys that have values, for each scan.
 #[derive(Debug)]
-#[non_exhaustive]
 pub struct Scans {
-    /// Scan `i` has the pairs from `offsets[i]` to before `offsets[i + 1]`.
-    pub offsets: Buffer<u64>,
-    /// The keys of all the scans, end to end.
-    pub keys: ByteStringBuffer,
-    /// Their values.
-    pub values: ByteStringBuffer,
+    offsets: Buffer<u64>,
+    keys: ByteStringBuffer,
+    values: ByteStringBuffer,
 }
 
 /// A memtable's entries, in its order.
 #[derive(Debug)]
-#[non_exhaustive]
 pub struct Run {
-    /// The keys.
-    pub keys: ByteStringBuffer,
-    /// Twice each entry's sequence number, and one more for a put.
-    pub tags: Buffer<u64>,
-    /// The values. A tombstone's is empty.
-    pub values: ByteStringBuffer,
+    keys: ByteStringBuffer,
+    tags: Buffer<u64>,
+    values: ByteStringBuffer,
 }
 
 /// Which of a key's writes a flush keeps.
@@ -84,6 +71,16 @@ pub enum Versions {
 }
 
 impl Lookups {
+    /// Where a key has a write, twice its sequence number, and one more for a put.
+    pub fn tags(&self) -> &Values<u64> {
+        &self.tags
+    }
+
+    /// The values, which are empty where there is none.
+    pub fn values(&self) -> &ByteStringBuffer {
+        &self.values
+    }
+
     /// Copies the answers to the host.
     pub fn to_vec(&self) -> Result<Vec<Lookup>> {
         let lookup = |(tag, value): (Option<u64>, _)| match tag {
@@ -96,6 +93,21 @@ impl Lookups {
 }
 
 impl Scans {
+    /// Scan `i` has the pairs from `offsets[i]` to before `offsets[i + 1]`.
+    pub fn offsets(&self) -> &Buffer<u64> {
+        &self.offsets
+    }
+
+    /// The keys of all the scans, end to end.
+    pub fn keys(&self) -> &ByteStringBuffer {
+        &self.keys
+    }
+
+    /// Their values.
+    pub fn values(&self) -> &ByteStringBuffer {
+        &self.values
+    }
+
     /// Copies each scan's keys and values to the host.
     pub fn to_vec(&self) -> Result<Lists<Vec<u8>>> {
         split(&self.offsets, self.keys.to_vec()?.into_iter().zip(self.values.to_vec()?).collect())
@@ -109,6 +121,21 @@ impl Scans {
 type Entry = (Vec<u8>, u64, Option<Vec<u8>>);
 
 impl Run {
+    /// The keys.
+    pub fn keys(&self) -> &ByteStringBuffer {
+        &self.keys
+    }
+
+    /// Twice each entry's sequence number, and one more for a put.
+    pub fn tags(&self) -> &Buffer<u64> {
+        &self.tags
+    }
+
+    /// The values. A tombstone's is empty.
+    pub fn values(&self) -> &ByteStringBuffer {
+        &self.values
+    }
+
     /// Copies each entry's key, sequence number and value to the host. A tombstone has no value.
     pub fn to_vec(&self) -> Result<Vec<Entry>> {
         let entries = self.keys.to_vec()?.into_iter().zip(self.tags.to_vec()?).zip(self.values.to_vec()?);
@@ -202,7 +229,7 @@ impl MemTable {
     }
 
     /// Likewise, the keys that start with each prefix.
-    pub fn with_prefix(&self, prefixes: &ByteStrings<'_>, sequence: u64) -> Result<Scans> {
+    pub fn scan_prefix(&self, prefixes: &ByteStrings<'_>, sequence: u64) -> Result<Scans> {
         // SAFETY: a memtable has string keys and payloads.
         Keys::lend(prefixes, self.device(), |prefixes| unsafe {
             self.engine.scan([Some(&prefixes), None], (ffi::LW_VERSIONS_NEWEST_PUT, sequence), Scans::of)

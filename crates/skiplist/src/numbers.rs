@@ -1,6 +1,7 @@
 //! A skip list's batches, with numbers as keys.
 
-use lanework_core::{Entries, Key, Mask, Pairs, Result, Rows, Value, Values, View};
+use lanework_core::kernel::{Scope, WriteRef};
+use lanework_core::{Entries, Error, Key, Mask, Pairs, Result, Rows, Value, Values, View};
 use lanework_slab::Allocator;
 
 use crate::SkipList;
@@ -63,5 +64,26 @@ impl<K: Key, V: Value, C, A: Allocator> SkipList<K, V, C, A> {
     pub fn export(&self) -> Result<Pairs<K, V>> {
         // SAFETY: the columns are the list's kind.
         unsafe { self.engine.scan([None, None], (LW_VERSIONS_ALL, NOW), |_, hits| pairs(hits)) }
+    }
+
+    /// Grows now, so that `inserts` more keys fit.
+    pub fn reserve(&self, inserts: u64) -> Result<()> {
+        self.engine.reserve(inserts, inserts)
+    }
+
+    /// Makes room for `inserts` keys, lets `launch` queue kernels that use the list, as
+    /// `lanework::SkipListWriteRef`, on the scope's stream, and waits for them.
+    ///
+    /// # Errors
+    /// [`Error::Full`] if some of their calls found no room.
+    pub fn write_scope<T, E: From<Error>>(
+        &self,
+        inserts: u64,
+        launch: impl FnOnce(&Scope<WriteRef<Self>>) -> Result<T, E>,
+    ) -> Result<T, E>
+    where
+        C: 'static,
+    {
+        self.engine.write_scope(inserts, inserts, |list| launch(&Scope::new(self.device(), list)))
     }
 }

@@ -1,6 +1,7 @@
 //! A skip list's batches, with byte strings as keys.
 
-use lanework_core::{Buffer, ByteStringBuffer, ByteStrings, Mask, Result, Value, Values, View};
+use lanework_core::kernel::{Scope, WriteRef};
+use lanework_core::{Buffer, ByteStringBuffer, ByteStrings, Error, Mask, Result, Value, Values, View};
 use lanework_slab::Allocator;
 
 use crate::ffi::{LW_SEEK_CEIL, LW_SEEK_EQUAL, LW_SEEK_FLOOR, LW_VERSIONS_ALL};
@@ -9,35 +10,36 @@ use crate::{Bytes, SkipList};
 
 /// A pair or nothing, for each query.
 #[derive(Debug)]
-#[non_exhaustive]
 pub struct StringEntries<V> {
-    /// Each query's key, or an empty one where it has none.
-    pub keys: ByteStringBuffer,
-    /// Each query's value, and whether it has a pair.
-    pub values: Values<V>,
+    keys: ByteStringBuffer,
+    values: Values<V>,
 }
 
 /// Pairs, as two columns.
 #[derive(Debug)]
-#[non_exhaustive]
 pub struct StringPairs<V> {
-    /// The keys.
-    pub keys: ByteStringBuffer,
-    /// The values.
-    pub values: Buffer<V>,
+    keys: ByteStringBuffer,
+    values: Buffer<V>,
 }
 
 /// A list of pairs, for each query.
 #[derive(Debug)]
-#[non_exhaustive]
 pub struct StringRows<V> {
-    /// Query `i`'s list is the pairs from `offsets[i]` to before `offsets[i + 1]`.
-    pub offsets: Buffer<u64>,
-    /// All the lists, end to end.
-    pub pairs: StringPairs<V>,
+    offsets: Buffer<u64>,
+    pairs: StringPairs<V>,
 }
 
 impl<V: Value> StringEntries<V> {
+    /// Each query's key, or an empty one where it has none.
+    pub fn keys(&self) -> &ByteStringBuffer {
+        &self.keys
+    }
+
+    /// Each query's value, and whether it has a pair.
+    pub fn values(&self) -> &Values<V> {
+        &self.values
+    }
+
     /// Copies the answers to the host.
     pub fn to_vec(&self) -> Result<Vec<Option<(Vec<u8>, V)>>> {
         Ok(self
@@ -51,6 +53,16 @@ impl<V: Value> StringEntries<V> {
 }
 
 impl<V: Value> StringPairs<V> {
+    /// The keys.
+    pub fn keys(&self) -> &ByteStringBuffer {
+        &self.keys
+    }
+
+    /// The values.
+    pub fn values(&self) -> &Buffer<V> {
+        &self.values
+    }
+
     /// Copies the pairs to the host.
     pub fn to_vec(&self) -> Result<Vec<(Vec<u8>, V)>> {
         Ok(self.keys.to_vec()?.into_iter().zip(self.values.to_vec()?).collect())
@@ -58,6 +70,16 @@ impl<V: Value> StringPairs<V> {
 }
 
 impl<V: Value> StringRows<V> {
+    /// Query `i`'s list is the pairs from `offsets[i]` to before `offsets[i + 1]`.
+    pub fn offsets(&self) -> &Buffer<u64> {
+        &self.offsets
+    }
+
+    /// All the lists, end to end.
+    pub fn pairs(&self) -> &StringPairs<V> {
+        &self.pairs
+    }
+
     /// Copies the lists to the host.
     pub fn to_vec(&self) -> Result<Lists<V>> {
         split(&self.offsets, self.pairs.to_vec()?)
@@ -132,4 +154,33 @@ impl<V: Value, C, A: Allocator> SkipList<Bytes, V, C, A> {
         // SAFETY: the columns are the list's kind.
         unsafe { self.engine.scan([None, None], (LW_VERSIONS_ALL, NOW), |_, hits| pairs(hits)) }
     }
+
+    /// Grows now, so that `inserts` more keys of `key_bytes` in all fit.
+    pub fn reserve(&self, inserts: u64, key_bytes: u64) -> Result<()> {
+        self.engine.reserve(inserts, words_for(inserts, key_bytes))
+    }
+
+    /// Makes room for `inserts` keys of `key_bytes` in all, lets `launch` queue kernels that use the list, as
+    /// `lanework::SkipListWriteRef`, on the scope's stream, and waits for them.
+    ///
+    /// # Errors
+    /// [`Error::Full`] if some of their calls found no room.
+    pub fn write_scope<T, E: From<Error>>(
+        &self,
+        inserts: u64,
+        key_bytes: u64,
+        launch: impl FnOnce(&Scope<WriteRef<Self>>) -> Result<T, E>,
+    ) -> Result<T, E>
+    where
+        C: 'static,
+    {
+        self.engine.write_scope(inserts, words_for(inserts, key_bytes), |list| {
+            launch(&Scope::new(self.device(), list))
+        })
+    }
+}
+
+/// A string's record has two words before its key, which is padded to a whole one.
+fn words_for(inserts: u64, key_bytes: u64) -> u64 {
+    inserts.saturating_mul(3).saturating_add(key_bytes / 8)
 }

@@ -92,6 +92,13 @@ pub struct Stats {
     pub in_use: u64,
 }
 
+impl Stats {
+    /// For an [`Allocator`] of your own.
+    pub fn new(capacity: u64, in_use: u64) -> Self {
+        Self { capacity, in_use }
+    }
+}
+
 /// Blocks that the host owns.
 #[derive(Debug)]
 pub struct Blocks<A: Allocator> {

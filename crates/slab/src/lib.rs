@@ -27,6 +27,8 @@ use lanework_core::per_backend;
 pub use lanework_core::{Buffer, Device, Error, Result, View};
 use pool::{Kind, Pool};
 
+lanework_core::offer_to_kernels!();
+
 macro_rules! allocator {
     ($(#[$docs:meta])* $name:ident, $device_ref:ident, $kind:expr) => {
         $(#[$docs])*
@@ -37,6 +39,8 @@ macro_rules! allocator {
         #[derive(Debug, Clone, Copy, Pod, Zeroable)]
         #[repr(transparent)]
         pub struct $device_ref(ffi::lw_pool);
+
+        lanework_core::kernel_argument!($device_ref);
 
         // SAFETY: the ref is the C++ class's only field, and `Pool` keeps the memory mapped and in place.
         unsafe impl Allocator for $name {

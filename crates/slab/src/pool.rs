@@ -63,7 +63,7 @@ impl Pool {
         let shared = Shared {
             id: IDS.fetch_add(1, Ordering::Relaxed),
             // SAFETY: the C++ function returns the address of a constant.
-            functions: unsafe { &*kind.functions.choose(device)?() },
+            functions: unsafe { &*kind.functions.choose(device)() },
             recycles: kind.recycles,
             raw: lw_pool {
                 blocks: blocks.address(),

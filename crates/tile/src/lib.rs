@@ -21,11 +21,13 @@
 //! ```
 
 use bytemuck::{Pod, Zeroable};
-use lanework_core::raw::Word;
-use lanework_core::{Error, Result};
+
+pub use lanework_core::{Buffer, Device, Error, Result, View, Word};
+
+lanework_core::offer_to_kernels!();
 
 /// The most entries that a node can hold. A structure that keeps fewer has the rest of these slots for itself.
-pub const MOST_ENTRIES: usize = 14;
+pub const MAX_ENTRIES: usize = 14;
 
 /// The handle that names no node.
 pub const NO_HANDLE: u32 = u32::MAX;
@@ -36,8 +38,13 @@ const LOW_SLOT: usize = 15;
 const NEXT_SLOT: usize = 14;
 const STATUS_SLOT: usize = 15;
 
+mod sealed {
+    pub trait Sealed {}
+    impl<K, V> Sealed for super::Node<K, V> {}
+}
+
 /// A sorted node, as the host reads it.
-pub trait NodeLayout: Pod {
+pub trait NodeLayout: Pod + sealed::Sealed {
     /// The stored key.
     type Key: Word;
     /// The stored value.
@@ -79,11 +86,11 @@ impl<K: Word, V: Word> Node<K, V> {
     /// An unlocked node for the whole key space.
     ///
     /// # Errors
-    /// If there are more than [`MOST_ENTRIES`] entries, or their keys don't ascend.
+    /// If there are more than [`MAX_ENTRIES`] entries, or their keys don't ascend.
     pub fn with_entries(entries: &[(K, V)]) -> Result<Self> {
-        if entries.len() > MOST_ENTRIES || !entries.is_sorted_by(|a, b| a.0 < b.0) {
+        if entries.len() > MAX_ENTRIES || !entries.is_sorted_by(|a, b| a.0 < b.0) {
             return Err(Error::InvalidInput(format!(
-                "a node holds up to {MOST_ENTRIES} entries with ascending keys"
+                "a node holds up to {MAX_ENTRIES} entries with ascending keys"
             )));
         }
         let mut node = Self { keys: [K::MAX; SLOTS], values: [V::MAX; SLOTS] };
@@ -130,13 +137,13 @@ impl<K: Word, V: Word> NodeLayout for Node<K, V> {
         let is_clear = |slot| self.slot(slot) == (K::MAX, V::MAX);
         let fault = if self.values[STATUS_SLOT].widen() & 1 == 1 {
             "is locked"
-        } else if self.count() > capacity.min(MOST_ENTRIES) {
+        } else if self.count() > capacity.min(MAX_ENTRIES) {
             "holds too many entries"
         } else if !self.keys().is_sorted_by(|a, b| a < b) {
             "has keys out of order"
         } else if low > high || !self.keys().iter().all(|key| (low..=high).contains(key)) {
             "has keys outside its fences"
-        } else if !(self.count()..capacity.min(MOST_ENTRIES)).all(is_clear) {
+        } else if !(self.count()..capacity.min(MAX_ENTRIES)).all(is_clear) {
             "has unused slots that aren't clear"
         } else {
             return Ok(());

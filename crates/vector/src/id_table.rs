@@ -5,8 +5,9 @@
 
 use std::ops::Range;
 
-use lanework_core::raw::PerBackend;
-use lanework_core::{Device, Kernels, KernelsFn, Values, View, per_backend};
+use lanework_core::kernel::Kernels;
+use lanework_core::raw::{KernelsFn, PerBackend};
+use lanework_core::{Device, Values, View, per_backend};
 use lanework_cuckoo::{Builder, CuckooIndex, KeyColumn};
 
 use crate::ffi::{self, lw_vector_ids};
@@ -70,7 +71,7 @@ impl IdTable {
         let functions: PerBackend<KernelsFn> =
             per_backend!(ffi::lw_vector_id_index_cpu, ffi::lw_vector_id_index_cuda);
         // SAFETY: `id_index.cu` exports these for an index over `vector::Ids`.
-        let kernels = unsafe { Kernels::new(functions.cpu, functions.cuda) };
+        let kernels = unsafe { Kernels::new(functions) };
         let table: CuckooIndex<_> = Builder::default()
             .fixed_capacity(capacity)
             .max_load(MAX_LOAD)

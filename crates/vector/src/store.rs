@@ -74,7 +74,7 @@ impl Store {
         let table: PerBackend<unsafe extern "C" fn() -> *const lw_vector_functions> =
             per_backend!(ffi::lw_vector_cpu, ffi::lw_vector_cuda);
         // SAFETY: the function gives the address of a constant.
-        let functions = unsafe { &*table.choose(device)?() };
+        let functions = unsafe { &*table.choose(device)() };
         // Addresses run out too, so a column takes only as many as it could ever fill.
         let (limit, row_bytes) =
             (device.total_memory().min(memory_limit), schema.row_bytes().next_multiple_of(8) as u64);

@@ -82,12 +82,25 @@ void insert_each(Queue queue, u32 word_bytes, const void* map, const void* keys,
   (word_bytes == 4 ? insert_each_as<u32> : insert_each_as<u64>)(queue, map, keys, values, count, by_tile);
 }
 
+template <class W>
+void insert_by_threads_as(Queue queue, const void* ref, const void* keys, const void* values, u64 count) {
+  const auto tree = *static_cast<const BTreeWriteRef<W, W>*>(ref);
+  const W *key = static_cast<const W*>(keys), *value = static_cast<const W*>(values);
+  for_each_solo(queue, count, [=] LW_LAMBDA(Solo solo, u64 i) { tree.insert(solo, key[i], value[i]); });
+}
+
+void insert_by_threads(Queue queue, u32 word_bytes, const void* tree, const void* keys, const void* values,
+                       u64 count) {
+  (word_bytes == 4 ? insert_by_threads_as<u32> : insert_by_threads_as<u64>)(queue, tree, keys, values, count);
+}
+
 constexpr lw_bench_functions kFunctions = {
     .allocate_by_tile = Entry<allocate_by_tile>::call,
     .sort = Entry<sort_pairs>::call,
     .search = Entry<search>::call,
     .insert_and_snapshot = Entry<insert_and_snapshot>::call,
     .insert_each = Entry<insert_each>::call,
+    .insert_by_threads = Entry<insert_by_threads>::call,
 };
 
 }  // namespace lanework::inline LW_BACKEND::bench

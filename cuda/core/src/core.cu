@@ -121,12 +121,9 @@ template Pairs<u64, u64> sort(Queue, Pairs<u64, u64>);
 namespace detail {
 
 void first_bad_offset(Queue queue, const u64* offsets, u64 count, u64 most, u64* position) {
-  u64* from_end = queue.zeroed<u64>(1);
-  queue.for_each(count, [=] LW_LAMBDA(u64 i) {
-    if (offsets[i] > most || (i > 0 && offsets[i] < offsets[i - 1]))
-      atomic::fetch_max<Order::relaxed>(from_end, count - i);
+  *position = first_where(queue, count, [=] LW_LAMBDA(u64 i) {
+    return offsets[i] > most || (i > 0 && offsets[i] < offsets[i - 1]);
   });
-  *position = count - queue.read(from_end);
 }
 
 constexpr lw_core_functions kCoreFunctions = {.first_bad_offset = Entry<first_bad_offset>::call};
@@ -135,3 +132,22 @@ constexpr lw_core_functions kCoreFunctions = {.first_bad_offset = Entry<first_ba
 }  // namespace lanework::inline LW_BACKEND
 
 const lw_core_functions* LW_EXPORT(lw_core)() { return &lanework::detail::kCoreFunctions; }
+
+#if LW_CUDA
+
+namespace {
+__global__ void do_nothing() {}
+}  // namespace
+
+lw_u32 lw_toolkit_version() { return CUDART_VERSION; }
+
+lw_u32 lw_lacks_code_for_this_gpu() {
+  cudaFuncAttributes attributes;
+  const cudaError_t status = cudaFuncGetAttributes(&attributes, do_nothing);
+  if (status != cudaSuccess) cudaGetLastError();
+  return status == cudaErrorNoKernelImageForDevice || status == cudaErrorInvalidDeviceFunction ||
+         status == cudaErrorUnsupportedPtxVersion || status == cudaErrorJitCompilerNotFound ||
+         status == cudaErrorJitCompilationDisabled;
+}
+
+#endif

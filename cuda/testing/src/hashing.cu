@@ -6,9 +6,7 @@ namespace lanework::inline LW_BACKEND::testing::hashing {
 
 using Narrow = CuckooMapWriteRef<u32, int>;
 
-void share_keys(Queue queue, const void* ref, const void*, u64 tiles, lw_verdict* verdict) {
-  const auto map = ref_at<CuckooMapWriteRef<u64, u64>>(ref);
-  const Judge judge{verdict};
+void share_keys(Queue queue, CuckooMapWriteRef<u64, u64> map, u64 tiles, Judge judge) {
   for_each_tile(queue, tiles, [=] LW_LAMBDA(Tile tile, u64 i) {
     const u64 key = i / 500 << 40, mine = (i + 1) * 0x100000001;
     const Written<u64> written = map.insert_if_absent(tile, key, mine);
@@ -37,31 +35,26 @@ LW_DEVICE void churn_once(T tile, Narrow map, u32 steady, u32 own, Judge judge) 
   if (is_in) judge.count(tile);
 }
 
-void churn(Queue queue, const void* ref, const void* second, u64 tiles, lw_verdict* verdict) {
-  const auto map = ref_at<Narrow>(ref);
-  const u32 steady = ref_at<u32>(second);
+void churn_keys(Queue queue, Narrow map, u32 steady, u64 tiles, Judge judge) {
   // Few enough at once that most find room.
   const u64 lanes = steady / 16;
   for_each_tile(queue, lanes, [=] LW_LAMBDA(Tile tile, u64 first) {
     for (u64 i = first; i < tiles / 2; i += lanes)
-      churn_once(tile, map, steady, static_cast<u32>((1 << 30) + i), Judge{verdict});
+      churn_once(tile, map, steady, static_cast<u32>((1 << 30) + i), judge);
   });
   for_each_solo(queue, lanes, [=] LW_LAMBDA(Solo solo, u64 first) {
     for (u64 i = first; i < tiles / 2; i += lanes)
-      churn_once(solo, map, steady, static_cast<u32>((1 << 30) + i), Judge{verdict});
+      churn_once(solo, map, steady, static_cast<u32>((1 << 30) + i), judge);
   });
 }
 
-void fill(Queue queue, const void* ref, const void*, u64 threads, lw_verdict* verdict) {
-  const auto map = ref_at<Narrow>(ref);
+void fill(Queue queue, Narrow map, u64 threads, Judge judge) {
   for_each_solo(queue, threads, [=] LW_LAMBDA(Solo solo, u64 i) {
-    if (!map.insert(solo, static_cast<u32>(i), -static_cast<int>(i)).full) Judge{verdict}.count(solo);
+    if (!map.insert(solo, static_cast<u32>(i), -static_cast<int>(i)).full) judge.count(solo);
   });
 }
 
-void count_present(Queue queue, const void* ref, const void*, u64 tiles, lw_verdict* verdict) {
-  const auto map = ref_at<CuckooMapReadRef<u32, int>>(ref);
-  const Judge judge{verdict};
+void count_present(Queue queue, CuckooMapReadRef<u32, int> map, u64 tiles, Judge judge) {
   for_each_tile(queue, tiles, [=] LW_LAMBDA(Tile tile, u64 i) {
     const Found<int> found = map.get(tile, static_cast<u32>(i));
     judge.expect(tile, !found.found || found.value == -static_cast<int>(i));
@@ -69,21 +62,17 @@ void count_present(Queue queue, const void* ref, const void*, u64 tiles, lw_verd
   });
 }
 
-void use_set(Queue queue, const void* ref, const void*, u64 tiles, lw_verdict* verdict) {
-  const auto set = ref_at<CuckooSetWriteRef<double>>(ref);
-  const Judge judge{verdict};
+void use_set(Queue queue, CuckooSetWriteRef<double> set, u64 tiles, Judge judge) {
   for_each_tile(queue, tiles, [=] LW_LAMBDA(Tile tile, u64 i) {
     if (!set.insert(tile, static_cast<double>(i / 2)).existed) judge.count(tile);
     judge.expect(tile, set.contains(tile, static_cast<double>(i / 2)));
   });
   for_each_solo(queue, tiles / 2, [=] LW_LAMBDA(Solo solo, u64 i) {
-    if (i % 2 == 0) judge.expect(solo, set.erase(solo, static_cast<double>(i)));
+    if (i % 2 == 0) judge.expect(solo, set.erase(solo, static_cast<double>(i)).existed);
   });
 }
 
-void use_index(Queue queue, const void* ref, const void*, u64 threads, lw_verdict* verdict) {
-  const auto index = ref_at<CuckooIndexWriteRef>(ref);
-  const Judge judge{verdict};
+void use_index(Queue queue, CuckooIndexWriteRef index, u64 threads, Judge judge) {
   for_each_solo(queue, threads, [=] LW_LAMBDA(Solo solo, u64 row) {
     const u64 hash = Mixer(index.seed())(row / 8);
     const auto has_key = [=](u32 held) { return held / 2 == row / 2; };
@@ -94,20 +83,17 @@ void use_index(Queue queue, const void* ref, const void*, u64 threads, lw_verdic
   });
 }
 
-void count_up(Queue queue, const void* address, const void*, u64 count, lw_verdict*) {
-  u32* elements = ref_at<u32*>(address);
-  queue.for_each(count, [=] LW_LAMBDA(u64 i) { elements[i] = i % 1'000'003; });
+void count_up(Queue queue, Span<u32> elements) {
+  queue.for_each(elements.size, [=] LW_LAMBDA(u64 i) { elements[i] = i % 1'000'003; });
 }
 
-constexpr lw_hash_test_functions kFunctions = {
-    .share_keys = Entry<share_keys>::call,
-    .churn = Entry<churn>::call,
-    .fill = Entry<fill>::call,
-    .count_present = Entry<count_present>::call,
-    .use_set = Entry<use_set>::call,
-    .use_index = Entry<use_index>::call,
-    .count_up = Entry<count_up>::call,
-};
+LW_EXPORT_FUNCTION(share_keys)
+LW_EXPORT_FUNCTION(churn_keys)
+LW_EXPORT_FUNCTION(fill)
+LW_EXPORT_FUNCTION(count_present)
+LW_EXPORT_FUNCTION(use_set)
+LW_EXPORT_FUNCTION(use_index)
+LW_EXPORT_FUNCTION(count_up)
 
 struct Clumping {
   u64 seed;
@@ -133,8 +119,6 @@ LW_DEVICE bool rows_are_equal(const Uuids& keys, u64 row, const Uuids& others, u
 }
 
 }  // namespace lanework::inline LW_BACKEND::testing::hashing
-
-const lw_hash_test_functions* LW_EXPORT(lw_hash_testing)() { return &lanework::testing::hashing::kFunctions; }
 
 LW_EXPORT_CUCKOO(lw_clumping_map, lanework::testing::hashing::Clumping, LW_WIDTHS(32, 32))
 LW_EXPORT_CUCKOO_INDEX(lw_uuid_index, lanework::testing::hashing::Uuids)

@@ -3,6 +3,7 @@ use lanework_btree::{BTree, Buffer, Op, Operations};
 use rayon::prelude::*;
 
 use super::baseline;
+use crate::kernels;
 use crate::measure::Figure;
 use crate::workload::{Unsigned, Workload, check_contents, key, sorted, value, within};
 
@@ -45,6 +46,11 @@ pub fn insert_in_kernel<W: Unsigned>(workload: &Workload<W>) -> Result<Figure> {
     let (data, ops) =
         (workload.data()?, Buffer::from_slice(workload.device(), &vec![Op::INSERT; workload.len])?);
     build(workload, |tree| Ok(tree.apply(Operations::new(&ops, &data.keys).values(&data.values))?))
+}
+
+pub fn insert_by_threads<W: Unsigned>(workload: &Workload<W>) -> Result<Figure> {
+    let data = workload.data()?;
+    build(workload, |tree| kernels::insert_by_threads(tree, &data.keys, &data.values))
 }
 
 pub fn insert<W: Unsigned>(workload: &Workload<W>) -> Result<Figure> {

@@ -27,6 +27,7 @@ pub fn all<W: Unsigned>() -> Vec<(&'static str, Row<W>)> {
         ("slab.free", slab::free),
         ("btree.find", btree::find),
         ("btree.insert_in_kernel", btree::insert_in_kernel),
+        ("btree.insert_by_threads", btree::insert_by_threads),
         ("btree.insert", btree::insert),
         ("btree.insert_batches", btree::insert_batches),
         ("btree.insert_ascending", |workload| btree::insert_run(workload, btree::Run::Ascending)),

@@ -1,7 +1,8 @@
 //! Top-k. Key `i` comes from `fmix32(i + 1)`.
 
 use anyhow::{Result, ensure};
-use lanework_core::raw::Word;
+
+use lanework_core::Word;
 use lanework_select::{Buffer, Key, TopK};
 use rayon::prelude::*;
 

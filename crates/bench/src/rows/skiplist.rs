@@ -32,7 +32,7 @@ fn build<W: Unsigned>(workload: &Workload<'_, W>, batches: usize) -> Result<(f64
         workload.timer.time(
             || {
                 let list = SkipList::<u64, u64>::new(device)?;
-                list.reserve(len as u64, 0)?;
+                list.reserve(len as u64)?;
                 Ok(list)
             },
             |list| {
@@ -116,11 +116,11 @@ pub fn memtable_put<W: Unsigned>(workload: &Workload<'_, W>) -> Result<Figure> {
 pub fn memtable_flush<W: Unsigned>(workload: &Workload<'_, W>) -> Result<Figure> {
     let (table, len) = (fill_memtable(workload)?.1, workload.len / 2);
     let (seconds, run) = workload.timer.time_read(|| Ok(table.flush(Versions::Newest)?))?;
-    let keys = run.keys.bytes().to_vec()?;
+    let keys = run.keys().bytes().to_vec()?;
     ensure!(
         keys.len() == 16 * len
             && keys.chunks(16).is_sorted()
-            && run.values.bytes().len() == VALUE_BYTES * len,
+            && run.values().bytes().len() == VALUE_BYTES * len,
         "the run is wrong"
     );
     Ok(Figure::rate(len, seconds))

@@ -1,6 +1,7 @@
 //! The concurrent phase, and the scopes in which users' kernels run.
 
-use lanework_core::{Buffer, Error, Key, Pass, Phase, Result, Scope, Value};
+use lanework_core::kernel::{Lend, ReadRef, Scope, WriteRef};
+use lanework_core::{Buffer, Error, Key, Pass, Phase, Result, Value};
 use lanework_epoch::Reclaimer;
 use lanework_slab::Allocator;
 
@@ -37,7 +38,7 @@ pub(super) struct Visit<'a, K: Key, V: Value, H: History, A: Allocator, R: Recla
     engine: &'a Engine<K, V, H, A, R>,
     blocks: u64,
     table: Option<H::Table>,
-    pub(super) scope: Scope<TreeRef<H, A, R>>,
+    pub(super) tree: TreeRef<H, A, R>,
     _pass: Pass<'a>,
 }
 
@@ -59,26 +60,29 @@ impl<K: Key, V: Value, H: History, A: Allocator, R: Reclaimer> Drop for Visit<'_
 
 impl<K: Key, V: Value, H: History, A: Allocator, R: Reclaimer> Engine<K, V, H, A, R> {
     /// Runs `launch` in the read phase.
-    pub fn read_scope<T, E: From<Error>>(
+    pub fn read_scope<S: Lend<Raw = TreeRef<H, A, R>>, T, E: From<Error>>(
         &self,
-        launch: impl FnOnce(&Scope<TreeRef<H, A, R>>) -> Result<T, E>,
+        launch: impl FnOnce(&Scope<ReadRef<S>>) -> Result<T, E>,
     ) -> Result<T, E> {
         let _pass = self.enter(Phase::Read)?;
         launch(&Scope::new(self.device(), self.tree_ref()))
     }
 
     /// Runs `launch` in the concurrent phase, and waits for its kernels.
-    pub fn write_scope<T, E: From<Error>>(
+    pub fn write_scope<S: Lend<Raw = TreeRef<H, A, R>>, T, E: From<Error>>(
         &self,
         demand: Demand,
-        launch: impl FnOnce(&Scope<TreeRef<H, A, R>>) -> Result<T, E>,
+        launch: impl FnOnce(&Scope<WriteRef<S>>) -> Result<T, E>,
     ) -> Result<(T, Vec<H::Kept>), E> {
         let mut refusals = Buffer::<u64>::zeroed(self.device(), 1)?;
+        // Declared first, so that what it holds outlasts the visit's wait for the kernels.
+        let scope;
         let mut visit = self.visit(demand)?;
-        visit.scope.device_ref_mut().tree.refusals = refusals.as_mut_ptr()? as u64;
-        let launched = launch(&visit.scope)?;
+        visit.tree.tree.refusals = refusals.as_mut_ptr()? as u64;
+        scope = Scope::new(self.device(), visit.tree);
+        let launched = launch(&scope)?;
         let kept = visit.finish()?;
-        drop(visit);
+        drop((scope, visit));
         self.tidy_after_erases()?;
         match refusals.to_vec()?[0] {
             0 => Ok((launched, kept)),
@@ -137,19 +141,15 @@ impl<K: Key, V: Value, H: History, A: Allocator, R: Reclaimer> Engine<K, V, H, A
             self.history().expect(self.device(), versions, keeps, limit)?;
         };
 
-        let scope = Scope::new(self.device(), self.tree_ref());
-        let mut visit = Visit { engine: self, blocks, table: None, scope, _pass: pass };
+        let mut visit = Visit { engine: self, blocks, table: None, tree: self.tree_ref(), _pass: pass };
         let promised = self.shared.books.lock().blocks_promised;
         match self.allocator.make_room(promised) {
             // The worst case is rare, so the work may well fit in what there is.
             Ok(_) | Err(Error::OutOfMemory { .. }) => {}
             Err(error) => return Err(error),
         }
-        visit.table = Some(self.history().open_table(
-            self.device(),
-            demand.kept_snapshots,
-            &mut visit.scope.device_ref_mut().history,
-        )?);
+        visit.table =
+            Some(self.history().open_table(self.device(), demand.kept_snapshots, &mut visit.tree.history)?);
         Ok(visit)
     }
 }

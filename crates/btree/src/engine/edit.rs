@@ -3,9 +3,9 @@
 use std::cell::{Cell, RefCell};
 use std::ffi::c_void;
 
+use lanework_core::raw::Queue;
 use lanework_core::raw::ffi::{lw_failure, lw_queue};
-use lanework_core::raw::{Queue, Word};
-use lanework_core::{Error, Key, Phase, Result, Value, View};
+use lanework_core::{Error, Key, Phase, Result, Value, View, Word};
 use lanework_epoch::Reclaimer;
 use lanework_slab::{Allocator, Blocks};
 

@@ -1,9 +1,9 @@
 use std::ffi::c_void;
 
 use bytemuck::Pod;
-use lanework_core::raw::{Queue, Word};
-use lanework_core::{Device, Result};
-use lanework_tile::{MOST_ENTRIES, Node};
+use lanework_core::raw::Queue;
+use lanework_core::{Device, Result, Word};
+use lanework_tile::{MAX_ENTRIES, Node};
 
 use super::OldVersions;
 use crate::ffi::lw_tree_functions;
@@ -128,7 +128,7 @@ unsafe impl History for NoHistory {
     type Ref = u64;
     type Table = ();
     type Kept = ();
-    const LEAF_CAPACITY: usize = MOST_ENTRIES;
+    const LEAF_CAPACITY: usize = MAX_ENTRIES;
     const VERSIONED: bool = false;
     const BYTES_PER_VERSION: u64 = 0;
 

@@ -2,11 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 
-use lanework_core::raw::Word;
-use lanework_core::{Buffer, Error, Key, Phase, Result, Value};
+use lanework_core::{Buffer, Error, Key, Phase, Result, Value, Word};
 use lanework_epoch::Reclaimer;
 use lanework_slab::Allocator;
-use lanework_tile::{MOST_ENTRIES, Node, NodeLayout};
+use lanework_tile::{MAX_ENTRIES, Node, NodeLayout};
 
 use super::read::len_of;
 use super::{Engine, History, Urgency};
@@ -31,7 +30,7 @@ pub struct Stats {
     /// The memory of all those nodes.
     pub bytes_in_use: u64,
     /// The memory taken from the device, including all of the allocator's pool even if that is shared.
-    pub bytes_reserved: u64,
+    pub device_bytes: u64,
 }
 
 /// The logged old versions, by handle.
@@ -97,7 +96,7 @@ impl<K: Key, V: Value, H: History, A: Allocator, R: Reclaimer> Engine<K, V, H, A
             old_versions,
             snapshots: self.history().snapshots(),
             bytes_in_use: (leaves + old_versions) * block_bytes + inner_nodes * inner_bytes,
-            bytes_reserved: pool.capacity * block_bytes + index_bytes + log_bytes,
+            device_bytes: pool.capacity * block_bytes + index_bytes + log_bytes,
         })
     }
 
@@ -139,7 +138,7 @@ impl<K: Key, V: Value, H: History, A: Allocator, R: Reclaimer> Engine<K, V, H, A
                 handles.iter().map(|&handle| inner.get(handle as usize).copied()).collect();
             let nodes = nodes
                 .ok_or_else(|| Error::Corrupt(format!("level {level} names a node that doesn't exist")))?;
-            check_level(level, handles, &lows, &nodes, MOST_ENTRIES)?;
+            check_level(level, handles, &lows, &nodes, MAX_ENTRIES)?;
             lows = nodes.iter().flat_map(|node| node.keys()).copied().collect();
             levels.push(nodes.iter().flat_map(|node| node.values()).copied().collect());
         }

@@ -80,7 +80,7 @@ impl<K: Key, V: Value, H: History, A: Allocator, R: Reclaimer> Engine<K, V, H, A
         loop {
             let refused_before = mix.refused;
             let mut visit = self.visit(demand)?;
-            let tree = visit.scope.device_ref();
+            let tree = visit.tree;
             // SAFETY: the kinds are known and have their columns, and the phase is concurrent.
             unsafe {
                 queue.call(|queue| self.shared.functions.mix_round.unwrap()(queue, tree.as_ptr(), batch, mix))

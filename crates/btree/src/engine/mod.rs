@@ -17,7 +17,8 @@ use bytemuck::{Pod, Zeroable};
 pub use concurrent::Demand;
 pub use history::{History, NoHistory, Site, Urgency};
 pub use inspect::{OldVersions, Stats};
-use lanework_core::raw::{PerBackend, Queue, Resident, check_length};
+use lanework_core::kernel::{Kernels, Resident};
+use lanework_core::raw::{KernelsFn, PerBackend, Queue, check_length};
 use lanework_core::sync::Mutex;
 use lanework_core::{Buffer, Device, Error, Gate, Key, Phase, Result, Value, View};
 use lanework_epoch::Reclaimer;
@@ -27,7 +28,6 @@ use room::Books;
 pub use room::bytes_per_leaf;
 
 use crate::ffi::{lw_tree, lw_tree_batch, lw_tree_functions, lw_tree_state};
-use crate::{Kernels, KernelsFn};
 
 /// A public tree type, as [`Builder`](crate::Builder) sees it.
 pub trait Assemble: Sized {
@@ -75,8 +75,6 @@ impl<H: History, A: Allocator, R: Reclaimer> Copy for TreeRef<H, A, R> {}
 unsafe impl<H: History, A: Allocator, R: Reclaimer> Zeroable for TreeRef<H, A, R> {}
 // SAFETY: every field is plain data whose size is a multiple of their common alignment, so there is no padding.
 unsafe impl<H: History, A: Allocator, R: Reclaimer> Pod for TreeRef<H, A, R> {}
-
-lanework_core::kernel_argument!(<H: History, A: Allocator, R: Reclaimer> TreeRef);
 
 impl<H: History, A: Allocator, R: Reclaimer> TreeRef<H, A, R> {
     fn as_ptr(&self) -> *const c_void {

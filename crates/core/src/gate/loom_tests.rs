@@ -120,17 +120,41 @@ fn a_nested_pass_never_waits_behind_a_writer() {
     });
 }
 
-#[test]
-fn gates_named_in_opposite_orders_do_not_deadlock() {
-    loom::model(|| {
-        let gates = Arc::new([Gate::new(), Gate::new()]);
-        let enter_both = |gates: &[Gate; 2], first: usize| {
-            let wanted = [(&gates[first], Phase::Exclusive), (&gates[1 - first], Phase::Exclusive)];
-            assert_eq!(Gate::enter_all(&Device::cpu(), &wanted).unwrap().len(), 2);
-        };
-        let theirs = gates.clone();
-        let other = loom::thread::spawn(move || enter_both(&theirs, 0));
-        enter_both(&gates, 1);
-        other.join().unwrap();
+/// Each thread enters two gates, one inside the other. Returns whether any schedule had a thread refused.
+fn is_ever_refused(threads: &'static [[(usize, Phase); 2]]) -> bool {
+    let refused = Arc::new(Mutex::new(false));
+    let (seen, mut model) = (refused.clone(), loom::model::Builder::new());
+    model.preemption_bound = Some(2);
+    model.check(move || {
+        let gates = Arc::new([Gate::new(), Gate::new(), Gate::new()]);
+        let running = threads.iter().map(|&[(outer, first), (inner, second)]| {
+            let gates = gates.clone();
+            loom::thread::spawn(move || {
+                let _outer = gates[outer].enter(&Device::cpu(), first).unwrap();
+                gates[inner].enter(&Device::cpu(), second).err()
+            })
+        });
+        let errors: Vec<_> =
+            Vec::from_iter(running).into_iter().filter_map(|thread| thread.join().unwrap()).collect();
+        assert!(errors.is_empty() || errors == [Error::WouldDeadlock]);
+        *seen.lock() |= !errors.is_empty();
     });
+    *refused.lock()
+}
+
+#[test]
+fn only_a_wait_that_would_close_a_cycle_is_refused() {
+    use Phase::*;
+    assert!(is_ever_refused(&[[(0, Read), (1, Concurrent)], [(1, Read), (0, Concurrent)]]));
+    assert!(is_ever_refused(&[
+        [(0, Read), (1, Exclusive)],
+        [(1, Read), (2, Exclusive)],
+        [(2, Read), (0, Exclusive)]
+    ]));
+    assert!(!is_ever_refused(&[[(0, Read), (1, Read)], [(1, Read), (0, Read)]]));
+    assert!(!is_ever_refused(&[
+        [(0, Read), (1, Exclusive)],
+        [(0, Read), (1, Read)],
+        [(0, Exclusive), (1, Read)]
+    ]));
 }

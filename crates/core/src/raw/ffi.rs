@@ -41,6 +41,27 @@ pub struct lw_byte_strings {
     pub count: lw_u64,
 }
 #[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct lw_function {
+    pub call: ::std::option::Option<
+        unsafe extern "C" fn(
+            arg1: *const lw_queue,
+            arguments: *const *const ::std::os::raw::c_void,
+        ) -> lw_failure,
+    >,
+    pub argument_bytes: *const lw_u64,
+    pub argument_count: lw_u64,
+}
+impl Default for lw_function {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
 #[derive(Debug, Default, Copy, Clone)]
 pub struct lw_core_functions {
     pub first_bad_offset: ::std::option::Option<
@@ -58,4 +79,10 @@ unsafe extern "C" {
 }
 unsafe extern "C" {
     pub fn lw_core_cuda() -> *const lw_core_functions;
+}
+unsafe extern "C" {
+    pub fn lw_toolkit_version() -> lw_u32;
+}
+unsafe extern "C" {
+    pub fn lw_lacks_code_for_this_gpu() -> lw_u32;
 }

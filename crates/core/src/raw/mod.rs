@@ -1,113 +1,81 @@
-//! For code that calls C++: the crates of this project, and users' own kernels and parts.
+//! What Lanework's other crates build their structures from. It is not part of the interface.
 
 #[allow(missing_docs, non_camel_case_types)]
 pub mod ffi;
 mod queue;
 mod region;
 
-use std::fmt::Debug;
-
 use bytemuck::Pod;
 pub use queue::Queue;
 pub use region::Region;
 
-use crate::view::Guard;
 use crate::{Device, Error, Result};
 
-mod sealed {
-    pub trait Sealed {}
-    impl Sealed for u32 {}
-    impl Sealed for u64 {}
+/// The other projects' crates that are in the interface, for each of ours to re-export.
+pub mod libraries {
+    pub use bytemuck;
+    #[cfg(feature = "cuda")]
+    pub use cudarc;
 }
 
-/// The unsigned integers that structures store keys and values as.
-pub trait Word: Pod + Ord + Debug + Send + Sync + sealed::Sealed {
-    /// All ones.
-    const MAX: Self;
-
-    /// The low 64 bits.
-    fn widen(self) -> u64;
-
-    /// As many low bits as fit.
-    fn narrow(bits: u64) -> Self;
-}
-
-macro_rules! words {
-    ($($word:ty),*) => {$(
-        impl Word for $word {
-            const MAX: Self = <$word>::MAX;
-
-            fn widen(self) -> u64 {
-                self.into()
-            }
-
-            fn narrow(bits: u64) -> Self {
-                bits as Self
-            }
-        }
-    )*};
-}
-
-words!(u32, u64);
-
-/// An input that one stream can read. Keep it until the work that reads it has been queued.
-pub struct Resident<'a, T> {
-    elements: *const T,
-    len: usize,
-    _guard: Option<Box<dyn Guard + 'a>>,
-}
-
-impl<'a, T> Resident<'a, T> {
-    pub(crate) fn new(elements: *const T, len: usize, guard: Option<Box<dyn Guard + 'a>>) -> Self {
-        Self { elements, len, _guard: guard }
-    }
-
-    /// The device address.
-    pub fn as_ptr(&self) -> *const T {
-        self.elements
-    }
-
-    /// The number of elements.
-    pub fn len(&self) -> usize {
-        self.len
-    }
-
-    /// Whether there are no elements.
-    pub fn is_empty(&self) -> bool {
-        self.len == 0
-    }
-}
+/// A function that one of C++'s `LW_EXPORT_…` macros for a structure defines.
+pub type KernelsFn = unsafe extern "C" fn(key_bytes: u32, value_bytes: u32) -> *const std::ffi::c_void;
 
 /// Something that is compiled for each back end, such as a table of C++ functions.
 #[derive(Debug, Clone, Copy)]
 pub struct PerBackend<T> {
     /// For the CPU.
     pub cpu: T,
-    /// For a GPU, if the crate was built with its `cuda` feature.
-    pub cuda: Option<T>,
+    /// For a GPU.
+    #[cfg(feature = "cuda")]
+    pub cuda: T,
 }
 
 impl<T> PerBackend<T> {
     /// The one for this device.
-    pub fn choose(self, device: &Device) -> Result<T> {
-        let missing =
-            || Error::NoDevice(format!("this crate needs its own `cuda` feature to run on {device}"));
-        if device.is_gpu() { self.cuda.ok_or_else(missing) } else { Ok(self.cpu) }
+    #[cfg_attr(not(feature = "cuda"), expect(unused_variables))]
+    pub fn choose(self, device: &Device) -> T {
+        #[cfg(feature = "cuda")]
+        if device.is_gpu() {
+            return self.cuda;
+        }
+        self.cpu
     }
 }
 
-/// A [`PerBackend`] whose second item exists only under the calling crate's `cuda` feature.
+/// A [`PerBackend`]. This crate's `cuda` feature decides for every crate, as it does in `lanework-build`.
+#[cfg(feature = "cuda")]
+#[doc(hidden)]
 #[macro_export]
 macro_rules! per_backend {
     ($cpu:expr, $cuda:expr) => {
-        $crate::raw::PerBackend {
-            cpu: $cpu as _,
-            #[cfg(feature = "cuda")]
-            cuda: Some($cuda as _),
-            #[cfg(not(feature = "cuda"))]
-            cuda: None,
-        }
+        $crate::raw::PerBackend { cpu: $cpu as _, cuda: $cuda as _ }
     };
+}
+
+#[cfg(not(feature = "cuda"))]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! per_backend {
+    ($cpu:expr, $cuda:expr) => {
+        $crate::raw::PerBackend { cpu: $cpu as _ }
+    };
+}
+
+/// The [`PerBackend`] of a function that C++ named with `LW_EXPORT`.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __exported {
+    ($name:ident($($argument:ident: $type:ty),*) -> $result:ty) => {{
+        #[allow(dead_code)]
+        unsafe extern "C" {
+            #[link_name = concat!(env!("LANEWORK_SYMBOL_PREFIX", "this crate's build script must build a `lanework_build::Library`"), stringify!($name), "_cpu")]
+            fn cpu($($argument: $type),*) -> $result;
+            #[link_name = concat!(env!("LANEWORK_SYMBOL_PREFIX", "this crate's build script must build a `lanework_build::Library`"), stringify!($name), "_cuda")]
+            fn cuda($($argument: $type),*) -> $result;
+        }
+        $crate::per_backend!(cpu, cuda)
+    }};
 }
 
 /// Waits for `device`'s stream, and copies 64-bit words that other streams' kernels may be changing. The words are
@@ -144,13 +112,11 @@ pub unsafe fn zero<T: Pod>(device: &Device, buffer: &crate::Buffer<T>) -> Result
 }
 
 /// The scratch memory beyond which a call does its work in turns, if it can.
-#[doc(hidden)]
 pub fn scratch_budget(device: &Device) -> u64 {
     device.total_memory() / 32
 }
 
 /// Checks that a batch's optional column is as long as its keys.
-#[doc(hidden)]
 pub fn check_length(column: &str, len: Option<usize>, keys: usize) -> Result<()> {
     match len {
         Some(len) if len != keys => {
@@ -160,17 +126,20 @@ pub fn check_length(column: &str, len: Option<usize>, keys: usize) -> Result<()>
     }
 }
 
-/// Under the calling crate's `cuda` feature, lets cudarc pass a plain type to kernels by value.
+/// Lets cudarc pass a plain type to kernels by value.
+#[cfg(feature = "cuda")]
 #[doc(hidden)]
 #[macro_export]
 macro_rules! kernel_argument {
-    ($(<$($parameter:ident: $bound:path),+>)? $name:ident) => {
-        #[cfg(feature = "cuda")]
+    ($name:ident) => {
         // SAFETY: it is plain data.
-        unsafe impl$(<$($parameter: $bound),+>)? $crate::cudarc::driver::DeviceRepr for $name$(<$($parameter),+>)?
-        where
-            Self: ::bytemuck::Pod,
-        {
-        }
+        unsafe impl $crate::cudarc::driver::DeviceRepr for $name where Self: $crate::bytemuck::Pod {}
     };
+}
+
+#[cfg(not(feature = "cuda"))]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! kernel_argument {
+    ($name:ident) => {};
 }

@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 use std::ptr;
 
-use lanework_core::raw::Resident;
+use lanework_core::kernel::Resident;
 
 use crate::ffi::{self, lw_cuckoo_batch, lw_cuckoo_rule};
 

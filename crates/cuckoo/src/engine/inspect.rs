@@ -20,7 +20,7 @@ pub struct Stats {
     /// `len` divided by `slots`.
     pub load: f64,
     /// The memory that counts against the limit.
-    pub bytes: u64,
+    pub device_bytes: u64,
     /// How often all keys were moved to a new table, for growth, shrinking or a new seed.
     pub rehashes: u64,
     /// How many of those changed the seed.
@@ -51,7 +51,7 @@ impl<H: Hasher> Table<H> {
             capacity: self.capacity(),
             slots: self.slots(),
             load: survey.pairs as f64 / self.slots() as f64,
-            bytes: sizes::bytes(buckets),
+            device_bytes: sizes::bytes(buckets),
             rehashes: self.books.rehashes,
             reseeds: self.books.reseeds,
             seed: self.storage.seed,

@@ -11,8 +11,7 @@ use crate::ffi::{
     LW_CUCKOO_BUCKET_BYTES, LW_CUCKOO_COUNT_STRIPES, LW_CUCKOO_MOVE_STRIPES, lw_cuckoo, lw_cuckoo_stripe,
 };
 
-/// What a kernel takes by value, as a `lanework::CuckooMap…Ref` or `lanework::CuckooSet…Ref`. It is valid in the scope
-/// that it came from.
+/// A table, as C++ sees it.
 #[repr(C)]
 pub struct CuckooRef<H: Hasher = lanework_hash::Mixer> {
     pub(super) raw: lw_cuckoo,
@@ -31,8 +30,6 @@ impl<H: Hasher> Copy for CuckooRef<H> {}
 unsafe impl<H: Hasher> Zeroable for CuckooRef<H> {}
 // SAFETY: both fields are plain data whose size is a multiple of their common alignment, so there is no padding.
 unsafe impl<H: Hasher> Pod for CuckooRef<H> {}
-
-lanework_core::kernel_argument!(<H: Hasher> CuckooRef);
 
 impl<H: Hasher> CuckooRef<H> {
     pub(super) fn as_ptr(&self) -> *const c_void {

@@ -23,12 +23,14 @@ fn byte_hashers_match_other_crates(device: &Device) -> Result<()> {
         ($hasher:expr, $reference:expr) => {{
             let (hasher, reference) = ($hasher, $reference);
             let expected: Vec<_> = strings.iter().map(|string| reference(string)).collect();
-            assert_eq!(hasher.hash_strings(device, stored.view())?.to_vec()?, expected);
+            assert_eq!(hasher.hash_strings(device, &stored.view())?.to_vec()?, expected);
             assert!(strings.iter().map(|string| hasher.hash_bytes(string)).eq(expected));
             let expected: Vec<_> = wide.iter().map(|key| reference(&key.to_le_bytes())).collect();
             assert_eq!(hasher.hash_batch(device, &wide)?.to_vec()?, expected);
             assert_eq!(
-                hasher.hash_strings(device, ByteStrings::fixed(8, bytemuck::cast_slice(&wide))?)?.to_vec()?,
+                hasher
+                    .hash_strings(device, &ByteStrings::fixed(8, bytemuck::cast_slice(&wide))?)?
+                    .to_vec()?,
                 expected
             );
             assert!(wide.iter().map(|&key| hasher.hash(key)).eq(expected));
@@ -65,7 +67,7 @@ fn bad_strings_are_refused(device: &Device) -> Result<()> {
         other => panic!("{other:?}"),
     };
     let offsets = Buffer::from_slice(device, &[1u64, 1, 4])?;
-    let hashes = XxHash64::default().hash_strings(device, ByteStrings::new(device, &offsets, b"abcde")?)?;
+    let hashes = XxHash64::default().hash_strings(device, &ByteStrings::new(device, &offsets, b"abcde")?)?;
     assert_eq!(hashes.to_vec()?, [xxh64(b"", 0), xxh64(b"bcd", 0)]);
     assert!(refusal(ByteStrings::new(device, &offsets, b"abc")).starts_with("offset 2 "));
     assert!(refusal(ByteStrings::new(device, &[0, 2, 1, 0], b"abc")).starts_with("offset 2 "));

@@ -1,9 +1,14 @@
 //! The trees in a user's own kernels.
 
+use std::sync::Barrier;
+use std::thread;
+
 use lanework_btree::{Allocator, BTree, Bump, NeverFree, Op, Operations, Reclaimer};
-use lanework_core::{Device, Error, Result};
+use lanework_core::{Buffer, Device, Error, Result};
 use lanework_mvbtree::VersionedBTree;
-use lanework_testing::{bump_tree_kernels, on_both_back_ends, run_kernel, sized};
+use lanework_testing::kernels::*;
+use lanework_testing::parts::bump_tree_kernels;
+use lanework_testing::{judged, on_both_back_ends, sized};
 
 use crate::scattered;
 
@@ -14,57 +19,74 @@ on_both_back_ends!(
     a_scope_has_room_after_a_kept_snapshot_was_dropped,
     a_kernel_is_told_when_the_tree_is_full,
     a_call_that_would_wait_for_its_own_scope_is_an_error,
+    scopes_nested_in_opposite_orders_refuse_one_thread,
+    a_function_that_is_declared_wrongly_is_not_called,
     a_tree_can_have_other_parts,
 );
 
 fn snapshots_and_ranges_see_writes_in_order(device: &Device) -> Result<()> {
-    let (tree, tiles) = (VersionedBTree::<i32, i64>::new(device)?, sized(device, 2048, 8192));
-    // SAFETY: the ref is the one that the kernel asks for, in its scope.
-    let rounds = tree.write_scope(1 << 14, |scope| unsafe {
-        run_kernel(device, |all| all.raise_pairs, (scope.device_ref(), ()), tiles)
-    })?;
-    assert_eq!(rounds, 256 * 32);
-    assert_eq!(tree.export()?.values().to_vec()?, [32; 512]);
-    assert_eq!(tree.stats()?.old_versions, 0);
-    tree.validate()
+    for raise_pairs in [raise_pairs_by_tiles, raise_pairs_by_threads] {
+        let (tree, tiles) = (VersionedBTree::<i32, i64>::new(device)?, sized(device, 2048, 8192));
+        // SAFETY: the ref is the one that the kernel asks for, in its scope.
+        let rounds = tree.write_scope(1 << 14, |scope| unsafe {
+            judged!(raise_pairs(device, scope.device_ref(), tiles))
+        })?;
+        assert_eq!(rounds, 256 * 32);
+        assert_eq!(tree.export()?.values().to_vec()?, [32; 512]);
+        assert_eq!(tree.stats()?.old_versions, 0);
+        tree.validate()?;
+    }
+    Ok(())
 }
 
 fn kernels_read_a_snapshot_that_the_host_holds(device: &Device) -> Result<()> {
-    let (tree, tiles) = (VersionedBTree::<i32, i64>::new(device)?, sized(device, 5000, 200_000));
-    tree.insert(&(0..tiles as i32).map(|i| -i).collect::<Vec<_>>(), &(0..tiles as i64).collect::<Vec<_>>())?;
-    let held = tree.snapshot()?;
-    // After a merge, the snapshot finds its leaves by key.
-    tree.compact()?;
-    // SAFETY: the refs are those that the kernels ask for, in their scopes.
-    let done = unsafe {
-        let erased = tree.write_scope(tiles as u64, |scope| {
-            run_kernel(device, |all| all.erase_what_was, (scope.device_ref(), held.device_ref(scope)?), tiles)
-        })?;
-        let read = tree.read_scope(|scope| {
-            run_kernel(device, |all| all.read_what_was, (scope.device_ref(), held.device_ref(scope)?), tiles)
-        })?;
-        [erased, read]
-    };
-    assert_eq!(done, [tiles as u64; 2]);
-    tree.validate()
+    for (erase_what_was, read_what_was) in [erase_what_was_by_tiles, erase_what_was_by_threads]
+        .into_iter()
+        .zip([read_what_was_by_threads, read_what_was_by_tiles])
+    {
+        let (tree, tiles) = (VersionedBTree::<i32, i64>::new(device)?, sized(device, 5000, 200_000));
+        tree.insert(
+            &(0..tiles as i32).map(|i| -i).collect::<Vec<_>>(),
+            &(0..tiles as i64).collect::<Vec<_>>(),
+        )?;
+        let held = tree.snapshot()?;
+        // After a merge, the snapshot finds its leaves by key.
+        tree.compact()?;
+        // SAFETY: the refs are those that the kernels ask for, in their scopes.
+        let done = unsafe {
+            let erased = tree.write_scope(tiles as u64, |scope| {
+                judged!(erase_what_was(device, scope.device_ref(), held.device_ref(scope)?, tiles))
+            })?;
+            let read = tree.read_scope(|scope| {
+                judged!(read_what_was(device, scope.device_ref(), held.device_ref(scope)?, tiles))
+            })?;
+            [erased, read]
+        };
+        assert_eq!(done, [tiles as u64; 2]);
+        tree.validate()?;
+    }
+    Ok(())
 }
 
 fn the_host_adopts_kept_snapshots(device: &Device) -> Result<()> {
-    let tree = VersionedBTree::<i32, i64>::new(device)?;
-    let keeping = |room| {
-        // SAFETY: the ref is the one that the kernel asks for, in its scope.
-        tree.write_scope_keeping(4096, room, |scope| unsafe {
-            run_kernel(device, |all| all.insert_and_keep, (scope.device_ref(), ()), 4096)
-        })
-    };
-    let (inserted, kept) = keeping(64)?;
-    assert_eq!((inserted, kept.len()), (4096, 64));
-    tree.clear()?;
-    let sizes = kept.iter().map(|snapshot| snapshot.len()).collect::<Result<Vec<_>>>()?;
-    assert!(sizes[0] > 0 && sizes.is_sorted());
-    assert_eq!(keeping(60).unwrap_err(), Error::Full { calls: 4 });
-    assert_eq!(tree.stats()?.snapshots, 64);
-    tree.validate()
+    for insert_and_keep in [insert_and_keep_by_tiles, insert_and_keep_by_threads] {
+        let tree = VersionedBTree::<i32, i64>::new(device)?;
+        let keeping = |room| {
+            // SAFETY: the ref is the one that the kernel asks for, in its scope.
+            tree.write_scope_keeping(4096, room, |scope| unsafe {
+                judged!(insert_and_keep(device, scope.device_ref(), 4096))
+            })
+        };
+        let (inserted, kept) = keeping(64)?;
+        assert_eq!((inserted, kept.len()), (4096, 64));
+        tree.clear()?;
+        let sizes = kept.iter().map(|snapshot| snapshot.len()).collect::<Result<Vec<_>>>()?;
+        assert!(sizes[0] > 0 && sizes.is_sorted());
+        assert_eq!(keeping(60).unwrap_err(), Error::Full { calls: 4 });
+        assert_eq!(tree.stats()?.snapshots, 64);
+        tree.validate()?;
+    }
+    Ok(())
 }
 
 fn a_scope_has_room_after_a_kept_snapshot_was_dropped(device: &Device) -> Result<()> {
@@ -72,26 +94,28 @@ fn a_scope_has_room_after_a_kept_snapshot_was_dropped(device: &Device) -> Result
     tree.apply(Operations::new(&[Op::INSERT], &[0]).values(&[0]))?;
     tree.apply(Operations::new(&[Op::SNAPSHOT], &[0]))?;
     // SAFETY: the ref is the one that the kernel asks for, in its scope.
-    tree.write_scope(64, |scope| unsafe {
-        run_kernel(device, |all| all.raise_pairs, (scope.device_ref(), ()), 2)
-    })?;
+    tree.write_scope(64, |scope| unsafe { judged!(raise_pairs_by_tiles(device, scope.device_ref(), 2)) })?;
     assert_eq!(tree.get(&[-1, 0])?.to_vec()?, [Some(32); 2]);
     assert!(matches!(tree.write_scope_keeping(1, u64::MAX, |_| Ok(())), Err(Error::InvalidInput(_))));
     tree.validate()
 }
 
 fn a_kernel_is_told_when_the_tree_is_full(device: &Device) -> Result<()> {
-    let insert = |tree: &BTree<f32, u32>| {
-        // SAFETY: the ref is the one that the kernel asks for, in its scope.
-        tree.write_scope(5000, |scope| unsafe {
-            run_kernel(device, |all| all.insert_floats, (scope.device_ref(), ()), 5000)
-        })
-    };
-    let (roomy, small) = (BTree::new(device)?, BTree::builder().memory_limit(10_000).build(device)?);
-    assert_eq!(insert(&roomy)?, 5000);
-    assert_eq!(roomy.floor(&[0.0])?.to_vec()?, [Some((-0.5, 100))]);
-    assert_eq!(insert(&small), Err(Error::Full { calls: 5000 - small.len()? }));
-    small.validate()
+    for insert_floats in [insert_floats_by_tiles, insert_floats_by_threads] {
+        let insert = |tree: &BTree<f32, u32>| {
+            // SAFETY: the ref is the one that the kernel asks for, in its scope.
+            tree.write_scope(5000, |scope| unsafe {
+                judged!(insert_floats(device, scope.device_ref(), 5000))
+            })
+        };
+        let (roomy, small) = (BTree::new(device)?, BTree::builder().memory_limit(10_000).build(device)?);
+        assert_eq!(insert(&roomy)?, 5000);
+        assert_eq!(roomy.contains(&[0.0, 0.5])?.to_vec()?, [false, true]);
+        assert_eq!(roomy.floor(&[0.0])?.to_vec()?, [Some((-0.5, 100))]);
+        assert_eq!(insert(&small), Err(Error::Full { calls: 5000 - small.len()? }));
+        small.validate()?;
+    }
+    Ok(())
 }
 
 fn a_call_that_would_wait_for_its_own_scope_is_an_error(device: &Device) -> Result<()> {
@@ -100,6 +124,48 @@ fn a_call_that_would_wait_for_its_own_scope_is_an_error(device: &Device) -> Resu
     assert_eq!(tree.write_scope(1, |_| tree.len()), Err(Error::WouldDeadlock));
     assert_eq!(tree.read_scope(|_| tree.len()), Ok(0));
     tree.insert(&[1], &[1])
+}
+
+fn scopes_nested_in_opposite_orders_refuse_one_thread(device: &Device) -> Result<()> {
+    let (trees, both_are_in) = ([BTree::<u32, u32>::new(device)?, BTree::new(device)?], Barrier::new(2));
+    let nest = |outer: usize| {
+        trees[outer].read_scope(|_| {
+            both_are_in.wait();
+            trees[1 - outer].write_scope(1, |_| Ok(()))
+        })
+    };
+    let outcomes = thread::scope(|threads| {
+        [0, 1].map(|outer| threads.spawn(move || nest(outer))).map(|thread| thread.join().unwrap())
+    });
+    assert!(outcomes.contains(&Ok(())) && outcomes.contains(&Err(Error::WouldDeadlock)));
+    trees.iter().try_for_each(|tree| tree.insert(&[1], &[1]))
+}
+
+fn a_function_that_is_declared_wrongly_is_not_called(device: &Device) -> Result<()> {
+    mod wrong {
+        lanework_core::kernel::import_functions!(
+            pub fn count_up(count: u32);
+        );
+    }
+    // SAFETY: the first call is refused, and the others write only their outputs.
+    unsafe {
+        let refusal = wrong::count_up(device, 5).unwrap_err().to_string();
+        assert_eq!(
+            refusal,
+            "`count_up` takes arguments of [16] bytes in C++, but is declared with [4] in Rust"
+        );
+        let mut numbers = Buffer::zeroed(device, 3)?;
+        if device.is_gpu() {
+            assert!(matches!(
+                count_up(&device.new_stream()?, (&mut numbers).into()),
+                Err(Error::InvalidInput(_))
+            ));
+            assert!(matches!(count_up(&Device::cpu(), (&mut numbers).into()), Err(Error::InvalidInput(_))));
+        }
+        count_up(device, (&mut numbers).into())?;
+        assert_eq!(numbers.to_vec()?, [0, 1, 2]);
+    }
+    Ok(())
 }
 
 fn a_tree_can_have_other_parts(device: &Device) -> Result<()> {

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::ops::Bound::{Included, Unbounded};
 
 use lanework_btree::{Answer, BTree, MixedBatch};
-use lanework_core::raw::Word;
-use lanework_core::{Device, Key, Result};
+
+use lanework_core::{Device, Key, Result, Word};
 use lanework_mvbtree::{Snapshot, VersionedBTree};
 
 /// Stored keys, whose order the unit tests of `Key` tie to the real one, and the bits of values.

@@ -5,7 +5,8 @@ use std::collections::HashSet;
 use lanework_core::{Device, Error, Result};
 use lanework_epoch::{Epoch, Reclaimer};
 use lanework_slab::{Allocator, Bump, Slab};
-use lanework_testing::{is_under_sanitizer, on_both_back_ends, run_kernel, sized};
+use lanework_testing::kernels::*;
+use lanework_testing::{is_under_sanitizer, judged, on_both_back_ends, sized};
 
 on_both_back_ends!(
     a_pool_grows_to_its_limit_and_no_further,
@@ -56,7 +57,7 @@ fn a_block_has_one_owner_while_the_pool_grows(device: &Device) -> Result<()> {
                 .for_each(|bits| grower.reserve(1 << bits).unwrap())
         });
         // SAFETY: the ref is the one that the kernel asks for.
-        unsafe { run_kernel(device, |all| all.churn, (slab.device_ref(), ()), tiles) }
+        unsafe { judged!(churn(device, slab.device_ref(), tiles)) }
     })?;
     assert!(allocations > 256);
     assert_eq!(slab.stats()?.in_use, 0);
@@ -69,9 +70,7 @@ fn retired_blocks_are_reused_but_never_under_a_pin(device: &Device) -> Result<()
     let epoch = Epoch::new(&slab)?;
     slab.reserve(blocks)?;
     // SAFETY: the refs are those that the kernel asks for.
-    let replaced = unsafe {
-        run_kernel(device, |all| all.replace_shared, (slab.device_ref(), epoch.device_ref()), tiles)
-    }?;
+    let replaced = unsafe { judged!(replace_shared(device, slab.device_ref(), epoch.device_ref(), tiles)) }?;
     assert!(replaced > blocks, "only {replaced} blocks were replaced, so none need have been reused");
     epoch.collect(&slab)?;
     let stats = epoch.stats(device)?;

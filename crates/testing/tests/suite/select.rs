@@ -1,8 +1,8 @@
 //! Top-k against a sort.
 
-use lanework_core::raw::Word;
+use lanework_core::Word;
 use lanework_select::{Buffer, Device, Error, Key, Result, TopK};
-use lanework_testing::{hashing, is_under_sanitizer, on_both_back_ends, sampled_positions, sized};
+use lanework_testing::{is_under_sanitizer, kernels, on_both_back_ends, sampled_positions, sized};
 
 on_both_back_ends!(
     every_key_type_matches_a_sort,
@@ -159,9 +159,9 @@ fn indices_go_past_32_bits() -> Result<()> {
     let device = Device::cuda(0)?;
     let len = if is_under_sanitizer() { 3 * PERIOD } else { (1 << 32) + 3 * PERIOD };
     let mut keys = Buffer::<u32>::zeroed(&device, len as usize)?;
-    let address = keys.as_mut_ptr()? as u64;
+
     // SAFETY: the kernel writes `len` keys, each its index modulo the period.
-    unsafe { hashing::run_kernel(&device, |all| all.count_up, (address, ()), len as usize)? };
+    unsafe { kernels::count_up(&device, (&mut keys).into())? };
     let holding = |key: u64| (key..len).step_by(PERIOD as usize).map(move |index| (key as u32, index));
     let expected: Vec<_> = holding(0).chain(holding(1).take(5)).collect();
     assert_eq!(TopK::smallest(expected.len()).with_indices(&device, &keys)?.to_vec()?, expected);

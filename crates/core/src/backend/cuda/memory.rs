@@ -6,10 +6,9 @@ use std::sync::{Arc, Weak};
 use cudarc::driver::{CudaContext, CudaStream, result, sys};
 use parking_lot::Mutex;
 
+use super::support::{check_driver, check_gpu};
 use crate::backend::Reservation;
 use crate::{Error, Result};
-
-const OLDEST_ARCHITECTURE: (i32, i32) = (7, 5);
 
 /// What all streams of one context share.
 pub(super) struct Gpu {
@@ -41,12 +40,8 @@ impl Gpu {
 
     fn new(context: Arc<CudaContext>) -> Result<Self> {
         context.bind_to_thread()?;
-        let (name, (major, minor)) = (context.name()?, context.compute_capability()?);
-        if (major, minor) < OLDEST_ARCHITECTURE {
-            return Err(Error::NoDevice(format!(
-                "{name} has compute capability {major}.{minor}, and Lanework needs 7.5 or later"
-            )));
-        }
+        let name = context.name()?;
+        check_driver().and_then(|()| check_gpu(&context, &name))?;
         let total_memory = context.total_mem()? as u64;
         // SAFETY: zeroes are the defaults of these properties, and the driver only reads them.
         let pool = unsafe {

@@ -2,6 +2,7 @@
 
 mod memory;
 pub(crate) mod slices;
+mod support;
 
 use std::ffi::c_void;
 use std::sync::Arc;
@@ -9,6 +10,7 @@ use std::sync::Arc;
 use cudarc::driver::{CudaContext, CudaEvent, CudaStream, DriverError, result, sys};
 
 use self::memory::{Gpu, VirtualRange};
+use self::support::{check_driver, unusable};
 use super::{Backend, Mark, Reservation};
 use crate::{Error, Result};
 
@@ -25,17 +27,12 @@ pub(crate) struct Cuda {
 
 impl Cuda {
     pub(crate) fn open(ordinal: usize) -> Result<Self> {
-        // SAFETY: this only tries to load NVIDIA's driver library. Without it, every other cudarc call panics.
-        if !unsafe { driver_is_present() } {
-            return Err(Error::NoDevice("no NVIDIA driver was found: install one, or use the CPU".into()));
-        }
-        let unusable =
-            |error: DriverError| Error::NoDevice(format!("the NVIDIA driver can't be used: {:?}", error.0));
+        check_driver()?;
         let count = CudaContext::device_count().map_err(unusable)?;
         if ordinal >= count as usize {
             return Err(Error::NoDevice(format!("there is no GPU {ordinal}: the driver sees {count}")));
         }
-        Self::on_stream(CudaContext::new(ordinal).map_err(unusable)?.new_stream()?)
+        Self::on_stream(CudaContext::new(ordinal)?.new_stream()?)
     }
 
     pub(crate) fn on_stream(stream: Arc<CudaStream>) -> Result<Self> {
@@ -56,13 +53,6 @@ impl Cuda {
             .result()
             .is_err()
     }
-}
-
-/// cudarc has its probe only when it loads the driver at run time, which depends on features that a dependant may
-/// choose. So this asks the system's loader directly.
-unsafe fn driver_is_present() -> bool {
-    // SAFETY: loading the driver runs only its own initialisers, as cudarc is about to do anyway.
-    !unsafe { libc::dlopen(c"libcuda.so.1".as_ptr(), libc::RTLD_LAZY) }.is_null()
 }
 
 impl Backend for Cuda {

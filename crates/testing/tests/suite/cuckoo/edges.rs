@@ -2,7 +2,7 @@
 
 use lanework_core::{Buffer, Device, Error, Result};
 use lanework_cuckoo::{CuckooMap, CuckooSet, Reduction};
-use lanework_testing::hashing::run_kernel;
+use lanework_testing::kernels::count_up;
 use lanework_testing::{is_under_sanitizer, on_both_back_ends, sized};
 
 use super::many;
@@ -196,7 +196,7 @@ fn a_map_grows_for_new_keys_and_not_for_rows(device: &Device) -> Result<()> {
     map.insert_or_reduce(&rows.iter().map(|row| row % 100).collect::<Vec<_>>(), &rows, Reduction::Max)?;
     assert!(map.stats()?.slots < 300, "{:?}", map.stats());
     map.insert(&rows, &rows)?;
-    map.shrink()?;
+    map.compact()?;
     let tight = map.stats()?;
     map.insert(&rows, &rows)?;
     assert!(map.stats()?.rehashes == tight.rehashes && tight.load > 0.88);
@@ -210,7 +210,7 @@ fn a_map_grows_for_new_keys_and_not_for_rows(device: &Device) -> Result<()> {
         (0, reserved.slots, reserved.rehashes)
     );
     assert_eq!(map.get(&[0, 5])?.to_vec()?, [None, None]);
-    map.shrink()?;
+    map.compact()?;
     assert_eq!(map.stats()?.slots, 8);
     Ok(())
 }
@@ -239,8 +239,8 @@ fn a_batch_of_more_than_2_to_the_32_queries_is_answered() -> Result<()> {
     let (map, even) = (CuckooMap::new(&device)?, (0..1_000_003).step_by(2).collect::<Vec<u32>>());
     map.insert(&even, &even)?;
     let mut queries = Buffer::<u32>::zeroed(&device, count)?;
-    // SAFETY: the address is of that many elements, on this stream.
-    unsafe { run_kernel(&device, |all| all.count_up, (queries.as_mut_ptr()? as u64, ()), count) }?;
+    // SAFETY: the kernel writes only its output.
+    unsafe { count_up(&device, (&mut queries).into()) }?;
     let found = map.get(&queries)?;
     for first in [0, count / 2 / 8 * 8, (count - 4000) / 8 * 8] {
         let end = count.min(first + 4096);

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use lanework_core::{ByteStringBuffer, Device, Error, Result};
 use lanework_cuckoo::{Builder, CuckooIndex};
-use lanework_testing::hashing::{Uuids, uuid_kernels};
+use lanework_testing::parts::{Uuids, uuid_kernels};
 use lanework_testing::{on_both_back_ends, sized};
 
 on_both_back_ends!(
@@ -33,7 +33,7 @@ fn strings_map_to_their_latest_rows(device: &Device) -> Result<()> {
         gone.iter().for_each(|name| _ = model.remove(name));
         let expected: Vec<_> = asked.iter().map(|name| model.get(name).copied()).collect();
         assert!(index.get(&stored.view(), &queries.view())?.to_vec()? == expected);
-        index.shrink()?;
+        index.compact()?;
         assert!(
             index
                 .contains(&stored.view(), &queries.view())?

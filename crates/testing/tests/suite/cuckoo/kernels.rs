@@ -2,8 +2,8 @@
 
 use lanework_core::{Device, Error, Result};
 use lanework_cuckoo::{CuckooIndex, CuckooMap, CuckooSet};
-use lanework_testing::hashing::run_kernel;
-use lanework_testing::{on_both_back_ends, sized};
+use lanework_testing::kernels::*;
+use lanework_testing::{judged, on_both_back_ends, sized};
 
 use crate::counting;
 
@@ -19,7 +19,7 @@ fn tiles_that_share_a_key_see_one_whole_value(device: &Device) -> Result<()> {
     let (map, keys) = (CuckooMap::<u64, u64>::new(device)?, sized(device, 40, 2000));
     // SAFETY: the ref is the one that the kernel asks for, in its scope.
     let added = map.write_scope(keys as u64, |scope| unsafe {
-        run_kernel(device, |all| all.share_keys, (scope.device_ref(), ()), 500 * keys)
+        judged!(share_keys(device, scope.device_ref(), 500 * keys))
     })?;
     assert_eq!((added, map.len()?), (keys as u64, keys as u64));
     map.validate()
@@ -36,10 +36,8 @@ fn a_get_never_misses_a_key_that_is_being_moved(device: &Device) -> Result<()> {
             let mut inserted = 0;
             let outcome = map.write_scope(0, |scope| {
                 // SAFETY: the ref is the one that the kernel asks for, in its scope.
-                unsafe {
-                    run_kernel(scope.device(), |all| all.churn, (scope.device_ref(), steady as u32), calls)
-                }
-                .map(|done| inserted = done)
+                unsafe { judged!(churn_keys(scope.device(), scope.device_ref(), steady as u32, calls)) }
+                    .map(|done| inserted = done)
             });
             assert!(
                 matches!(outcome, Ok(()) | Err(Error::Full { .. })) && inserted > calls as u64 * 9 / 10,
@@ -64,14 +62,12 @@ fn a_kernel_is_told_when_the_map_is_full(device: &Device) -> Result<()> {
     let mut inserted = 0;
     let outcome = map.write_scope(threads as u64, |scope| {
         // SAFETY: the ref is the one that the kernel asks for, in its scope.
-        unsafe { run_kernel(device, |all| all.fill, (scope.device_ref(), ()), threads) }
-            .map(|done| inserted = done)
+        unsafe { judged!(fill(device, scope.device_ref(), threads)) }.map(|done| inserted = done)
     });
     assert_eq!(outcome, Err(Error::Full { calls: threads as u64 - inserted }));
     // SAFETY: likewise.
-    let present = map.read_scope(|scope| unsafe {
-        run_kernel(device, |all| all.count_present, (scope.device_ref(), ()), threads)
-    })?;
+    let present =
+        map.read_scope(|scope| unsafe { judged!(count_present(device, scope.device_ref(), threads)) })?;
     assert!(inserted > 2000 && [present, map.len()?] == [inserted; 2]);
     map.validate()
 }
@@ -81,7 +77,7 @@ fn a_scope_makes_room_and_leaves_true_books(device: &Device) -> Result<()> {
     let fill = |map: &CuckooMap<u32, i32>, announced: usize, threads: usize| {
         // SAFETY: the ref is the one that the kernel asks for, in its scope.
         map.write_scope(announced as u64, |scope| unsafe {
-            run_kernel(device, |all| all.fill, (scope.device_ref(), ()), threads)
+            judged!(fill(device, scope.device_ref(), threads))
         })
     };
     let map = CuckooMap::new(device)?;
@@ -108,11 +104,9 @@ fn sets_and_indexes_work_in_kernels(device: &Device) -> Result<()> {
     // SAFETY: the refs are those that the kernels ask for, in their scopes.
     let added = unsafe {
         [
-            set.write_scope(count as u64, |scope| {
-                run_kernel(device, |all| all.use_set, (scope.device_ref(), ()), count)
-            })?,
+            set.write_scope(count as u64, |scope| judged!(use_set(device, scope.device_ref(), count)))?,
             index.write_scope(2 * count as u64, |scope| {
-                run_kernel(device, |all| all.use_index, (scope.device_ref(), ()), count)
+                judged!(use_index(device, scope.device_ref(), count))
             })?,
         ]
     };

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use lanework_core::{Device, Error, Result};
 use lanework_cuckoo::{Builder, CuckooMap, Reduction};
-use lanework_testing::hashing::clumping_kernels;
 use lanework_testing::on_both_back_ends;
+use lanework_testing::parts::clumping_kernels;
 
 use super::many;
 use crate::{counting, scattered};
@@ -30,7 +30,9 @@ fn a_full_map_says_what_it_skipped_and_stays_usable(device: &Device) -> Result<(
         let Err(Error::PartlyApplied { skipped, cause }) = outcome else { panic!("{outcome:?}") };
         let stats = map.stats()?;
         assert!(
-            *cause == Error::MemoryLimit { bytes: stats.bytes } && stats.bytes <= limit && stats.load > 0.95,
+            *cause == Error::MemoryLimit { bytes: stats.device_bytes }
+                && stats.device_bytes <= limit
+                && stats.load > 0.95,
             "{stats:?}"
         );
         assert!(

@@ -3,8 +3,8 @@
 use std::collections::{HashMap, HashSet};
 
 use fastrand::Rng;
-use lanework_core::raw::Word;
-use lanework_core::{Device, Key, Result};
+
+use lanework_core::{Device, Key, Result, Word};
 use lanework_cuckoo::{CuckooMap, CuckooSet, Reduction};
 use lanework_testing::{is_under_sanitizer, on_both_back_ends};
 
@@ -86,7 +86,7 @@ fn follow_the_model<K: Key + Word + std::hash::Hash, V: Key + Word>(
                 keys.iter().for_each(|key| _ = model.remove(key));
             }
             _ => {
-                map.shrink()?;
+                map.compact()?;
                 let expected: Vec<_> = keys.iter().map(|key| model.get(key).copied()).collect();
                 assert!(map.get(&keys)?.to_vec()? == expected, "step {step}");
                 assert!(map.contains(&keys)?.to_vec()?.into_iter().eq(expected.iter().map(Option::is_some)));

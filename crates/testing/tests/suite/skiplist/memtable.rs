@@ -31,7 +31,7 @@ fn check_at(table: &MemTable, model: &Model, sequence: u64, rng: &mut Rng) -> Re
         table.get(&starts.view(), sequence)?.to_vec()?,
         table.range(&starts.view(), &ends.view(), sequence)?.to_vec()?,
     );
-    for (i, prefixed) in table.with_prefix(&starts.view(), sequence)?.to_vec()?.into_iter().enumerate() {
+    for (i, prefixed) in table.scan_prefix(&starts.view(), sequence)?.to_vec()?.into_iter().enumerate() {
         assert_eq!(
             found[i],
             newest

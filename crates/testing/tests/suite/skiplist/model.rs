@@ -6,7 +6,7 @@ use fastrand::Rng;
 use lanework_skiplist::{
     Allocator, Ascending, Bump, Bytes, Descending, Device, Error, Key, MAX_KEY_BYTES, Result, SkipList, Slab,
 };
-use lanework_testing::lists::shortest_first_kernels;
+use lanework_testing::parts::shortest_first_kernels;
 use lanework_testing::{on_both_back_ends, sized};
 
 use super::{awkward_key, strings};
@@ -149,7 +149,14 @@ fn a_batch_that_does_not_fit_changes_nothing(device: &Device) -> Result<()> {
     let small_arena = SkipList::<Bytes, u32>::builder().arena_limit(10_000).build(device)?;
     for list in [small_arena, SkipList::builder().build_with(Bump::with_limit(device, 16, 600)?)?] {
         list.insert(&strings(device, &keys[..300]).view(), &[1; 300])?;
-        let before = (list.export()?.to_vec()?, list.stats()?);
+        // The memory that it took on the way may stay.
+        let held = || {
+            Ok::<_, Error>((
+                list.export()?.to_vec()?,
+                list.stats().map(|stats| (stats.len, stats.node_bytes, stats.arena_bytes))?,
+            ))
+        };
+        let before = held()?;
         assert!(matches!(
             list.insert(&strings(device, &keys).view(), &[2; 1000]),
             Err(Error::MemoryLimit { .. })
@@ -158,7 +165,7 @@ fn a_batch_that_does_not_fit_changes_nothing(device: &Device) -> Result<()> {
             list.insert(&strings(device, &[keys[0].clone(), vec![0; MAX_KEY_BYTES + 1]]).view(), &[2, 2]);
         assert!(too_long.unwrap_err().to_string().starts_with("entry 1 is too long"));
         assert!(list.insert(&strings(device, &keys[..2]).view(), &[2]).is_err());
-        assert_eq!((list.export()?.to_vec()?, list.stats()?), before);
+        assert_eq!(held()?, before);
         list.insert(&strings(device, &keys[..400]).view(), &[3; 400])?;
         list.validate()?;
     }

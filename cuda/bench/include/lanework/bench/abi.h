@@ -17,6 +17,9 @@ typedef struct lw_bench_functions {
   /* One device-side call for each pair, by a thread or by a tile. */
   lw_failure (*insert_each)(const lw_queue*, lw_u32 word_bytes, const void* map, const void* keys,
                             const void* values, lw_u64 count, lw_u32 by_tile);
+  /* Each thread inserts a pair into a plain tree. */
+  lw_failure (*insert_by_threads)(const lw_queue*, lw_u32 word_bytes, const void* tree, const void* keys,
+                                  const void* values, lw_u64 count);
 } lw_bench_functions;
 
 #ifdef __cplusplus

@@ -1,9 +1,10 @@
 // The B-link tree, for use in kernels. A ref comes from the host's `read_scope` or `write_scope`, and is
 // passed to the kernel by value.
 //
-// All lanes of a tile make each call together, with the same arguments, and all get its result. Through a
-// write ref, any mix of calls may run at once, in any number of kernels, and each is linearizable, except
-// that `range` and `count` on the plain tree are only ordered, and see every key that was there throughout.
+// Each call takes a `Tile`, whose lanes make it together with the same arguments and all get its result, or a
+// `Solo`, for a thread with a key of its own. Through a write ref, any mix of calls may run at once, in any
+// number of kernels, and each is linearizable, except that `range` and `count` on the plain tree are only
+// ordered, and see every key that was there throughout.
 #pragma once
 
 #include <lanework/btree/detail/reader.hpp>
@@ -16,51 +17,73 @@ namespace lanework::inline LW_BACKEND {
 namespace btree {
 
 // The reads, in the user's types. `Self` provides `tree()` and `moment()`.
-template <class Self, Key K, Value V, class Tree, Phase P>
+template <class Self, Key K, Value V, Phase P>
 class Reads {
  public:
-  LW_DEVICE Found<V> get(Tile tile, K key) const {
-    const auto stored = reader().get(tile, encode_key(key));
+  template <TileLike T>
+  LW_DEVICE Found<V> get(T tile, K key) const {
+    const auto stored = reader(tree_for(tile)).get({}, encode_key(key));
     return {stored.found, bit_cast<V>(stored.value)};
   }
 
+  template <TileLike T>
+  LW_DEVICE bool contains(T tile, K key) const {
+    return get(tile, key).found;
+  }
+
   // The pair with the least key that is at least `key`.
-  LW_DEVICE FoundPair<K, V> ceil(Tile tile, K key) const {
-    return decode(reader().ceil(tile, encode_key(key)));
+  template <TileLike T>
+  LW_DEVICE FoundPair<K, V> ceil(T tile, K key) const {
+    return decode(reader(tree_for(tile)).ceil({}, encode_key(key)));
   }
 
   // The pair with the greatest key that is at most `key`.
-  LW_DEVICE FoundPair<K, V> floor(Tile tile, K key) const {
-    return decode(reader().floor(tile, encode_key(key)));
+  template <TileLike T>
+  LW_DEVICE FoundPair<K, V> floor(T tile, K key) const {
+    return decode(reader(tree_for(tile)).floor({}, encode_key(key)));
   }
 
   // Calls `emit(row, key, value)`, in one lane, for each pair from `from` to `to` inclusive, and returns how
   // many there are. A versioned tree's write ref may start again from row 0: rows past the returned count are
   // then left over, and must be ignored. To fold rows as they come, read a snapshot.
-  template <class Emit>
-  LW_DEVICE u64 range(Tile tile, K from, K to, Emit emit) const {
+  template <TileLike T, class Emit>
+  LW_DEVICE u64 range(T tile, K from, K to, Emit emit) const {
     return scan(tile, encode_key(from), encode_key(to), [&](u64 row, BitsOf<K> key, BitsOf<V> value) {
       emit(row, decode_key<K>(key), bit_cast<V>(value));
     });
   }
 
-  LW_DEVICE u64 count(Tile tile, K from, K to) const {
+  template <TileLike T>
+  LW_DEVICE u64 count(T tile, K from, K to) const {
     return scan(tile, encode_key(from), encode_key(to), EmitNothing{});
   }
 
   // Walks the whole tree. The host's `len` is much cheaper.
-  LW_DEVICE u64 len(Tile tile) const { return scan(tile, 0, kMax<BitsOf<K>>, EmitNothing{}); }
+  template <TileLike T>
+  LW_DEVICE u64 len(T tile) const {
+    return scan(tile, 0, kMax<BitsOf<K>>, EmitNothing{});
+  }
+
+ protected:
+  template <TileLike T>
+  LW_DEVICE decltype(auto) tree_for(T) const {
+    return self().tree().template called_by<T>();
+  }
 
  private:
   LW_DEVICE const Self& self() const { return static_cast<const Self&>(*this); }
-  LW_DEVICE Reader<Tree, P> reader() const { return {self().tree(), self().moment()}; }
 
-  template <class Emit>
-  LW_DEVICE u64 scan(Tile tile, BitsOf<K> from, BitsOf<K> to, Emit emit) const {
+  template <class Tree>
+  LW_DEVICE Reader<Tree, P> reader(const Tree& tree) const {
+    return {tree, self().moment()};
+  }
+
+  template <TileLike T, class Emit>
+  LW_DEVICE u64 scan(T tile, BitsOf<K> from, BitsOf<K> to, Emit emit) const {
     if constexpr (P == Phase::concurrent && Self::kReadsPresent) {
-      return scan_present(tile, self().tree(), from, to, emit);
+      return scan_present({}, tree_for(tile), from, to, emit);
     } else {
-      return reader().scan(tile, from, to, emit).rows;
+      return reader(tree_for(tile)).scan({}, from, to, emit).rows;
     }
   }
 
@@ -70,31 +93,34 @@ class Reads {
 };
 
 template <Key K, Value V, class H, class A, class R, Phase P>
-class Ref : public Reads<Ref<K, V, H, A, R, P>, K, V, Tree<BitsOf<K>, BitsOf<V>, H, A, R>, P> {
+class Ref : public Reads<Ref<K, V, H, A, R, P>, K, V, P> {
  public:
   using Parts = Tree<BitsOf<K>, BitsOf<V>, H, A, R>;
 
   LW_ANYWHERE explicit Ref(const Parts& tree) : tree_(tree) {}
 
   // Inserts the pair, or replaces the key's value.
-  LW_DEVICE Written<V> insert(Tile tile, K key, V value) const
+  template <TileLike T>
+  LW_DEVICE Written<V> insert(T tile, K key, V value) const
     requires(P == Phase::concurrent)
   {
-    return decode(write<Change::upsert>(tile, tree_, encode_key(key), bit_cast<BitsOf<V>>(value)));
+    return decode(
+        write<Change::upsert>({}, this->tree_for(tile), encode_key(key), bit_cast<BitsOf<V>>(value)));
   }
 
   // Can find the tree full only while a snapshot needs a copy of the leaf.
-  LW_DEVICE Written<V> erase(Tile tile, K key) const
+  template <TileLike T>
+  LW_DEVICE Written<V> erase(T tile, K key) const
     requires(P == Phase::concurrent)
   {
-    return decode(write<Change::erase>(tile, tree_, encode_key(key), 0));
+    return decode(write<Change::erase>({}, this->tree_for(tile), encode_key(key), 0));
   }
 
  protected:
   LW_DEVICE const Parts& tree() const { return tree_; }
 
  private:
-  friend Reads<Ref, K, V, Parts, P>;
+  friend Reads<Ref, K, V, P>;
   static constexpr bool kReadsPresent = true;
   LW_DEVICE typename H::Moment moment() const { return H::Moment::present(); }
 

@@ -75,7 +75,7 @@ struct PlainFunctions {
 
 }  // namespace lanework::inline LW_BACKEND::btree
 
-// Defines `name_cpu` or `name_cuda`, which gives the table for a key and value size, or null. The arguments
+// Compiles it for Rust's `import_kernels!(name)`. The arguments
 // after the parts are `LW_WIDTHS`.
 #define LW_EXPORT_BTREE(name, allocator, reclaimer, ...) \
   LW_EXPORT_TABLES(name, (lanework::btree::PlainFunctions<allocator, reclaimer>), __VA_ARGS__)

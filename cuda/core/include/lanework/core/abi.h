@@ -31,6 +31,13 @@ typedef struct lw_byte_strings {
   lw_u64 count;
 } lw_byte_strings;
 
+/* A function that `LW_EXPORT_FUNCTION` exports. `call` takes the address of each argument. */
+typedef struct lw_function {
+  lw_failure (*call)(const lw_queue*, const void* const* arguments);
+  const lw_u64* argument_bytes;
+  lw_u64 argument_count;
+} lw_function;
+
 typedef struct lw_core_functions {
   /* Waits, and gives the first position whose offset is below the one before or above `most`, else `count`.
    */
@@ -44,6 +51,9 @@ extern "C" {
 #endif
 const lw_core_functions* lw_core_cpu(void);
 const lw_core_functions* lw_core_cuda(void);
+/* These two are only in the GPU's library. The version is 1000 * major + 10 * minor. */
+lw_u32 lw_toolkit_version(void);
+lw_u32 lw_lacks_code_for_this_gpu(void);
 #ifdef __cplusplus
 }
 #endif

@@ -37,6 +37,16 @@ bool is_sorted(Queue queue, const K* keys, u64 count) {
   return queue.read(descends) == 0;
 }
 
+// The first `i` below `count` for which `holds(i)`, or `count`. Waits for the answer.
+template <class Holds>
+u64 first_where(Queue queue, u64 count, Holds holds) {
+  u64* from_end = queue.zeroed<u64>(1);
+  queue.for_each(count, [=] LW_LAMBDA(u64 i) {
+    if (holds(i)) atomic::fetch_max<Order::relaxed>(from_end, count - i);
+  });
+  return count - queue.read(from_end);
+}
+
 // Replaces `count` weights by the sum of those before each, and the element after them, which must be
 // initialised, by their total.
 void exclusive_sum(Queue queue, u64* weights, u64 count);

@@ -29,4 +29,11 @@ struct Written {
   V previous;
 };
 
+// What a write to a set found.
+template <>
+struct Written<void> {
+  bool full;
+  bool existed;
+};
+
 }  // namespace lanework::inline LW_BACKEND

@@ -3,6 +3,13 @@
 
 #include <lanework/core/abi.h>
 
+// `lanework-build` sets this, so that two crates can export the same name.
+#ifndef LW_SYMBOL_PREFIX
+#define LW_SYMBOL_PREFIX
+#endif
+#define LW_JOIN(a, b) LW_JOIN_EXPANDED(a, b)
+#define LW_JOIN_EXPANDED(a, b) a##b
+
 #ifdef __CUDACC__
 #define LW_CUDA 1
 #define LW_DEVICE __device__ __forceinline__
@@ -12,7 +19,7 @@
 #define LW_UNROLL _Pragma("unroll")
 #define LW_NO_UNROLL _Pragma("unroll 1")
 #define LW_BACKEND on_cuda
-#define LW_EXPORT(name) name##_cuda
+#define LW_EXPORT(name) LW_JOIN(LW_SYMBOL_PREFIX, name##_cuda)
 #else
 #define LW_CUDA 0
 #define LW_DEVICE inline
@@ -22,7 +29,7 @@
 #define LW_UNROLL _Pragma("GCC unroll 16")
 #define LW_NO_UNROLL
 #define LW_BACKEND on_cpu
-#define LW_EXPORT(name) name##_cpu
+#define LW_EXPORT(name) LW_JOIN(LW_SYMBOL_PREFIX, name##_cpu)
 #endif
 
 // One program links both builds of every template, so each build has its own inline namespace.
@@ -55,6 +62,13 @@ struct Identity {
 // Keeps an argument out of template deduction.
 template <class T>
 using Exactly = typename Identity<T>::type;
+
+template <bool Condition, class IfTrue, class IfFalse>
+struct Choice : Identity<IfTrue> {};
+template <class IfTrue, class IfFalse>
+struct Choice<false, IfTrue, IfFalse> : Identity<IfFalse> {};
+template <bool Condition, class IfTrue, class IfFalse>
+using Choose = typename Choice<Condition, IfTrue, IfFalse>::type;
 
 // Refs hold addresses as integers, so that Rust can treat them as plain data.
 template <class T>

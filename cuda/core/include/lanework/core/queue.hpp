@@ -5,6 +5,7 @@
 #include <cstring>
 #include <exception>
 #include <lanework/core/bits.hpp>
+#include <new>
 
 #if LW_CUDA
 #include <cuda_runtime.h>
@@ -17,6 +18,7 @@
 
 namespace lanework::inline LW_BACKEND {
 
+// Throw one to make the Rust call fail. `reason` is a static string.
 struct Failure {
   const char* reason;
 };
@@ -160,8 +162,10 @@ lw_failure guarded(const lw_queue* queue, Work work) noexcept {
     return nullptr;
   } catch (const Failure& failure) {
     return failure.reason;
-  } catch (const std::exception&) {
+  } catch (const std::bad_alloc&) {
     return "out of host memory";
+  } catch (...) {
+    return "C++ threw an exception";
   }
 }
 

@@ -89,12 +89,6 @@ class MapRef {
   Parts table_;
 };
 
-// What an insert into a set found.
-struct Added {
-  bool full;  // there was no room, and nothing changed
-  bool existed;
-};
-
 template <Key K, Hasher H, Phase P>
 class SetRef {
  public:
@@ -108,19 +102,20 @@ class SetRef {
   }
 
   template <TileLike T>
-  LW_DEVICE Added insert(T tile, K key) const
+  LW_DEVICE Written<void> insert(T tile, K key) const
     requires(P == Phase::concurrent)
   {
     const auto written = write<Change::add>(tile.alone(), table_, bit_cast<BitsOf<K>>(key), 0, AnyValue{});
     return {written.full, written.existed};
   }
 
-  // Returns whether the key was there.
+  // Never finds the table full.
   template <TileLike T>
-  LW_DEVICE bool erase(T tile, K key) const
+  LW_DEVICE Written<void> erase(T tile, K key) const
     requires(P == Phase::concurrent)
   {
-    return write<Change::erase>(tile.alone(), table_, bit_cast<BitsOf<K>>(key), 0, AnyValue{}).existed;
+    return {false,
+            write<Change::erase>(tile.alone(), table_, bit_cast<BitsOf<K>>(key), 0, AnyValue{}).existed};
   }
 
  private:

@@ -58,7 +58,7 @@ struct IndexFunctions {
 
 }  // namespace lanework::inline LW_BACKEND::cuckoo
 
-// Defines `name_cpu` or `name_cuda`, which gives the table for a key and value size, or null. The arguments
+// Compiles it for Rust's `import_kernels!(name)`. The arguments
 // after the hasher are `LW_WIDTHS`.
 #define LW_EXPORT_CUCKOO(name, hasher, ...) \
   LW_EXPORT_TABLES(name, (lanework::cuckoo::MapFunctions<hasher>), __VA_ARGS__)

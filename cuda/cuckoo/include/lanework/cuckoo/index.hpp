@@ -51,7 +51,7 @@ class IndexRef {
   LW_DEVICE Written<u32> insert(T tile, u64 hash, u32 row, HasKey has_key) const
     requires(P == Phase::concurrent)
   {
-    tile.alone().each([](Lane) { atomic::fence_release(); });
+    tile.alone().in_each_thread([] { atomic::fence_release(); });
     return write<Change::upsert>(tile.alone(), table_, fingerprint_of(hash), row, has_key,
                                  [=](u32) { return row; });
   }
@@ -60,7 +60,7 @@ class IndexRef {
   LW_DEVICE Written<u32> insert_if_absent(T tile, u64 hash, u32 row, HasKey has_key) const
     requires(P == Phase::concurrent)
   {
-    tile.alone().each([](Lane) { atomic::fence_release(); });
+    tile.alone().in_each_thread([] { atomic::fence_release(); });
     return write<Change::add>(tile.alone(), table_, fingerprint_of(hash), row, has_key);
   }
 

@@ -8,8 +8,7 @@
 // - Every pin is of the current epoch or the one before: the epoch passes `e + 1` only after pins of `e` end.
 // - A block retired in epoch `e` can be reached only under pins of `e` or earlier, so it is free at `e + 2`.
 // - A collector pins the epoch `e` while it takes the bucket of `e - 2`. Retirements then go to the buckets
-// of
-//   `e + 1` and earlier, which is why there are four.
+//   of `e + 1` and earlier, which is why there are four.
 #pragma once
 
 #include <lanework/epoch/abi.h>

@@ -14,7 +14,7 @@ namespace btree {
 
 // All the reads, on one snapshot. It must not outlive the tree's ref.
 template <Key K, Value V, class Tree, Phase P>
-class SnapshotView : public Reads<SnapshotView<K, V, Tree, P>, K, V, Tree, P> {
+class SnapshotView : public Reads<SnapshotView<K, V, Tree, P>, K, V, P> {
  public:
   LW_DEVICE SnapshotView(const Tree& tree, SnapshotRef moment) : tree_(tree), moment_(moment) {}
 
@@ -27,7 +27,7 @@ class SnapshotView : public Reads<SnapshotView<K, V, Tree, P>, K, V, Tree, P> {
   LW_DEVICE const Tree& tree() const { return tree_; }
 
  private:
-  friend Reads<SnapshotView, K, V, Tree, P>;
+  friend Reads<SnapshotView, K, V, P>;
   static constexpr bool kReadsPresent = false;
   LW_DEVICE SnapshotRef moment() const { return moment_; }
 
@@ -36,17 +36,16 @@ class SnapshotView : public Reads<SnapshotView<K, V, Tree, P>, K, V, Tree, P> {
 };
 
 // A snapshot that ends with its scope. While any is open, no retired version is freed, so keep it short.
-template <Key K, Value V, class Tree>
+template <Key K, Value V, class Tree, TileLike T>
 class PinnedSnapshot : public SnapshotView<K, V, Tree, Phase::concurrent> {
  public:
-  LW_DEVICE PinnedSnapshot(Tile tile, const Tree& tree, SnapshotRef moment, u32 pin)
-      : SnapshotView<K, V, Tree, Phase::concurrent>(tree, moment), tile_(tile), pin_(pin) {}
-  LW_DEVICE ~PinnedSnapshot() { this->tree().history.close_snapshot(tile_, this->tree(), pin_); }
+  LW_DEVICE PinnedSnapshot(const Tree& tree, SnapshotRef moment, u32 pin)
+      : SnapshotView<K, V, Tree, Phase::concurrent>(tree, moment), pin_(pin) {}
+  LW_DEVICE ~PinnedSnapshot() { this->tree().history.close_snapshot({}, this->tree_for(T{}), pin_); }
   PinnedSnapshot(const PinnedSnapshot&) = delete;
   PinnedSnapshot& operator=(const PinnedSnapshot&) = delete;
 
  private:
-  Tile tile_;
   u32 pin_;
 };
 
@@ -60,20 +59,22 @@ class VersionedRef : public Ref<K, V, History, A, R, P> {
 
   LW_DEVICE SnapshotView<K, V, Parts, P> at(SnapshotRef snapshot) const { return {this->tree(), snapshot}; }
 
-  LW_DEVICE PinnedSnapshot<K, V, Parts> snapshot(Tile tile) const
+  template <TileLike T>
+  LW_DEVICE PinnedSnapshot<K, V, Parts, T> snapshot(T tile) const
     requires(P == Phase::concurrent)
   {
     u32 pin;
-    const SnapshotRef moment = this->tree().history.open_snapshot(tile, this->tree(), pin);
-    return {tile, this->tree(), moment, pin};
+    const SnapshotRef moment = this->tree().history.open_snapshot({}, this->tree_for(tile), pin);
+    return {this->tree(), moment, pin};
   }
 
   // Takes a snapshot that outlives the kernel: the host gets it when the scope ends. Fails once as many have
   // been kept as the scope made room for.
-  LW_DEVICE Found<SnapshotRef> keep_snapshot(Tile tile) const
+  template <TileLike T>
+  LW_DEVICE Found<SnapshotRef> keep_snapshot(T tile) const
     requires(P == Phase::concurrent)
   {
-    const Found<u64> kept = this->tree().history.keep_snapshot(tile, this->tree());
+    const Found<u64> kept = this->tree().history.keep_snapshot({}, this->tree_for(tile));
     return {kept.found, kept.found ? SnapshotRef({kept.value, 0, 0, 0, false}) : SnapshotRef::present()};
   }
 };

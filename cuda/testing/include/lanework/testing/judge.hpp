@@ -1,28 +1,39 @@
-// What the test kernels share.
+// What the test kernels share. Rust's declaration of each says what it does.
 #pragma once
 
-#include <lanework/testing/abi.h>
-
-#include <lanework/tile/tile.hpp>
+#include <lanework/tile/launch.hpp>
 
 namespace lanework::inline LW_BACKEND::testing {
 
 struct Judge {
-  lw_verdict* verdict;
+  // The wrong answers, and the successful calls, so that a test can tell that the kernel did something.
+  Span<u64> counts;
 
   template <TileLike T>
   LW_DEVICE void expect(T tile, bool right) const {
-    if (!right) tile.elect([&] { atomic::add<Order::relaxed>(&verdict->wrong, 1); });
+    if (!right) tile.elect([&] { atomic::add<Order::relaxed>(&counts[0], 1); });
   }
   template <TileLike T>
   LW_DEVICE void count(T tile) const {
-    tile.elect([&] { count_together<Order::relaxed, 1>(&verdict->done); });
+    tile.elect([&] { count_together<Order::relaxed, 1>(&counts[1]); });
   }
 };
 
-template <class T>
-T ref_at(const void* address) {
-  return *static_cast<const T*>(address);
+// Calls `body(tile, i)` for each `i` below `count`, through the kind of caller that `body` takes.
+template <TileLike T, class Body>
+void for_each_caller(Queue queue, u64 count, Body body) {
+  if constexpr (T::kSize == 1) {
+    for_each_solo(queue, count, body);
+  } else {
+    for_each_tile(queue, count, body);
+  }
 }
 
 }  // namespace lanework::inline LW_BACKEND::testing
+
+// Exports a function template, as `name_by_tiles` and `name_by_threads`.
+#define EXPORT_FOR_BOTH_CALLERS(name)            \
+  constexpr auto name##_by_tiles = name<Tile>;   \
+  constexpr auto name##_by_threads = name<Solo>; \
+  LW_EXPORT_FUNCTION(name##_by_tiles)            \
+  LW_EXPORT_FUNCTION(name##_by_threads)

@@ -3,7 +3,7 @@
 // `BlocksPerSm` limits registers so that this many blocks fit on a multiprocessor.
 #pragma once
 
-#include <lanework/core/queue.hpp>
+#include <lanework/core/function.hpp>
 #include <lanework/tile/tile.hpp>
 
 namespace lanework::inline LW_BACKEND {

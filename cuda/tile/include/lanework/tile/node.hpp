@@ -15,7 +15,7 @@
 
 namespace lanework::inline LW_BACKEND {
 
-inline constexpr u32 kNodeSlots = 16, kMostEntries = 14;
+inline constexpr u32 kNodeSlots = 16, kMaxEntries = 14;
 
 // The word that guards a node: from the lowest bit, a lock, the entry count, and a count of changes.
 // Each change raises the word, until it wraps after 2^27 of them.
@@ -67,10 +67,13 @@ struct Place {
   bool found;
 };
 
-// A node in a tile's registers.
-template <Word K, Word V, u32 Capacity = kMostEntries>
+// A node in the registers of a `Holder`, or of the same lanes in lockstep.
+template <Word K, Word V, u32 Capacity = kMaxEntries, TileLike Holder = Tile>
 class NodeImage {
-  static_assert(Capacity >= 2 && Capacity <= kMostEntries);
+  static_assert(Capacity >= 2 && Capacity <= kMaxEntries);
+
+  template <class W>
+  using Column = Lanes<Quad<W>, kTileLanes, Holder::kIsSerial>;
 
  public:
   using Key = K;
@@ -309,8 +312,8 @@ class NodeImage {
   }
 
   template <int Distance, TileLike T, class W>
-  static LW_DEVICE void shift_column(T tile, u32 first, Lanes<Quad<W>>& column) {
-    const Lanes<Quad<W>> before = column;
+  static LW_DEVICE void shift_column(T tile, u32 first, Column<W>& column) {
+    const Column<W> before = column;
     LW_UNROLL
     for (u32 i = 0; i < 4; ++i) {
       const u32 source = (i + (int{kNodeSlots} + Distance)) % kNodeSlots;
@@ -324,8 +327,8 @@ class NodeImage {
     }
   }
 
-  Lanes<Quad<K>> keys_;
-  Lanes<Quad<V>> values_;
+  Column<K> keys_;
+  Column<V> values_;
   Status status_;
 };
 

@@ -41,7 +41,7 @@ class Glimpse {
 
   template <TileLike T>
   LW_DEVICE bool is_current(T tile) const {
-    tile.each([](Lane) { atomic::fence_acquire(); });
+    tile.in_each_thread([] { atomic::fence_acquire(); });
     return tile.elect([&] { return atomic::load<Order::fenced>(word()) == seen_.bits(); });
   }
 
@@ -55,7 +55,7 @@ class Glimpse {
   // Stores the image and unlocks. Whatever the tile wrote before is visible to those who see the new slots.
   template <TileLike T>
   LW_DEVICE void commit(T tile) {
-    tile.each([](Lane) { atomic::fence_release(); });
+    tile.in_each_thread([] { atomic::fence_release(); });
     commit_after_fence(tile);
   }
 

@@ -12,7 +12,7 @@ template <class Tree>
 using Directory = Pairs<typename Tree::Key, Handle>;
 
 // Nearly full, as lookups go faster the more of the index fits in the L2 cache.
-inline constexpr u32 kPackedFanout = kMostEntries - 1;
+inline constexpr u32 kPackedFanout = kMaxEntries - 1;
 
 // Where an index that is built whole keeps its nodes: after the leftmost of each level, the rest, level by
 // level.

@@ -75,7 +75,7 @@ LW_DEVICE Handle leaf_of_sorted_key(const Tree& tree, typename Tree::Key key) {
   for (u32 level = handle + 1; level > 0; --level) {
     auto* node = tree.inner(handle);
     handle =
-        node->value(node->template count_keys<kMostEntries>([&](auto low) { return low <= routing; }) - 1);
+        node->value(node->template count_keys<kMaxEntries>([&](auto low) { return low <= routing; }) - 1);
   }
   const bool moves_right = key != routing && key > tree.leaf(handle)->key(Stored::kHighSlot);
   return moves_right ? static_cast<Handle>(tree.leaf(handle)->value(Stored::kNextSlot)) : handle;

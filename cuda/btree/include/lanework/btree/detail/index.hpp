@@ -2,12 +2,10 @@
 //
 // Inner nodes are only hints. They are read through the L1 cache with no validation, so they may be stale or
 // torn. A wrong hint can't pass for a right one, because:
-// 1. Each child or `next` slot is read atomically, and only ever holds `kNoHandle` or a node of this tree, of
-// the
-//    right level, that was complete before its handle was stored.
-// 2. That node stays in the tree for the whole phase. So a hint never reaches a freed block, an old version
-// or
-//    another tree's leaf, and needs no pin.
+// 1. Each child or `next` slot is read atomically, and only ever holds `kNoHandle` or a node of this tree,
+//    of the right level, that was complete before its handle was stored.
+// 2. That node stays in the tree for the whole phase. So a hint never reaches a freed block, an old
+//    version or another tree's leaf, and needs no pin.
 // 3. Inner nodes lie in an array of their own, whose slots are not reused within a phase, so no cache holds
 //    something else's bytes for one.
 // 4. The node at which a search ends is read under its status word, and is accepted only if its own fences
@@ -26,7 +24,7 @@ LW_DEVICE K routing_key(K key) {
 
 // A guess at the node of `level` for a key, or `kNoHandle` if an inner node was torn.
 template <class Tree>
-LW_DEVICE Handle guess_node(Tile tile, const Tree& tree, u32 level, typename Tree::Key key) {
+LW_DEVICE Handle guess_node(typename Tree::Tile tile, const Tree& tree, u32 level, typename Tree::Key key) {
   u32 at = greater(tile.elect([&] { return atomic::load_hint(&tree.state()->height); }), level);
   Handle handle = at - 1;
   while (at > level && handle != kNoHandle) {
@@ -68,8 +66,8 @@ LW_DEVICE Handle descend(T tile, const Tree& tree, typename Tree::Key key) {
 // Calls `attempt(glimpse, handle)` on looks at the unlocked node of `level` that seems to cover a key, until
 // it returns true, which it may only do once it has validated or locked the node. `guess` may be `kNoHandle`.
 template <class Image, class Tree, class Locate, class Attempt>
-LW_DEVICE void seek(Tile tile, const Tree& tree, u32 level, typename Tree::Key key, Handle guess,
-                    Locate locate, Attempt attempt) {
+LW_DEVICE void seek(typename Tree::Tile tile, const Tree& tree, u32 level, typename Tree::Key key,
+                    Handle guess, Locate locate, Attempt attempt) {
   retry([&] {
     Handle handle = guess != kNoHandle ? guess : guess_node(tile, tree, level, key);
     // A busy node may have split many times by the end of a pause, so later tries start from the top.
@@ -81,23 +79,24 @@ LW_DEVICE void seek(Tile tile, const Tree& tree, u32 level, typename Tree::Key k
       if (key <= node.image.high(tile)) return key >= node.image.low(tile) && attempt(node, handle);
       handle = node.image.next(tile);
       // Orders the next node's contents after its handle.
-      tile.each([](Lane) { atomic::fence_acquire(); });
+      tile.in_each_thread([] { atomic::fence_acquire(); });
     }
     // Drops the torn hint from the cache.
-    tile.each([](Lane) { atomic::fence_acquire(); });
+    tile.in_each_thread([] { atomic::fence_acquire(); });
     return false;
   });
 }
 
 template <class Tree, class Attempt>
-LW_DEVICE void seek_leaf(Tile tile, const Tree& tree, typename Tree::Key key, Handle guess, Attempt attempt) {
+LW_DEVICE void seek_leaf(typename Tree::Tile tile, const Tree& tree, typename Tree::Key key, Handle guess,
+                         Attempt attempt) {
   seek<typename Tree::Leaf>(
       tile, tree, 0, key, guess, [&](Handle handle) { return tree.leaf(handle); }, attempt);
 }
 
 // Adds an entry to a full, locked node by moving its upper half to `spare`. Returns the new node's low fence.
-template <class Image>
-LW_DEVICE typename Image::Key split_and_insert(Tile tile, Image& node, Handle sibling,
+template <class Image, TileLike T>
+LW_DEVICE typename Image::Key split_and_insert(T tile, Image& node, Handle sibling,
                                                typename Image::Stored* spare, u32 slot,
                                                typename Image::Key key, typename Image::Value value) {
   Image upper = node.split(tile, sibling);
@@ -113,7 +112,7 @@ LW_DEVICE typename Image::Key split_and_insert(Tile tile, Image& node, Handle si
 // Enters a new leaf, if there is one, in the index. One lock is held at a time, and the leaf budget leaves
 // room for every split.
 template <class Tree>
-LW_DEVICE void post_leaf(Tile tile, const Tree& tree, typename Tree::Key low, Handle child) {
+LW_DEVICE void post_leaf(typename Tree::Tile tile, const Tree& tree, typename Tree::Key low, Handle child) {
   using Inner = typename Tree::Inner;
   const auto locate = [&](Handle handle) { return tree.inner(handle); };
   for (u32 level = 1; child != kNoHandle; ++level) {

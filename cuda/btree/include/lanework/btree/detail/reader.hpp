@@ -17,6 +17,7 @@ struct Trail {
 
 template <class Tree, Phase P>
 class Reader {
+  using Tile = typename Tree::Tile;
   using K = typename Tree::Key;
   using V = typename Tree::Value;
   using Leaf = typename Tree::Leaf;
@@ -180,8 +181,8 @@ struct EmitNothing {
 // In a versioned tree the scan is linearizable. A short one that no writer disturbs proves itself atomic,
 // which costs writers nothing. Any other starts again from row 0, in a snapshot of its own.
 template <class Tree, class Emit>
-LW_DEVICE u64 scan_present(Tile tile, const Tree& tree, typename Tree::Key from, typename Tree::Key to,
-                           Emit emit) {
+LW_DEVICE u64 scan_present(typename Tree::Tile tile, const Tree& tree, typename Tree::Key from,
+                           typename Tree::Key to, Emit emit) {
   auto moment = Tree::Moment::present();
   if constexpr (!Tree::kVersioned) {
     return Reader<Tree, Phase::concurrent>(tree, moment).scan(tile, from, to, emit).rows;

@@ -22,7 +22,7 @@ namespace lanework::inline LW_BACKEND::btree {
 class NoHistory {
  public:
   static constexpr bool kVersioned = false;
-  static constexpr u32 kLeafCapacity = kMostEntries;
+  static constexpr u32 kLeafCapacity = kMaxEntries;
 
   struct Moment {
     static LW_ANYWHERE Moment present() { return {}; }
@@ -33,15 +33,26 @@ class NoHistory {
   [[maybe_unused]] u64 unused_ = 0;
 };
 
-template <Word K, Word V, class H, Allocator A, Reclaimer<A> R>
+template <Word K, Word V, class H, Allocator A, Reclaimer<A> R, TileLike T = Tile>
 struct Tree {
+  using Tile = T;
   using Key = K;
   using Value = V;
   using History = H;
   using Moment = typename H::Moment;
-  using Leaf = NodeImage<K, V, H::kLeafCapacity>;
-  using Inner = NodeImage<K, Handle>;
+  using Leaf = NodeImage<K, V, H::kLeafCapacity, T>;
+  using Inner = NodeImage<K, Handle, kMaxEntries, T>;
   static constexpr bool kVersioned = H::kVersioned;
+
+  // The same tree, for calls that a `Caller` makes.
+  template <TileLike Caller>
+  LW_DEVICE decltype(auto) called_by() const {
+    if constexpr (kSame<NodeTile<Caller>, T>) {
+      return *this;
+    } else {
+      return Tree<K, V, H, A, R, NodeTile<Caller>>{raw, history, allocator, reclaimer};
+    }
+  }
 
   LW_ANYWHERE lw_tree_state* state() const { return at_address<lw_tree_state>(raw.state); }
   LW_DEVICE Node<K, V>* leaf(Handle handle) const {

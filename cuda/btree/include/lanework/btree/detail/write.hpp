@@ -8,7 +8,7 @@
 namespace lanework::inline LW_BACKEND::btree {
 
 template <class Tree>
-LW_DEVICE Handle take_leaf(Tile tile, const Tree& tree) {
+LW_DEVICE Handle take_leaf(typename Tree::Tile tile, const Tree& tree) {
   return tile.elect([&] {
     u32* leaves = &tree.state()->shape.leaves;
     const u32 budget = static_cast<u32>(tree.raw.leaf_budget);
@@ -33,8 +33,9 @@ struct Aftermath {
 
 // Makes a change to a locked leaf, and unlocks it.
 template <Change C, class Tree>
-LW_DEVICE Aftermath<Tree> change_leaf(Tile tile, const Tree& tree, Glimpse<typename Tree::Leaf>& leaf,
-                                      typename Tree::Key key, typename Tree::Value value) {
+LW_DEVICE Aftermath<Tree> change_leaf(typename Tree::Tile tile, const Tree& tree,
+                                      Glimpse<typename Tree::Leaf>& leaf, typename Tree::Key key,
+                                      typename Tree::Value value) {
   const Place place = leaf.image.search(tile, key);
   const auto previous = leaf.image.value(tile, place.slot);
   Aftermath<Tree> after{{false, place.found, place.found ? previous : 0}, false, kNoHandle, kNoHandle, 0};
@@ -63,7 +64,7 @@ LW_DEVICE Aftermath<Tree> change_leaf(Tile tile, const Tree& tree, Glimpse<typen
     leaf.image.insert(tile, place.slot, key, value);
   }
   // `preserve` ran a fence after the lock, but a sibling needs one after its own stores.
-  if (!Tree::kVersioned || splits) tile.each([](Lane) { atomic::fence_release(); });
+  if (!Tree::kVersioned || splits) tile.in_each_thread([] { atomic::fence_release(); });
   leaf.commit_after_fence(tile);
   return after;
 }
@@ -90,8 +91,8 @@ LW_DEVICE void account(const Tree& tree, const Aftermath<Tree>& after) {
 }
 
 template <Change C, class Tree>
-LW_DEVICE Written<typename Tree::Value> write(Tile tile, const Tree& tree, typename Tree::Key key,
-                                              typename Tree::Value value) {
+LW_DEVICE Written<typename Tree::Value> write(typename Tree::Tile tile, const Tree& tree,
+                                              typename Tree::Key key, typename Tree::Value value) {
   Aftermath<Tree> after{};
   seek_leaf(tile, tree, key, kNoHandle, [&](Glimpse<typename Tree::Leaf>& leaf, Handle) {
     if (!leaf.try_lock(tile)) return false;

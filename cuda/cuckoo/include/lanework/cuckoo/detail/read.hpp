@@ -18,7 +18,7 @@ LW_DEVICE auto find_in(T tile, const Table& table, u32 bucket, typename Table::H
   const auto image =
       Bucket<Table, T>::template load<P == Phase::read ? Load::settled : Load::fenced>(tile, table, bucket);
   // This comes before `is_mine`, which may read what the slot's writer wrote before.
-  if constexpr (P == Phase::concurrent) tile.each([](Lane) { atomic::fence_acquire(); });
+  if constexpr (P == Phase::concurrent) tile.in_each_thread([] { atomic::fence_acquire(); });
   return image.find(tile, key, is_mine);
 }
 

@@ -8,8 +8,8 @@
 // A leaf has two chains of old versions, newest first:
 // - `kept` has those that a held snapshot may see. They are logged, and freed only in the exclusive phase.
 // - `recent` has all of them, and serves snapshots that end with a pin. A version that only such snapshots
-// can see
-//   is retired as soon as it is made: they are all pinned by then, and later ones stop before they reach it.
+//   can see is retired as soon as it is made: they are all pinned by then, and later ones stop before they
+//   reach it.
 // So links may dangle. A link is followed only by a snapshot older than the stamp beside it, and that
 // snapshot was live when the link was made, and has kept its target alive since.
 //
@@ -75,8 +75,8 @@ class History {
 
   // Turns a live leaf's page into the one that `moment` sees for `key`.
   template <class Tree>
-  static LW_DEVICE void rewind(Tile tile, const Tree& tree, const Moment& moment, typename Tree::Key key,
-                               Page<typename Tree::Leaf>& page) {
+  static LW_DEVICE void rewind(typename Tree::Tile tile, const Tree& tree, const Moment& moment,
+                               typename Tree::Key key, Page<typename Tree::Leaf>& page) {
     while (!is_visible(tile, page.leaf, moment)) {
       Handle older = static_cast<Handle>(page.leaf.key(tile, moment.is_pinned() ? kRecentSlot : kKeptSlot));
       // The chain ends at a leaf that a merge made, and that may have replaced many.
@@ -96,8 +96,9 @@ class History {
   // Readies a locked leaf for a change, copying it if a snapshot sees it. Runs a fence in every lane.
   // False if there is no room. The caller retires `to_retire`, if it is set, once it has unlocked.
   template <class Tree>
-  LW_DEVICE bool preserve(Tile tile, const Tree& tree, typename Tree::Leaf& leaf, Handle& to_retire) const {
-    tile.each([](Lane) { atomic::fence_seq_cst(); });
+  LW_DEVICE bool preserve(typename Tree::Tile tile, const Tree& tree, typename Tree::Leaf& leaf,
+                          Handle& to_retire) const {
+    tile.in_each_thread([] { atomic::fence_seq_cst(); });
     const u64 now =
         raw_.host_ticks + tile.elect([&] { return atomic::load<Order::acquire>(&state()->ticks); });
     const u64 born = stamp(tile, leaf);
@@ -122,7 +123,7 @@ class History {
 
   // Takes a snapshot that lasts until `close_snapshot` gets `pin`.
   template <class Tree>
-  LW_DEVICE Moment open_snapshot(Tile tile, const Tree& tree, u32& pin) const {
+  LW_DEVICE Moment open_snapshot(typename Tree::Tile tile, const Tree& tree, u32& pin) const {
     pin = tile.elect([&] {
       count_together<Order::relaxed, 1>(&state()->open);
       return tree.reclaimer.pin();
@@ -131,7 +132,7 @@ class History {
   }
 
   template <class Tree>
-  LW_DEVICE void close_snapshot(Tile tile, const Tree& tree, u32 pin) const {
+  LW_DEVICE void close_snapshot(typename Tree::Tile tile, const Tree& tree, u32 pin) const {
     tile.elect([&] {
       count_together<Order::release, -1>(&state()->open);
       tree.reclaimer.unpin(pin);
@@ -140,7 +141,7 @@ class History {
 
   // Takes a snapshot for the host to adopt, and gives its version. Fails if the table is full.
   template <class Tree>
-  LW_DEVICE Found<u64> keep_snapshot(Tile tile, const Tree& tree) const {
+  LW_DEVICE Found<u64> keep_snapshot(typename Tree::Tile tile, const Tree& tree) const {
     u64* kept = at_address<u64>(raw_.kept);
     const u64 place = tile.elect([&] {
       const u64 ticket = raw_.kept_capacity == 0 ? 0 : take_ticket<Order::relaxed>(kept);
@@ -214,15 +215,16 @@ class History {
     return copy;
   }
 
-  LW_DEVICE u64 tick(Tile tile) const {
+  template <TileLike T>
+  LW_DEVICE u64 tick(T tile) const {
     const u64 version =
         raw_.host_ticks + tile.elect([&] { return take_ticket<Order::acq_rel>(&state()->ticks); });
-    tile.each([](Lane) { atomic::fence_seq_cst(); });
+    tile.in_each_thread([] { atomic::fence_seq_cst(); });
     return version;
   }
 
-  template <class Leaf>
-  static LW_DEVICE void set_stamp(Tile tile, Leaf& leaf, u64 stamp) {
+  template <TileLike T, class Leaf>
+  static LW_DEVICE void set_stamp(T tile, Leaf& leaf, u64 stamp) {
     leaf.template set_value<kStampLowSlot>(tile, static_cast<u32>(stamp));
     leaf.template set_value<kStampHighSlot>(tile, static_cast<u32>(stamp >> 32));
   }

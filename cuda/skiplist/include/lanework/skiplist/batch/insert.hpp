@@ -49,14 +49,10 @@ struct Writes : lw_skiplist_batch {
 // Waits.
 template <class Keys>
 u64 first_too_long(Queue queue, Writes<Keys> writes) {
-  const u64 count = writes.keys.strings.count;
-  u64* from_end = queue.zeroed<u64>(1);
-  queue.for_each(count, [=] LW_LAMBDA(u64 i) {
-    if (ByteStringsRef(writes.keys.strings)[i].size > LW_SKIPLIST_MOST_KEY_BYTES ||
-        writes.payload(i).size > LW_SKIPLIST_MOST_PAYLOAD_BYTES)
-      atomic::fetch_max<Order::relaxed>(from_end, count - i);
+  return first_where(queue, writes.keys.strings.count, [=] LW_LAMBDA(u64 i) {
+    return ByteStringsRef(writes.keys.strings)[i].size > LW_SKIPLIST_MOST_KEY_BYTES ||
+           writes.payload(i).size > LW_SKIPLIST_MOST_PAYLOAD_BYTES;
   });
-  return count - queue.read(from_end);
 }
 
 // Where a batch's keys go. The arrays follow `sorted`.

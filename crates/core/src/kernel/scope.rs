@@ -2,19 +2,21 @@ use std::any::Any;
 use std::cell::RefCell;
 use std::fmt;
 
+use super::{DeviceRef, Lend};
 use crate::Device;
 
-/// A structure, lent to the kernels that are queued on one stream.
+/// A structure, lent to the kernels that are queued on one stream. `T` is a [`ReadRef`](super::ReadRef) or a
+/// [`WriteRef`](super::WriteRef).
 pub struct Scope<T> {
     device: Device,
     lent: T,
     borrowed: RefCell<Vec<Box<dyn Any>>>,
 }
 
-impl<T: Copy> Scope<T> {
+impl<S: Lend, const WRITES: bool> Scope<DeviceRef<S, WRITES>> {
     #[doc(hidden)]
-    pub fn new(device: &Device, lent: T) -> Self {
-        Self { device: device.clone(), lent, borrowed: RefCell::default() }
+    pub fn new(device: &Device, raw: S::Raw) -> Self {
+        Self { device: device.clone(), lent: DeviceRef::new(raw), borrowed: RefCell::default() }
     }
 
     /// The stream on which the kernels must be queued.
@@ -23,13 +25,8 @@ impl<T: Copy> Scope<T> {
     }
 
     /// The kernels' argument. Kernels that are queued after the scope ends must not use it.
-    pub fn device_ref(&self) -> T {
+    pub fn device_ref(&self) -> DeviceRef<S, WRITES> {
         self.lent
-    }
-
-    #[doc(hidden)]
-    pub fn device_ref_mut(&mut self) -> &mut T {
-        &mut self.lent
     }
 
     /// Keeps something alive for the scope's kernels.

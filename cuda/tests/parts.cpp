@@ -1,14 +1,11 @@
-// The real device algorithms on the host: `concurrency SEEDS [SCENARIO]`. `cargo xtask concurrency` builds
-// this for the seeded scheduler and for ThreadSanitizer.
-#include <unistd.h>
+#include "parts.hpp"
 
 #include <algorithm>
 #include <array>
-#include <string>
+#include <lanework/slab/bump.hpp>
+#include <lanework/tile/node_lock.hpp>
 
-#include "cuckoo_scenario.hpp"
-#include "skiplist_scenario.hpp"
-#include "tree_scenario.hpp"
+#include "scenarios.hpp"
 
 namespace harness {
 namespace {
@@ -90,32 +87,20 @@ void node_scenario() {
   const Tile tile;
   Node<u32, u64> node;
   Image start = Image::empty(tile, 0, kMax<u32>, kNoHandle);
-  for (u32 slot = 0; slot < kMostEntries; ++slot) start.insert(tile, slot, slot, 0);
+  for (u32 slot = 0; slot < kMaxEntries; ++slot) start.insert(tile, slot, slot, 0);
   start.store_private(tile, &node);
   u32 guarded = 0;
   run_on_each_thread([&](u32) {
     for (u32 step = 0; step < kSteps; ++step) {
       modify_locked<Image>(tile, &node, [&](Image& image) {
-        for (u32 slot = 0; slot < kMostEntries; ++slot)
-          image.replace(tile, slot, image.value(tile, slot) + 1);
+        for (u32 slot = 0; slot < kMaxEntries; ++slot) image.replace(tile, slot, image.value(tile, slot) + 1);
         return ++guarded != 0;
       });
       const Image seen = read_validated<Image>(tile, &node);
-      require(seen.value(tile, 0) == seen.value(tile, kMostEntries - 1), "wrong answer: a read was torn");
+      require(seen.value(tile, 0) == seen.value(tile, kMaxEntries - 1), "wrong answer: a read was torn");
     }
   });
   require(guarded == kThreads * kSteps && node.value(0) == guarded, "wrong answer: a write was lost");
-}
-
-// The checker must reject what is wrong, or its passes mean nothing.
-void checker_scenario() {
-  const Event insert{Kind::insert, 1, 10, {}, 0, 3};
-  const auto accepts = [&](const Rows& seen, u64 began) {
-    return Linearizer({{insert}, {{Kind::range, 1, 1, seen, began, began + 1}}}).can_start_from({});
-  };
-  require(accepts({}, 1) && accepts({{1, 10}}, 1) && accepts({{1, 10}}, 4),
-          "the checker rejects a right history");
-  require(!accepts({}, 4) && !accepts({{1, 11}}, 1), "the checker accepts a wrong history");
 }
 
 }  // namespace
@@ -123,29 +108,11 @@ void checker_scenario() {
 
 int main(int count, char** arguments) {
   using namespace harness;
-  const u64 seeds = count > 1 ? std::stoull(arguments[1]) : 100;
-  const std::pair<const char*, void (*)()> scenarios[] = {
-      {"checker", checker_scenario},
-      {"versioned tree, 32 bits", [] { TreeScenario<u32, btree::History>().run(); }},
-      {"plain tree, 64 bits", [] { TreeScenario<u64, btree::NoHistory>().run(); }},
-      {"cuckoo map, 32 bits, by tiles", [] { CuckooScenario<u32, Tile>().run(); }},
-      {"cuckoo map, 64 bits, by threads", [] { CuckooScenario<u64, Solo>().run(); }},
-      {"cuckoo map, a restless key", [] { CuckooScenario<u64, Solo>().run_with_restless_key(); }},
-      {"cuckoo map, a batch's claims", [] { CuckooScenario<u32, Solo>().run_with_claims(); }},
-      {"skip list", [] { SkipListScenario().run(); }},
-      {"node", node_scenario},
-      {"slab", allocator_scenario<SlabRef>},
-      {"bump", allocator_scenario<BumpRef>},
-      {"epoch", reclaimer_scenario},
-  };
-  for (const auto& [name, run] : scenarios) {
-    if (count > 2 && !std::string(name).starts_with(arguments[2])) continue;
-    scenario = name;
-    for (seed = 0; seed < seeds; ++seed) {
-      // A run takes milliseconds. This ends one that is stuck.
-      alarm(60);
-      run();
-    }
-    std::printf("  %s: %llu runs\n", name, seeds);
-  }
+  run_scenarios(count, arguments,
+                {
+                    {"node", node_scenario},
+                    {"slab", allocator_scenario<SlabRef>},
+                    {"bump", allocator_scenario<BumpRef>},
+                    {"epoch", reclaimer_scenario},
+                });
 }

@@ -22,9 +22,7 @@ LW_DEVICE bool is_marked(Tile tile, const Quad<u32>* block, u32 word) {
   }) == 0;
 }
 
-void churn(Queue queue, const void* pool, const void*, u64 tiles, lw_verdict* verdict) {
-  const auto slab = ref_at<SlabRef>(pool);
-  const Judge judge{verdict};
+void churn(Queue queue, SlabRef slab, u64 tiles, Judge judge) {
   for_each_tile(queue, tiles, [=] LW_LAMBDA(Tile tile, u64 i) {
     for (u32 round = 0; round < 1 + i % 4; ++round) {
       const Handle handle = allocate_for_tile(tile, slab);
@@ -38,11 +36,8 @@ void churn(Queue queue, const void* pool, const void*, u64 tiles, lw_verdict* ve
   });
 }
 
-void replace_shared(Queue queue, const void* pool, const void* reclaimer, u64 tiles, lw_verdict* verdict) {
+void replace_shared(Queue queue, SlabRef slab, EpochRef epoch, u64 tiles, Judge judge) {
   constexpr u32 kSlots = 61;
-  const auto slab = ref_at<SlabRef>(pool);
-  const auto epoch = ref_at<EpochRef>(reclaimer);
-  const Judge judge{verdict};
   // Each holds one more than a handle.
   u32* slots = queue.zeroed<u32>(kSlots);
   for_each_tile(queue, tiles, [=] LW_LAMBDA(Tile tile, u64 i) {
@@ -71,7 +66,8 @@ void replace_shared(Queue queue, const void* pool, const void* reclaimer, u64 ti
 }
 
 // How far the first key's value is ahead of the second's, by one range over both.
-LW_DEVICE long long lead_by_range(Tile tile, const Versioned& tree, int first, int second, long long* seen) {
+template <TileLike T>
+LW_DEVICE long long lead_by_range(T tile, const Versioned& tree, int first, int second, long long* seen) {
   tile.elect([&] { seen[0] = seen[1] = 0; });
   tree.range(tile, first, second, [&](u64, int key, long long value) {
     if (key == first || key == second) seen[key == second] = value;
@@ -81,11 +77,10 @@ LW_DEVICE long long lead_by_range(Tile tile, const Versioned& tree, int first, i
 
 // Writer `w` has the keys `-w - 1` and `w`, and raises the first before the second. A reader that saw the two
 // at different times could find the second ahead, or more than one behind.
-void raise_pairs(Queue queue, const void* ref, const void*, u64 tiles, lw_verdict* verdict) {
-  const auto tree = ref_at<Versioned>(ref);
-  const Judge judge{verdict};
+template <TileLike T>
+void raise_pairs(Queue queue, Versioned tree, u64 tiles, Judge judge) {
   long long* seen = queue.scratch<long long>(2 * tiles);
-  for_each_tile(queue, tiles, [=] LW_LAMBDA(Tile tile, u64 i) {
+  for_each_caller<T>(queue, tiles, [=] LW_LAMBDA(T tile, u64 i) {
     constexpr int kWriters = 256, kRounds = 32;
     const int writer = static_cast<int>(i / 2 % kWriters), first = -writer - 1, second = writer;
     for (int round = 1; round <= kRounds; ++round) {
@@ -105,11 +100,9 @@ void raise_pairs(Queue queue, const void* ref, const void*, u64 tiles, lw_verdic
   });
 }
 
-void erase_what_was(Queue queue, const void* ref, const void* snapshot, u64 tiles, lw_verdict* verdict) {
-  const auto tree = ref_at<Versioned>(ref);
-  const auto held = ref_at<SnapshotRef>(snapshot);
-  const Judge judge{verdict};
-  for_each_tile(queue, tiles, [=] LW_LAMBDA(Tile tile, u64 i) {
+template <TileLike T>
+void erase_what_was(Queue queue, Versioned tree, SnapshotRef held, u64 tiles, Judge judge) {
+  for_each_caller<T>(queue, tiles, [=] LW_LAMBDA(T tile, u64 i) {
     const int key = -static_cast<int>(i);
     if (tree.erase(tile, key).existed) judge.count(tile);
     const auto was = tree.at(held).floor(tile, key);
@@ -117,11 +110,10 @@ void erase_what_was(Queue queue, const void* ref, const void* snapshot, u64 tile
   });
 }
 
-void read_what_was(Queue queue, const void* ref, const void* snapshot, u64 tiles, lw_verdict* verdict) {
-  const auto tree = ref_at<VersionedBTreeReadRef<int, long long>>(ref);
-  const auto held = ref_at<SnapshotRef>(snapshot);
-  const Judge judge{verdict};
-  for_each_tile(queue, tiles, [=] LW_LAMBDA(Tile tile, u64 i) {
+template <TileLike T>
+void read_what_was(Queue queue, VersionedBTreeReadRef<int, long long> tree, SnapshotRef held, u64 tiles,
+                   Judge judge) {
+  for_each_caller<T>(queue, tiles, [=] LW_LAMBDA(T tile, u64 i) {
     const int key = -static_cast<int>(i);
     judge.expect(tile, tree.at(held).count(tile, key, key) == 1 && !tree.get(tile, key).found);
     if (i == 0) judge.expect(tile, tree.at(held).len(tile) == tiles);
@@ -129,10 +121,9 @@ void read_what_was(Queue queue, const void* ref, const void* snapshot, u64 tiles
   });
 }
 
-void insert_and_keep(Queue queue, const void* ref, const void*, u64 tiles, lw_verdict* verdict) {
-  const auto tree = ref_at<Versioned>(ref);
-  const Judge judge{verdict};
-  for_each_tile(queue, tiles, [=] LW_LAMBDA(Tile tile, u64 i) {
+template <TileLike T>
+void insert_and_keep(Queue queue, Versioned tree, u64 tiles, Judge judge) {
+  for_each_caller<T>(queue, tiles, [=] LW_LAMBDA(T tile, u64 i) {
     const int key = static_cast<int>(i);
     if (tree.insert(tile, key, key).full) return;
     judge.count(tile);
@@ -142,10 +133,9 @@ void insert_and_keep(Queue queue, const void* ref, const void*, u64 tiles, lw_ve
   });
 }
 
-void insert_floats(Queue queue, const void* ref, const void*, u64 tiles, lw_verdict* verdict) {
-  const auto tree = ref_at<BTreeWriteRef<float, u32>>(ref);
-  const Judge judge{verdict};
-  for_each_tile(queue, tiles, [=] LW_LAMBDA(Tile tile, u64 i) {
+template <TileLike T>
+void insert_floats(Queue queue, BTreeWriteRef<float, u32> tree, u64 tiles, Judge judge) {
+  for_each_caller<T>(queue, tiles, [=] LW_LAMBDA(T tile, u64 i) {
     const float key = static_cast<float>(i) - 100.5f;
     if (tree.insert(tile, key, static_cast<u32>(i)).full) return;
     const auto found = tree.ceil(tile, key - 0.5f);
@@ -154,21 +144,17 @@ void insert_floats(Queue queue, const void* ref, const void*, u64 tiles, lw_verd
   });
 }
 
-constexpr lw_test_functions kFunctions = {
-    .churn = Entry<churn>::call,
-    .replace_shared = Entry<replace_shared>::call,
-    .raise_pairs = Entry<raise_pairs>::call,
-    .erase_what_was = Entry<erase_what_was>::call,
-    .read_what_was = Entry<read_what_was>::call,
-    .insert_and_keep = Entry<insert_and_keep>::call,
-    .insert_floats = Entry<insert_floats>::call,
-};
+LW_EXPORT_FUNCTION(churn)
+LW_EXPORT_FUNCTION(replace_shared)
+EXPORT_FOR_BOTH_CALLERS(raise_pairs)
+EXPORT_FOR_BOTH_CALLERS(erase_what_was)
+EXPORT_FOR_BOTH_CALLERS(read_what_was)
+EXPORT_FOR_BOTH_CALLERS(insert_and_keep)
+EXPORT_FOR_BOTH_CALLERS(insert_floats)
 
 }  // namespace lanework::inline LW_BACKEND::testing
 
-const lw_test_functions* LW_EXPORT(lw_testing)() { return &lanework::testing::kFunctions; }
-
-lw_u64 LW_EXPORT(lw_sampled_position)(lw_u64 length, lw_u64 k, lw_u64 draw) {
+extern "C" lw_u64 LW_EXPORT(lw_sampled_position)(lw_u64 length, lw_u64 k, lw_u64 draw) {
   const auto plan = lanework::selection::Plan::of(1, length, k, lanework::selection::finishing_cost(1));
   return draw < plan.draws ? plan.position(draw) : length;
 }

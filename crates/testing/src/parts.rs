@@ -1,28 +1,11 @@
-//! The kernels for the hash tables' tests, and parts for them as a user would write them.
+//! Parts as a user would write them, and the kernels of structures over them.
 
-use bytemuck::Pod;
-use lanework_core::raw::{PerBackend, Word};
-use lanework_core::{Device, Kernels, KernelsFn, Result, Value, View, per_backend};
+use lanework_core::kernel::{Kernels, import_kernels};
+use lanework_core::{Device, Result, Value, View};
 use lanework_cuckoo::{CuckooIndex, CuckooMap, Hasher, KeyColumn};
 use lanework_hash::Murmur3;
-
-use crate::ffi::{self, lw_hash_test_functions, lw_test_kernel};
-
-/// Like [`crate::run_kernel`].
-///
-/// # Safety
-/// As for that.
-pub unsafe fn run_kernel(
-    device: &Device,
-    choose: impl FnOnce(&lw_hash_test_functions) -> lw_test_kernel,
-    refs: (impl Pod, impl Pod),
-    tiles: usize,
-) -> Result<u64> {
-    let table: PerBackend<unsafe extern "C" fn() -> *const lw_hash_test_functions> =
-        per_backend!(ffi::lw_hash_testing_cpu, ffi::lw_hash_testing_cuda);
-    // SAFETY: the table is a constant, and the caller vouches for the refs.
-    unsafe { crate::judge(device, choose(&*table.choose(device)?()), refs, tiles) }
-}
+use lanework_mvbtree::{Bump, NeverFree, Slab, VersionedBTree};
+use lanework_skiplist::{SkipKey, SkipList};
 
 /// A poor hasher. It is constant under seed 0, and for the middle half of the 32-bit keys under any.
 #[derive(Debug)]
@@ -38,7 +21,7 @@ unsafe impl Hasher for Clumping {
     }
 
     fn hash<K: Value>(&self, key: K) -> u32 {
-        let key = bytemuck::cast::<K, K::Bits>(key).widen();
+        let key = key.bits();
         if self.0 == 0 || matches!(key >> 30, 1 | 2) { 7 } else { Murmur3::new(self.0 as u32).hash(key) }
     }
 
@@ -49,9 +32,8 @@ unsafe impl Hasher for Clumping {
 
 /// The kernels of a map over that hasher.
 pub fn clumping_kernels() -> Kernels<CuckooMap<u32, u32, Clumping>> {
-    let functions: PerBackend<KernelsFn> = per_backend!(ffi::lw_clumping_map_cpu, ffi::lw_clumping_map_cuda);
     // SAFETY: `hashing.cu` exports these for a map over that hasher.
-    unsafe { Kernels::new(functions.cpu, functions.cuda) }
+    unsafe { import_kernels!(lw_clumping_map) }
 }
 
 /// 128-bit keys, of which only the first half is hashed.
@@ -74,7 +56,22 @@ unsafe impl KeyColumn for Uuids<'_> {
 
 /// The kernels of an index over those keys.
 pub fn uuid_kernels() -> Kernels<CuckooIndex<[u64; 2]>> {
-    let functions: PerBackend<KernelsFn> = per_backend!(ffi::lw_uuid_index_cpu, ffi::lw_uuid_index_cuda);
     // SAFETY: `hashing.cu` exports these for an index over that column.
-    unsafe { Kernels::new(functions.cpu, functions.cuda) }
+    unsafe { import_kernels!(lw_uuid_index) }
+}
+
+/// The kernels of a tree over other parts than the shipped ones.
+pub fn bump_tree_kernels() -> Kernels<VersionedBTree<u32, u32, Bump, NeverFree>> {
+    // SAFETY: `trees.cu` exports these for a versioned tree over those parts.
+    unsafe { import_kernels!(lw_bump_tree) }
+}
+
+/// Orders strings by length, and then by their bytes. It has no prefix, and takes no numbers.
+#[derive(Debug)]
+pub enum ShortestFirst {}
+
+/// The kernels of a list over that comparator and the slab allocator.
+pub fn shortest_first_kernels<K: SkipKey>() -> Kernels<SkipList<K, u32, ShortestFirst, Slab>> {
+    // SAFETY: `skiplist.cu` exports these for a list over those parts.
+    unsafe { import_kernels!(lw_shortest_first_list) }
 }
