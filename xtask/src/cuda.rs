@@ -1,6 +1,7 @@
 //! Getting a CUDA toolkit, and building with it.
 
 use std::collections::BTreeMap;
+use std::env;
 use std::path::PathBuf;
 use std::process::Command;
 
@@ -30,7 +31,7 @@ pub struct Cuda {
 
 impl Cuda {
     pub fn find_or_install() -> Result<Self> {
-        if let Some(toolkit) = Toolkit::find() {
+        if let Ok(toolkit) = Toolkit::find() {
             return Ok(Self { nvcc: toolkit.nvcc().to_owned(), library_folders: toolkit.library_folders() });
         }
         let home = install_from_pypi("cuda", &PACKAGES)?.join("nvidia/cu13");
@@ -40,8 +41,17 @@ impl Cuda {
     /// A cargo command with the `cuda` feature on.
     pub fn cargo(&self, subcommand: &str) -> Command {
         let mut cargo = cargo(subcommand);
-        cargo.env("NVCC", &self.nvcc).args(["--features", "cuda"]);
+        self.turn_on(&mut cargo, "cuda");
         cargo
+    }
+
+    /// Adds a feature that needs this toolkit. The programs that cargo runs can then load its NVRTC too.
+    pub fn turn_on(&self, cargo: &mut Command, feature: &str) {
+        let inherited = env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
+        let folders =
+            env::split_paths(&inherited).filter(|folder| folder.is_dir()).chain(self.library_folders.clone());
+        cargo.env("LD_LIBRARY_PATH", env::join_paths(folders).unwrap_or_default());
+        cargo.env("NVCC", &self.nvcc).args(["--features", feature]);
     }
 
     /// A release build of the libraries, tests and programs, with warnings as errors. Returns cargo's messages.
@@ -59,8 +69,8 @@ impl Cuda {
         Ok(serde_json::Deserializer::from_slice(&output.stdout).into_iter().collect::<Result<_, _>>()?)
     }
 
-    /// Compiles every kernel for one architecture, with warnings as errors. It links nothing.
-    pub fn check_kernels(&self) -> Result<()> {
+    /// Compiles every kernel, with warnings as errors. It links nothing.
+    pub fn check_kernels(&self, architecture: u32, is_quick: bool) -> Result<()> {
         let includes = include_flags(&root().join("cuda"))?;
         for source in files_under(&root().join("cuda"), &["cu"])? {
             if source.parent().is_some_and(|folder| folder.ends_with("src")) {
@@ -69,15 +79,16 @@ impl Cuda {
                         "-std=c++20",
                         "--extended-lambda",
                         "--Werror=all-warnings",
-                        "-arch=sm_90",
                         "-cubin",
                         "-o",
                         "/dev/null",
                     ])
+                    .arg(format!("-arch=sm_{architecture}"))
+                    .args(is_quick.then_some("--Ofast-compile=max"))
                     .args(&includes)
                     .arg(&source)
                     .run()?;
-                println!("nvcc compiles {}.", source.strip_prefix(root())?.display());
+                println!("nvcc compiles {} for sm_{architecture}.", source.strip_prefix(root())?.display());
             }
         }
         Ok(())

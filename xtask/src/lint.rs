@@ -59,6 +59,7 @@ pub fn check() -> Result<()> {
     python_tool(&["ruff", "format", "--check"])?.run()?;
     python_tool(&["ruff", "check"])?.run()?;
     python_tool(&["mypy", "--strict", "--ignore-missing-imports", "--cache-dir=/dev/null"])?.run()?;
+    crate::report::refresh(true)?;
     for features in [None, Some("--all-features")] {
         cargo_without_cpp("clippy").args(features).args(["--all-targets", "--", "-D", "warnings"]).run()?;
     }

@@ -6,7 +6,9 @@ mod cuda;
 mod lint;
 mod nvrtc;
 mod pack;
+mod package;
 mod peers;
+mod report;
 mod shell;
 
 use anyhow::Result;
@@ -34,6 +36,12 @@ enum Task {
         /// Only compile the kernels, and fail if the committed bindings are out of date
         #[arg(long)]
         check: bool,
+        /// The architectures that it checks
+        #[arg(long, value_name = "LIST", value_delimiter = ',', default_value = "90", requires = "check")]
+        architectures: Vec<u32>,
+        /// Check without optimising, which needs CUDA 13
+        #[arg(long, requires = "check")]
+        quick: bool,
     },
     /// Regenerate the Rust bindings of the C headers (needs libclang)
     Bindings {
@@ -57,6 +65,14 @@ enum Task {
     },
     /// Put stripped test and benchmark programs in pack/, for a GPU host that has no Rust
     Pack,
+    /// Package every crate, and use the packages and the last commit from projects outside the checkout
+    Package,
+    /// Fill in the manual's tables and charts from the benchmark results in docs/results
+    Report {
+        /// Fail if they are out of date, instead of writing them
+        #[arg(long)]
+        check: bool,
+    },
     /// Install cuCollections and CUB's top-k, and run them beside the cuckoo map and ours
     Peers {
         /// Passed on to `lanework-bench run`, such as `--json FILE`
@@ -97,10 +113,16 @@ fn main() -> Result<()> {
             cargo_for_this_machine("run")?.args(example).args(arguments).run()
         }
         Task::Test { arguments } => test(&arguments),
-        Task::BuildCuda { check } => {
+        Task::BuildCuda { check, architectures, quick } => {
             bindings::refresh(check)?;
             let cuda = Cuda::find_or_install()?;
-            if check { cuda.check_kernels() } else { cuda.build_and_report() }?;
+            if check {
+                architectures
+                    .into_iter()
+                    .try_for_each(|architecture| cuda.check_kernels(architecture, quick))?;
+            } else {
+                cuda.build_and_report()?;
+            }
             nvrtc::check_headers(&cuda)
         }
         Task::Bindings { check } => bindings::refresh(check),
@@ -109,6 +131,8 @@ fn main() -> Result<()> {
                 ["lanework-core", "lanework-slab", "lanework-mvbtree"].map(|name| ["--package", name]);
             cargo_in("loom", "test")
                 .env("RUSTFLAGS", "--cfg loom")
+                // These tests hardly run any C++.
+                .env("CXXFLAGS", "-O0")
                 .args(packages.concat())
                 .args(["--lib", "loom_tests"])
                 .run()
@@ -123,6 +147,8 @@ fn main() -> Result<()> {
         }
         Task::Peers { arguments } => peers::compare(&Cuda::find_or_install()?, &arguments),
         Task::Faiss { arguments } => peers::compare_with_faiss(&arguments),
+        Task::Package => package::check(&Cuda::find_or_install()?),
+        Task::Report { check } => report::refresh(check),
         Task::Pack => pack::pack(&Cuda::find_or_install()?),
     }
 }

@@ -1,6 +1,7 @@
 //! Checks that users can compile the device headers at run time, with no other headers at hand.
 
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::fs;
 use std::ptr::{null, null_mut};
 
 use anyhow::{Context, Result, ensure};
@@ -14,6 +15,7 @@ type Strings = *const *const c_char;
 
 /// Uses every device call, so that all templates are compiled.
 const SOURCE: &str = "cuda/tests/every_device_call.cu";
+const EXAMPLE: &str = "crates/examples/src/bin/kernel_in_a_string.rs";
 
 pub fn check_headers(cuda: &Cuda) -> Result<()> {
     let files =
@@ -29,13 +31,25 @@ pub fn check_headers(cuda: &Cuda) -> Result<()> {
     };
     // NVRTC looks for its built-ins by name, and finds them only if they are loaded or on the system's path.
     let (_builtins, nvrtc) = (load("libnvrtc-builtins.so")?, load("libnvrtc.so")?);
-    let source = CString::new(std::fs::read(root().join(SOURCE))?)?;
-    for architecture in ["sm_75", "sm_90"] {
+    let example = fs::read_to_string(root().join(EXAMPLE))?;
+    let string = example.split_once("r#\"").and_then(|(_, rest)| rest.split_once("\"#"));
+    // The example is compiled as `kernel::compile` does it. The headers must also do without that option.
+    let checks = [
+        (SOURCE, &*fs::read_to_string(root().join(SOURCE))?, "sm_75", None),
+        (
+            EXAMPLE,
+            string.context("the example has no kernel")?.0,
+            "sm_90",
+            Some("--device-as-default-execution-space"),
+        ),
+    ];
+    for (name, source, architecture, option) in checks {
         let mut options = include_flags(&root().join("cuda"))?;
         options.extend(["--std=c++20".into(), format!("--gpu-architecture={architecture}")]);
-        let log = compile(&nvrtc, &source, &options)?;
-        ensure!(log.is_empty(), "NVRTC objects to {SOURCE} for {architecture}:\n{log}");
-        println!("NVRTC compiles the device headers for {architecture}.");
+        options.extend(option.map(String::from));
+        let log = compile(&nvrtc, &CString::new(source)?, &options)?;
+        ensure!(log.is_empty(), "NVRTC objects to {name} for {architecture}:\n{log}");
+        println!("NVRTC compiles {name} for {architecture}.");
     }
     Ok(())
 }
