@@ -73,7 +73,8 @@ impl Gate {
     /// that work. Queue your own on that stream before dropping the pass.
     ///
     /// # Errors
-    /// [`Error::WouldDeadlock`](crate::Error::WouldDeadlock) if the wait would be for this thread, directly or through others that are waiting.
+    /// [`Error::WouldDeadlock`](crate::Error::WouldDeadlock) if the wait would be for this thread, directly or through
+    /// others that are waiting.
     pub fn enter(&self, device: &Device, phase: Phase) -> Result<Pass<'_>> {
         let me = thread::current().id();
         let mut state = self.state.lock();

@@ -75,7 +75,6 @@ struct PlainFunctions {
 
 }  // namespace lanework::inline LW_BACKEND::btree
 
-// Compiles it for Rust's `import_kernels!(name)`. The arguments
-// after the parts are `LW_WIDTHS`.
+// Compiles a tree for Rust's `import_kernels!(name)`. The arguments after the parts are `LW_WIDTHS`.
 #define LW_EXPORT_BTREE(name, allocator, reclaimer, ...) \
   LW_EXPORT_TABLES(name, (lanework::btree::PlainFunctions<allocator, reclaimer>), __VA_ARGS__)

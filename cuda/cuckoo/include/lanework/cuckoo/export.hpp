@@ -58,8 +58,7 @@ struct IndexFunctions {
 
 }  // namespace lanework::inline LW_BACKEND::cuckoo
 
-// Compiles it for Rust's `import_kernels!(name)`. The arguments
-// after the hasher are `LW_WIDTHS`.
+// Compiles a table for Rust's `import_kernels!(name)`. The arguments after the hasher are `LW_WIDTHS`.
 #define LW_EXPORT_CUCKOO(name, hasher, ...) \
   LW_EXPORT_TABLES(name, (lanework::cuckoo::MapFunctions<hasher>), __VA_ARGS__)
 

@@ -94,7 +94,7 @@ const void* functions_for(u32 key_bytes) {
 
 }  // namespace lanework::inline LW_BACKEND::skiplist
 
-// Compiles it for Rust's `import_kernels!(name)`, for each kind of key that the comparator takes.
+// Compiles a list for Rust's `import_kernels!(name)`, for each kind of key that the comparator takes.
 #define LW_EXPORT_SKIPLIST(name, comparator, allocator)                         \
   extern "C" const void* LW_EXPORT(name)(lw_u32 key_bytes, lw_u32) {            \
     return lanework::skiplist::functions_for<comparator, allocator>(key_bytes); \
