@@ -13,16 +13,16 @@ use lanework_slab::{Allocator, Slab};
 use crate::ffi::{self, lw_bench_functions};
 use crate::workload::Unsigned;
 
-fn functions(device: &Device) -> Result<&'static lw_bench_functions> {
+fn functions(device: &Device) -> &'static lw_bench_functions {
     let table: PerBackend<unsafe extern "C" fn() -> *const lw_bench_functions> =
         per_backend!(ffi::lw_bench_cpu, ffi::lw_bench_cuda);
     // SAFETY: the C++ function returns the address of a constant.
-    Ok(unsafe { &*table.choose(device)() })
+    unsafe { &*table.choose(device)() }
 }
 
 /// One block for each tile.
 pub fn allocate_by_tile(slab: &Slab, count: usize) -> Result<Buffer<u32>> {
-    let (allocate, pool) = (functions(slab.device())?.allocate_by_tile.unwrap(), slab.device_ref());
+    let (allocate, pool) = (functions(slab.device()).allocate_by_tile.unwrap(), slab.device_ref());
     // SAFETY: the kernel writes every handle.
     unsafe {
         let mut handles = Buffer::uninitialized(slab.device(), count)?;
@@ -43,7 +43,7 @@ impl<W: Unsigned> SortedArray<W> {
     /// The columns are on one stream, and have the same length. The keys differ.
     pub fn new(keys: &Buffer<W>, values: &Buffer<W>) -> Result<Self> {
         assert_eq!(keys.len(), values.len());
-        let (queue, sort) = (Queue::new(keys.device()), functions(keys.device())?.sort.unwrap());
+        let (queue, sort) = (Queue::new(keys.device()), functions(keys.device()).sort.unwrap());
         let (mut sorted_keys, mut sorted_values, len) =
             (keys.as_ptr().cast(), values.as_ptr().cast(), keys.len());
         // SAFETY: the call reads both columns, and fills two of the same length.
@@ -58,7 +58,7 @@ impl<W: Unsigned> SortedArray<W> {
     /// Each key's value, or all ones.
     pub fn get(&self, queries: &Buffer<W>) -> Result<Buffer<W>> {
         let device = self.keys.device();
-        let (search, asked) = (functions(device)?.search.unwrap(), queries.view().on(device)?);
+        let (search, asked) = (functions(device).search.unwrap(), queries.view().on(device)?);
         let (keys, values, len) =
             (self.keys.as_ptr().cast(), self.values.as_ptr().cast(), self.keys.len() as u64);
         // SAFETY: the kernel reads these columns, and writes an answer for each query.
@@ -81,7 +81,7 @@ pub fn insert_and_snapshot<W: Unsigned>(
     let (device, count) = (tree.device(), columns[0].len());
     assert!(columns.iter().all(|column| column.len() == count));
     let (kernel, mut counts) =
-        (functions(device)?.insert_and_snapshot.unwrap(), Buffer::zeroed(device, count / 2)?);
+        (functions(device).insert_and_snapshot.unwrap(), Buffer::zeroed(device, count / 2)?);
     let (out, [keys, values, ends]) = (counts.as_mut_ptr()?, columns.map(|column| column.as_ptr().cast()));
     tree.write_scope(count as u64 / 2, |scope| {
         let tree = scope.device_ref();
@@ -119,7 +119,7 @@ pub fn insert_each<W: Unsigned>(
     caller: Caller,
 ) -> Result<()> {
     assert_eq!(keys.len(), values.len());
-    let (kernel, count) = (functions(map.device())?.insert_each.unwrap(), keys.len() as u64);
+    let (kernel, count) = (functions(map.device()).insert_each.unwrap(), keys.len() as u64);
     let (keys, values, by_tile) =
         (keys.as_ptr().cast(), values.as_ptr().cast(), (caller == Caller::Tile).into());
     Ok(map.write_scope(count, |scope| {
@@ -147,7 +147,7 @@ pub fn insert_by_threads<W: Unsigned>(
     values: &Buffer<W>,
 ) -> Result<()> {
     assert_eq!(keys.len(), values.len());
-    let (kernel, count) = (functions(tree.device())?.insert_by_threads.unwrap(), keys.len() as u64);
+    let (kernel, count) = (functions(tree.device()).insert_by_threads.unwrap(), keys.len() as u64);
     let (keys, values, word_bytes) = (keys.as_ptr().cast(), values.as_ptr().cast(), size_of::<W>() as u32);
     Ok(tree.write_scope(count, |scope| {
         let lent = scope.device_ref();

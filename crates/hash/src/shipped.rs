@@ -19,11 +19,11 @@ impl Function {
         unsafe { &*ffi::lw_hash_cpu(self.0) }
     }
 
-    fn on(self, device: &Device) -> Result<&'static lw_hash_functions> {
+    fn on(self, device: &Device) -> &'static lw_hash_functions {
         let tables: PerBackend<unsafe extern "C" fn(u32) -> *const lw_hash_functions> =
             per_backend!(ffi::lw_hash_cpu, ffi::lw_hash_cuda);
         // SAFETY: as in `on_host`.
-        Ok(unsafe { &*tables.choose(device)(self.0) })
+        unsafe { &*tables.choose(device)(self.0) }
     }
 
     fn of_key<K: Value>(self, key: K) -> u64 {
@@ -39,7 +39,7 @@ impl Function {
     /// # Safety
     /// `H` has the width of the function's hashes.
     unsafe fn of_keys<K: Value, H: Word>(self, device: &Device, keys: View<'_, K>) -> Result<Buffer<H>> {
-        let (hash, keys) = (self.on(device)?.of_keys.unwrap(), keys.on(device)?);
+        let (hash, keys) = (self.on(device).of_keys.unwrap(), keys.on(device)?);
         let (key_bytes, count) = (size_of::<K>() as u32, keys.len() as u64);
         // SAFETY: the kernel reads the keys, and writes a hash for each.
         unsafe {
@@ -54,7 +54,7 @@ impl Function {
     /// # Safety
     /// As for `of_keys`.
     unsafe fn of_strings<H: Word>(self, device: &Device, strings: &ByteStrings<'_>) -> Result<Buffer<H>> {
-        let hash = self.on(device)?.of_strings.unwrap();
+        let hash = self.on(device).of_strings.unwrap();
         // SAFETY: the kernel reads the strings, and writes a hash for each.
         strings.lend(device, |lent| unsafe {
             let mut hashes = Buffer::<H>::uninitialized(device, strings.len())?;

@@ -110,7 +110,7 @@ fn push_code(bits: &str, schema: Schema, codes: &mut Vec<u8>) -> Result<(), Stri
     Ok(())
 }
 
-/// It borrows the body's text and packs the codes end to end, as allocating for each row would take longer than the disk.
+/// It borrows the body's text and packs the codes end to end, so that a row needs no allocation.
 fn read_insert(body: &[u8], schema: Schema, most_bytes: usize) -> Result<(usize, Write)> {
     let Insert { vectors: rows } = parse(body)?;
     // A short code takes its whole width once it is padded.

@@ -250,7 +250,7 @@ impl<A: Allocator> Engine<A> {
     }
 
     pub(crate) fn reserve(&self, entries: u64, words: u64) -> Result<()> {
-        let used = self.stats()?.arena_bytes / 8;
+        let used = self.read(|list| self.header().map(|header| header.used.min(list.raw.capacity)))?;
         self.shared.state.lock().grow(used.saturating_add(words))?;
         self.allocator.reserve(nodes_for(entries))
     }
