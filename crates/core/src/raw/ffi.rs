@@ -13,6 +13,7 @@ pub struct lw_queue {
         unsafe extern "C" fn(
             owner: *mut ::std::os::raw::c_void,
             bytes: lw_u64,
+            is_optional: lw_u32,
         ) -> *mut ::std::os::raw::c_void,
     >,
     pub owner: *mut ::std::os::raw::c_void,

@@ -78,7 +78,7 @@ impl<'a> Queue<'a> {
     }
 }
 
-unsafe extern "C" fn scratch(owner: *mut c_void, bytes: u64) -> *mut c_void {
+unsafe extern "C" fn scratch(owner: *mut c_void, bytes: u64, is_optional: u32) -> *mut c_void {
     // SAFETY: `call` passes its own queue, which it borrows until C++ returns.
     let queue = unsafe { &*owner.cast::<Queue<'_>>() };
     match Memory::new(queue.device, bytes as usize) {
@@ -88,8 +88,34 @@ unsafe extern "C" fn scratch(owner: *mut c_void, bytes: u64) -> *mut c_void {
             address as *mut c_void
         }
         Err(error) => {
-            queue.fail_with(error);
+            if is_optional == 0 {
+                queue.fail_with(error);
+            }
             ptr::null_mut()
         }
+    }
+}
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use super::*;
+    use crate::raw::Meter;
+
+    #[test]
+    fn only_needed_scratch_is_blamed_for_a_failure() -> Result<()> {
+        let (device, meter) = Meter::attach(&Device::cpu())?;
+        let fail_after_refusal = |is_optional| {
+            meter.refuse(0..1);
+            // SAFETY: the queue outlives the callback, and the string is static.
+            unsafe {
+                Queue::new(&device).call(|queue| {
+                    assert!(scratch((*queue).owner, 8, is_optional).is_null());
+                    c"no launch".as_ptr()
+                })
+            }
+        };
+        assert!(matches!(fail_after_refusal(0), Err(Error::OutOfMemory { .. })));
+        assert!(matches!(fail_after_refusal(1), Err(Error::Device(reason)) if reason == "no launch"));
+        Ok(())
     }
 }

@@ -12,8 +12,9 @@ typedef const char* lw_failure;
 typedef struct lw_queue {
   /* A CUstream. The CPU back end ignores it and finishes each step before the next. */
   void* stream;
-  /* Device memory, aligned to 128 bytes, that lasts as long as the queue. Null when there is none left. */
-  void* (*scratch)(void* owner, lw_u64 bytes);
+  /* Device memory, aligned to 128 bytes, that lasts as long as the queue. Null when there is none left, which
+   * is then given as the cause of the call's failure, unless the memory was optional. */
+  void* (*scratch)(void* owner, lw_u64 bytes, lw_u32 is_optional);
   void* owner;
 } lw_queue;
 

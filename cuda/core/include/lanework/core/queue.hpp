@@ -81,7 +81,7 @@ class Queue {
   // Uninitialised device memory that lasts as long as the queue.
   template <class T>
   T* scratch(u64 count) const {
-    T* memory = scratch_if_any<T>(count);
+    T* memory = ask_for<T>(count, false);
     if (memory == nullptr) throw Failure{"out of scratch memory"};
     return memory;
   }
@@ -89,7 +89,7 @@ class Queue {
   // Likewise, or null if there is not enough.
   template <class T>
   T* scratch_if_any(u64 count) const {
-    return static_cast<T*>(raw_.scratch(raw_.owner, greater<u64>(count, 1) * sizeof(T)));
+    return ask_for<T>(count, true);
   }
 
   template <class T>
@@ -157,6 +157,11 @@ class Queue {
 #endif
 
  private:
+  template <class T>
+  T* ask_for(u64 count, bool is_optional) const {
+    return static_cast<T*>(raw_.scratch(raw_.owner, greater<u64>(count, 1) * sizeof(T), is_optional));
+  }
+
   lw_queue raw_;
 };
 
