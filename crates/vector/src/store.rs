@@ -51,6 +51,9 @@ impl Extent {
     }
 }
 
+/// For each column, in the order of `Extent::bytes`: whether a scan loads all of its last group, written or not.
+const IS_READ_IN_GROUPS: [bool; 6] = [true, true, false, false, false, false];
+
 /// A column grows by at least this, so that it does so seldom.
 fn with_slack(bytes: u64) -> u64 {
     bytes + bytes / 64
@@ -160,8 +163,8 @@ impl Store {
             if bytes <= column.usable() as u64 {
                 continue;
             }
-            // A scan loads the whole last group of vectors and norms. The host's fresh pages are zeroes already.
-            if i < 2 && self.device.is_gpu() {
+            // The host's fresh pages are zeroes already.
+            if IS_READ_IN_GROUPS[i] && self.device.is_gpu() {
                 // SAFETY: the column was made on this device.
                 unsafe { column.grow_zeroed(&self.device, with_slack(bytes) as usize) }?;
                 // Other streams may write the rows.
