@@ -155,7 +155,7 @@ EXPORT_FOR_BOTH_CALLERS(insert_floats)
 }  // namespace lanework::inline LW_BACKEND::testing
 
 extern "C" lw_u64 LW_EXPORT(lw_sampled_position)(lw_u64 length, lw_u64 k, lw_u64 draw) {
-  const auto plan = lanework::selection::Plan::of(1, length, k, lanework::selection::finishing_cost(1));
+  const auto plan = lanework::selection::Plan::of(1, length, k, lanework::selection::finishing_cost(1), true);
   return draw < plan.draws ? plan.position(draw) : length;
 }
 

@@ -9,6 +9,7 @@ on_both_back_ends!(
     ordered_equal_and_crowded_keys_stay_exact,
     rows_are_selected_one_by_one,
     input_that_misleads_the_sample_stays_exact,
+    a_few_rows_are_shared_among_blocks,
     a_slice_may_start_and_end_anywhere,
     floats_are_in_total_order,
     a_payload_follows_its_key,
@@ -84,6 +85,15 @@ fn rows_are_selected_one_by_one(device: &Device) -> Result<()> {
     for (rows, len) in [(1000, 1), (300, 7), (70, 4099), (3, 70_001), (sized(device, 2, 300), 30_001)] {
         check(device, &random::<f32>(rows * len), len, &[1, 100, 3000])?;
         check(device, &random::<i64>(rows * len), len, &[100, 3000])?;
+    }
+    Ok(())
+}
+
+/// With 32 rows and the greatest `k`, many of the spans are too long for their blocks.
+fn a_few_rows_are_shared_among_blocks(device: &Device) -> Result<()> {
+    for (rows, len) in [(2, 50_000), (32, 8000), (64, 8000), (65, 8000), (129, 5000)] {
+        check(device, &random::<u32>(rows * len), len, &[1, 100, 2048])?;
+        check(device, &random::<f64>(rows * len), len, &[1, 2048])?;
     }
     Ok(())
 }

@@ -13,10 +13,13 @@ namespace lanework::inline LW_BACKEND::selection {
 // Shorter lists are kept whole.
 inline constexpr u64 kShortList = 4096;
 
-// What it costs to select among the candidates, in loads for each. A GPU finishes few lists at a much
-// lower rate than many.
+// The most stored elements that a list's own block draws, which saves a launch. More need the whole GPU.
+inline constexpr u64 kMostBlockDraws = 8192;
+
+// What it costs to select among the candidates, in loads for each. A GPU finishes few lists at a lower rate
+// than many.
 inline double finishing_cost(u64 lists) {
-  return LW_CUDA ? greater(32.0 / static_cast<double>(lists), 1) : 1;
+  return LW_CUDA ? std::clamp(32.0 / static_cast<double>(lists), 1.0, 4.0) : 1;
 }
 
 struct Plan {
@@ -24,18 +27,23 @@ struct Plan {
   u32 groups, lanes;  // threads for each group
   u32 bounding_group;
   u64 capacity;  // for each list's candidates
+  bool is_drawn_in_block;
 
   // A bound is too tight, or too loose for the capacity, for about one list in a million.
-  static Plan of(u64 lists, u64 length, u64 k, double candidate_cost) {
+  static Plan of(u64 lists, u64 length, u64 k, double candidate_cost, bool is_stored) {
     const u64 balanced = static_cast<u64>(std::sqrt(static_cast<double>(length) / (7 * candidate_cost)));
     Plan plan{};
     plan.stride = lesser<u64>(greater(balanced, divide_up(k, 160)), kMax<u32>);
     const u32 taken = unlikely_count(static_cast<double>(k) / static_cast<double>(plan.stride));
     plan.capacity = static_cast<u64>(1.15 * (taken + 5 * std::sqrt(taken) + 8)) * plan.stride;
     plan.draws = divide_up(length, plan.stride);
-    if (length <= kShortList || plan.draws < 4 * taken || plan.capacity >= length)
-      return {.stride = 0, .draws = 0, .groups = 0, .lanes = 0, .bounding_group = 0, .capacity = length};
-    plan.lanes = LW_CUDA && lists < 32 ? 32 : 1;
+    if (length <= kShortList || plan.draws < 4 * taken || plan.capacity >= length) {
+      plan = {};
+      plan.capacity = length;
+      return plan;
+    }
+    plan.is_drawn_in_block = LW_CUDA && is_stored && plan.draws <= kMostBlockDraws;
+    plan.lanes = LW_CUDA && lists < 32 && !plan.is_drawn_in_block ? 32 : 1;
     const u64 busy = LW_CUDA ? lesser(plan.draws, (1 << 17) / lists) / plan.lanes : 0;
     plan.groups = greater(static_cast<u32>(power_of_two_from(lesser(busy, 1024))), groups_for(taken));
     plan.bounding_group = taken - 1;
@@ -61,11 +69,27 @@ struct Plan {
   }
 };
 
-template <u32 Threads, class Rank, class SetBound>
-void bound_by_minima(Queue queue, u64 lists, Plan plan, const Rank* minima, SetBound set_bound) {
+// The least of the draws from `first` on, in steps of `step`.
+template <class Source>
+LW_DEVICE auto least_drawn(const Source& source, const Plan& plan, u64 list, u64 first, u64 step) {
+  auto least = kAbsent<typename Source::Rank>;
+  // Stored elements are drawn several at a time, so that their loads overlap. Drawing one twice does no harm.
+  constexpr u32 kAtOnce = Source::kIsStored ? 4 : 1;
+  for (; first < plan.draws; first += kAtOnce * step) {
+    LW_UNROLL
+    for (u32 i = 0; i < kAtOnce; ++i) {
+      const u64 draw = first + i * step < plan.draws ? first + i * step : first;
+      least = lesser(least, source.at(list, lesser(plan.position(draw), source.length - 1)));
+    }
+  }
+  return least;
+}
+
+template <u32 Threads, class Rank, class MinimumOf, class SetBound>
+void bound_in_blocks(Queue queue, u64 lists, Plan plan, MinimumOf minimum_of, SetBound set_bound) {
   using Room = Rank[kBlockRanks];
   for_each_block<Room, Threads>(queue, lists, [=] LW_LAMBDA(Block<Threads> block, Room & room, u64 list) {
-    block.each(plan.groups, [&](u32 group) { room[group] = minima[list * plan.groups + group]; });
+    block.each(plan.groups, [&](u32 group) { room[group] = minimum_of(list, group); });
     // More groups than the bound needs were only there to keep the device busy.
     const u32 groups = Plan::groups_for(plan.bounding_group + 1);
     block.each(groups, [&](u32 group) {
@@ -75,6 +99,12 @@ void bound_by_minima(Queue queue, u64 lists, Plan plan, const Rank* minima, SetB
     sort_in_block(block, room, groups);
     block.each(1, [&](u32) { set_bound(list, room[plan.bounding_group]); });
   });
+}
+
+template <class Rank, class MinimumOf, class SetBound>
+void bound_by_minima(Queue queue, u64 lists, Plan plan, MinimumOf minimum_of, SetBound set_bound) {
+  if (lists <= 256) return bound_in_blocks<1024, Rank>(queue, lists, plan, minimum_of, set_bound);
+  bound_in_blocks<256, Rank>(queue, lists, plan, minimum_of, set_bound);
 }
 
 // Sets the bounds, and zeroes the counts and the word after them. `minima` has room for every group.
@@ -88,22 +118,18 @@ void bound_by_sample(Queue queue, Source source, Plan plan, Rank* minima, Candid
   if (plan.draws == 0)
     return queue.for_each(source.lists, [=] LW_LAMBDA(u64 list) { set_bound(list, kOpen<Rank>); });
 
+  const auto draw_in_block = [=]
+      LW_LAMBDA(u64 list, u32 group) { return least_drawn(source, plan, list, group, plan.groups); };
+  if constexpr (Source::kIsStored) {
+    if (plan.is_drawn_in_block)
+      return bound_by_minima<Rank>(queue, source.lists, plan, draw_in_block, set_bound);
+  }
+
   // With one lane, neighbouring threads draw the same position of different lists, which may share a load.
   const auto draw_group = [=] LW_LAMBDA(u64 thread) {
     const u64 lane = thread % plan.lanes, list = thread / plan.lanes % source.lists;
     const u64 group = thread / plan.lanes / source.lists;
-    Rank least = kAbsent<Rank>;
-    // Stored elements are drawn several at a time, so that their loads overlap. Drawing one twice does no
-    // harm.
-    constexpr u32 kAtOnce = Source::kIsStored ? 4 : 1;
-    const u64 step = plan.lanes * plan.groups;
-    for (u64 first = lane * plan.groups + group; first < plan.draws; first += kAtOnce * step) {
-      LW_UNROLL
-      for (u32 i = 0; i < kAtOnce; ++i) {
-        const u64 draw = first + i * step < plan.draws ? first + i * step : first;
-        least = lesser(least, source.at(list, lesser(plan.position(draw), source.length - 1)));
-      }
-    }
+    Rank least = least_drawn(source, plan, list, lane * plan.groups + group, plan.lanes * plan.groups);
 #if LW_CUDA
     if (plan.lanes > 1) least = reduce_in_warp(least, [](Rank a, Rank b) { return lesser(a, b); });
 #endif
@@ -124,8 +150,8 @@ void bound_by_sample(Queue queue, Source source, Plan plan, Rank* minima, Candid
   queue.for_each(threads, draw_group, divide_up<u64>(plan.groups << 12, plan.draws));
 #endif
 
-  if (source.lists <= 256) return bound_by_minima<1024>(queue, source.lists, plan, minima, set_bound);
-  bound_by_minima<256>(queue, source.lists, plan, minima, set_bound);
+  const auto read_minimum = [=] LW_LAMBDA(u64 list, u32 group) { return minima[list * plan.groups + group]; };
+  bound_by_minima<Rank>(queue, source.lists, plan, read_minimum, set_bound);
 }
 
 }  // namespace lanework::inline LW_BACKEND::selection

@@ -3,65 +3,11 @@
 // radix select over that list finds one that can't, so no answer depends on the sample.
 #pragma once
 
-#include <lanework/select/detail/counting.hpp>
+#include <lanework/select/detail/finish.hpp>
 #include <lanework/select/detail/radix.hpp>
 #include <lanework/select/detail/sample.hpp>
 
 namespace lanework::inline LW_BACKEND::selection {
-
-template <class Rank, u32 Threads>
-struct SelectRoom {
-  Rank chosen[kBlockRanks];
-  RadixRoom<Rank, Threads> radix;
-  u32 chosen_count;
-};
-
-// Leaves the `k` smallest of `count` ranks at the start of `room.chosen`. That many are within `bound`.
-template <class Rank, u32 Threads, class At>
-LW_DEVICE void select_in_block(Block<Threads> block, SelectRoom<Rank, Threads>& room, u32 k, u64 count,
-                               Rank bound, const At& at) {
-  const u32 most = lesser(k + k / 4 + 64, kBlockRanks);
-  // This changes nothing. Without it, CUDA 12's optimiser never finishes with a loaded 128-bit bound.
-  bound = lesser(bound, kOpen<Rank>);
-  const Rank high = narrow_in_block(block, room.radix, Window<Rank>::of(count, bound), k, count, at,
-                                    [&](const Window<Rank>& window) { return window.up_to <= most; })
-                        .span.high;
-  block.each(1, [&](u32) { room.chosen_count = 0; });
-  visit<Rank>(block, 0, count, at, [&](Rank rank) {
-    if (rank <= high) room.chosen[InBlock::fetch_add(&room.chosen_count, 1)] = rank;
-  });
-  block.sync();
-  sort_in_block(block, room.chosen, room.chosen_count);
-}
-
-// Whether a list's block can afford to select from the source itself. Then the host need not wait.
-template <class Source>
-LW_ANYWHERE bool block_can_recover(const Source& source) {
-  return Source::kIsStored && source.length <= 1 << 21;
-}
-
-// Sets the word after the counts if a list had to be left out. There may be no candidates at all.
-template <u32 Threads, class Source, class Rank, class Emit>
-void finish_in_blocks(Queue queue, Source source, Candidates<Rank> candidates, u32 k, u64 first, Emit emit,
-                      bool only_missed = false) {
-  using Room = SelectRoom<Rank, Threads>;
-  for_each_block<Room, Threads, 1024 / Threads>(
-      queue, source.lists, [=] LW_LAMBDA(Block<Threads> block, Room & room, u64 list) {
-        if (candidates.ranks && !has_missed(candidates, list, k)) {
-          if (only_missed) return;
-          const Rank* ranks = candidates.of(list);
-          select_in_block(block, room, k, candidates.counts[list], candidates.bounds[list],
-                          [&](u64 i) { return ranks[i]; });
-        } else if (block_can_recover(source)) {
-          select_in_block(block, room, k, source.length, kOpen<Rank>,
-                          [&](u64 i) { return source.at(list, i); });
-        } else {
-          return block.each(1,
-                            [&](u32) { atomic::store<Order::relaxed>(candidates.counts + source.lists, 1); });
-        }
-        block.each(k, [&](u32 place) { emit(first + list, place, room.chosen[place]); });
-      });
-}
 
 // Gives each list that missed a bound that keeps from `k` ranks to its capacity, and passes over the source
 // again.
@@ -87,23 +33,6 @@ void mend_bounds(Queue queue, Source source, Candidates<Rank> candidates, u64 k)
   source.keep(queue, candidates);
 }
 
-template <class Source, class Rank, class Emit>
-void finish_few(Queue queue, Source source, Candidates<Rank> candidates, u32 k, u64 first, Emit emit) {
-#if LW_CUDA
-  // A long source leaves so many candidates that counting is no faster.
-  const bool is_counted =
-      candidates.ranks && block_can_recover(source) && source.lists * candidates.capacity <= kMostCounted;
-  if constexpr (Source::kIsStored) {
-    if (is_counted) finish_by_counting(queue, candidates, source.lists, k, first, emit);
-  }
-  if (source.lists <= 256)
-    return finish_in_blocks<1024>(queue, source, candidates, k, first, emit, is_counted);
-  finish_in_blocks<256>(queue, source, candidates, k, first, emit, is_counted);
-#else
-  finish_in_blocks<256>(queue, source, candidates, k, first, emit);
-#endif
-}
-
 template <class Rank, class Emit>
 void finish_many(Queue queue, Candidates<Rank> candidates, u64 lists, Rank* spare, u64 k, u64 first,
                  Emit emit) {
@@ -120,7 +49,7 @@ void smallest(Queue queue, Source all, u64 k, u64 budget, Emit emit) {
   if (is_few && Source::kIsStored && all.length <= kShortList)
     return finish_few(queue, all, Candidates<Rank>{}, static_cast<u32>(k), 0, emit);
 
-  const Plan plan = Plan::of(all.lists, all.length, k, all.candidate_cost());
+  const Plan plan = Plan::of(all.lists, all.length, k, all.candidate_cost(), Source::kIsStored);
   // One allocation, as each costs a microsecond: counts, bounds, minima, candidates, and the sort's spare.
   const u64 per_list = 3 + plan.groups + (is_few ? 1 : 2) * plan.capacity;
   const u64 turn = divide_up(all.lists, divide_up(all.lists, greater(budget / sizeof(Rank) / per_list, 1)));

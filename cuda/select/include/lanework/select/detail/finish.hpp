@@ -1,0 +1,136 @@
+// From a list's candidates to its `k` smallest, in order, for a `k` that a block can sort.
+//
+// A block for each of a few lists would leave most of a GPU idle. So evenly spaced candidates cut a list's
+// ranks into spans, one for each of its blocks. A block counts the ranks below its span, and sorts those
+// within. Blocks need nothing from each other.
+#pragma once
+
+#include <lanework/select/detail/candidates.hpp>
+#include <lanework/select/detail/radix.hpp>
+
+namespace lanework::inline LW_BACKEND::selection {
+
+template <class Rank, u32 Threads>
+struct FinishRoom {
+  Rank chosen[kBlockRanks];
+  RadixRoom<Rank, Threads> radix;
+  // This goes on counting past the room.
+  u32 chosen_count;
+  u32 below_span;
+};
+
+// Leaves the `k` smallest of `count` ranks at the start of `room.chosen`. That many are within `bound`.
+template <class Rank, u32 Threads, class At>
+LW_DEVICE void select_in_block(Block<Threads> block, FinishRoom<Rank, Threads>& room, u32 k, u64 count,
+                               Rank bound, const At& at) {
+  const u32 most = lesser(k + k / 4 + 64, kBlockRanks);
+  // This changes nothing. Without it, CUDA 12's optimiser never finishes with a loaded 128-bit bound.
+  bound = lesser(bound, kOpen<Rank>);
+  const Rank high = narrow_in_block(block, room.radix, Window<Rank>::of(count, bound), k, count, at,
+                                    [&](const Window<Rank>& window) { return window.up_to <= most; })
+                        .span.high;
+  block.each(1, [&](u32) { room.chosen_count = 0; });
+  visit<Rank>(block, 0, count, at, [&](Rank rank) {
+    if (rank <= high) room.chosen[InBlock::fetch_add(&room.chosen_count, 1)] = rank;
+  });
+  block.sync();
+  sort_in_block(block, room.chosen, room.chosen_count);
+}
+
+// Some of a list's ranks that are neighbours in its order.
+struct Portion {
+  u32 first_place, count;
+};
+
+// Gathers as much of a span into `room.chosen` as fits. There are at least as many ranks as spans.
+template <class Rank, u32 Threads>
+LW_DEVICE Portion gather_span(Block<Threads> block, FinishRoom<Rank, Threads>& room, const Rank* ranks,
+                              u32 count, u32 span, u32 spans) {
+  const auto end_of = [&](u32 other) {
+    return other + 1 < spans ? ranks[other * count / spans] : kOpen<Rank>;
+  };
+  Interval<Rank> own{0, end_of(span)};
+  block.each(spans, [&](u32 other) {
+    if (other == 0) room.chosen_count = room.below_span = 0;
+    if (const Rank end = end_of(other); end < own.high) own.low = greater<Rank>(own.low, end + 1);
+  });
+  own = block.reduce(own, room.radix.partials, [](Interval<Rank> a, Interval<Rank> b) {
+    return Interval<Rank>{greater(a.low, b.low), a.high};
+  });
+
+  u32 below = 0;
+  const auto at = [&](u64 i) { return ranks[i]; };
+  visit<Rank>(block, 0, count, at, [&](Rank rank) {
+    below += rank < own.low;
+    if (rank < own.low || rank > own.high) return;
+    if (const u32 place = InBlock::fetch_add(&room.chosen_count, 1); place < kBlockRanks)
+      room.chosen[place] = rank;
+  });
+  InBlock::fetch_add(&room.below_span, below);
+  block.sync();
+  const Portion portion{room.below_span, room.chosen_count};
+  block.sync();  // before the room is used again
+  return portion;
+}
+
+// Whether a list's block can afford to select from the source itself. Then the host need not wait.
+template <class Source>
+LW_ANYWHERE bool block_can_recover(const Source& source) {
+  return Source::kIsStored && source.length <= 1 << 21;
+}
+
+// Sets the word after the counts if a list had to be left out. There may be no candidates at all.
+template <u32 Threads, class Source, class Rank, class Emit>
+void finish_in_blocks(Queue queue, Source source, Candidates<Rank> candidates, u32 blocks_per_list, u32 k,
+                      u64 first, Emit emit) {
+  using Room = FinishRoom<Rank, Threads>;
+  const auto finish = [=] LW_LAMBDA(Block<Threads> block, Room & room, u64 i) {
+    const u64 list = i / blocks_per_list;
+    const u32 span = i % blocks_per_list;
+    const auto emit_sorted = [&](u32 first_place, u32 count, const Rank* sorted) {
+      block.each(count, [&](u32 n) { emit(first + list, first_place + n, sorted[n]); });
+    };
+    if (!candidates.ranks || has_missed(candidates, list, k)) {
+      if (span != 0) return;
+      if (!block_can_recover(source))
+        return block.each(1,
+                          [&](u32) { atomic::store<Order::relaxed>(candidates.counts + source.lists, 1); });
+      select_in_block(block, room, k, source.length, kOpen<Rank>, [&](u64 n) { return source.at(list, n); });
+      return emit_sorted(0, k, room.chosen);
+    }
+
+    const Rank* ranks = candidates.of(list);
+    const u32 count = static_cast<u32>(candidates.counts[list]), spans = lesser(blocks_per_list, count);
+    if (span >= spans) return;
+    u32 first_place = 0;
+    if (spans > 1) {
+      const Portion portion = gather_span(block, room, ranks, count, span, spans);
+      first_place = portion.first_place;
+      if (first_place >= k) return;
+      if (portion.count <= kBlockRanks) {
+        sort_in_block(block, room.chosen, portion.count);
+        return emit_sorted(first_place, lesser(portion.count, k - first_place), room.chosen);
+      }
+    }
+    // This span has the kth rank, as it is the only one or is longer than `k`.
+    select_in_block(block, room, k, candidates.counts[list], candidates.bounds[list],
+                    [&](u64 n) { return ranks[n]; });
+    emit_sorted(first_place, k - first_place, room.chosen + first_place);
+  };
+  for_each_block<Room, Threads, 1024 / Threads>(queue, source.lists * blocks_per_list, finish);
+}
+
+template <class Source, class Rank, class Emit>
+void finish_few(Queue queue, Source source, Candidates<Rank> candidates, u32 k, u64 first, Emit emit) {
+#if LW_CUDA
+  if (source.lists <= 256) {
+    // About one block for each multiprocessor. Spans that seldom fit would only waste a pass.
+    const u32 share = 128 / static_cast<u32>(source.lists);
+    const bool is_shared = candidates.ranks && candidates.capacity <= share * kBlockRanks;
+    return finish_in_blocks<1024>(queue, source, candidates, is_shared ? share : 1, k, first, emit);
+  }
+#endif
+  finish_in_blocks<256>(queue, source, candidates, 1, k, first, emit);
+}
+
+}  // namespace lanework::inline LW_BACKEND::selection
