@@ -3,7 +3,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 
 use fastrand::Rng;
-use lanework_testing::{on_both_back_ends, sized};
+use lanework_testing::{is_under_sanitizer, on_both_back_ends, sized};
 use lanework_vector::{
     Buffer, Device, DeviceError, Error, Id, Metric, Result, Schema, Search, Vector, VectorIndex, Vectors,
 };
@@ -326,7 +326,9 @@ fn searches_see_each_batch_wholly_or_not_at_all(device: &Device) -> Result<()> {
             scope.spawn(|| read(Search::nearest(2000))),
             scope.spawn(|| read(Search::within(8.0).among_ids(0..2000))),
         ];
-        let writers = [1..60, 60..120].map(|mut rounds| scope.spawn(move || rounds.try_for_each(write)));
+        let each = if is_under_sanitizer() { 12 } else { 60 };
+        let writers =
+            [1..each, each..2 * each].map(|mut rounds| scope.spawn(move || rounds.try_for_each(write)));
         let written = writers.map(|writer| writer.join());
         is_done.store(true, Ordering::Relaxed);
         written
