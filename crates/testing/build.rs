@@ -1,10 +1,8 @@
-//! Compiles the tests' kernels, as a user's crate would.
+//! Compiles the one kernel that needs no structure, and passes the shared headers on.
 
 fn main() {
     lanework_build::Library::new("lanework_testing")
         .headers("cuda/include")
-        .source("cuda/src/trees.cu")
-        .source("cuda/src/hashing.cu")
-        .source("cuda/src/skiplist.cu")
+        .source("cuda/src/count_up.cu")
         .build();
 }

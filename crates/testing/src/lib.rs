@@ -1,10 +1,11 @@
-//! Support for the suite in `tests/`: its kernels, and a way to run each test on both back ends.
+//! What every crate's tests share. It depends on no structure.
 
+pub mod drops;
 pub mod kernels;
-pub mod parts;
+pub mod refusals;
+pub mod regrouped;
 
 use lanework_core::kernel::Output;
-use lanework_core::raw::PerBackend;
 use lanework_core::{Buffer, Device, Result};
 
 /// Makes each `fn(&Device) -> Result<()>` two tests. The GPU's is ignored unless asked for, and then needs a GPU.
@@ -39,7 +40,7 @@ pub fn sized(device: &Device, small: usize, large: usize) -> usize {
     if device.is_gpu() && !is_under_sanitizer() { large } else { small }
 }
 
-/// Calls one of the [`kernels`], and returns how much it did. It needs an `unsafe` block.
+/// Calls a kernel from [`judged_functions!`], and returns how much it did. It needs an `unsafe` block.
 ///
 /// # Panics
 /// If the kernel saw a wrong answer.
@@ -59,12 +60,12 @@ pub fn judge(device: &Device, launch: impl FnOnce(Output<'_, u64>) -> Result<()>
     Ok(done)
 }
 
-/// The positions that a top-k of one array samples, for building input that misleads it.
-pub fn sampled_positions(device: &Device, len: usize, k: usize) -> Result<Vec<usize>> {
-    let position: PerBackend<unsafe extern "C" fn(u64, u64, u64) -> u64> =
-        lanework_core::__exported!(lw_sampled_position(len: u64, k: u64, draw: u64) -> u64);
-    let position = position.choose(device);
-    // SAFETY: the function is only arithmetic.
-    let positions = (0..).map(|draw| unsafe { position(len as u64, k as u64, draw) } as usize);
-    Ok(positions.take_while(|&position| position < len).collect())
+/// Distinct keys in no order.
+pub fn scattered(positions: std::ops::Range<usize>) -> Vec<u32> {
+    positions.map(|i| (i ^ i >> 7) as u32).map(|i| i.wrapping_mul(0x9e37_79b1)).collect()
+}
+
+/// The positions themselves, as keys.
+pub fn counting(positions: std::ops::Range<usize>) -> Vec<u32> {
+    positions.map(|i| i as u32).collect()
 }

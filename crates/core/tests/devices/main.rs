@@ -1,0 +1,4 @@
+//! Devices, buffers and imported functions.
+
+mod buffers;
+mod functions;

@@ -1,0 +1,17 @@
+//! The cuckoo map, set and index.
+
+mod drops;
+mod edges;
+mod index;
+mod kernels;
+mod limits;
+mod model;
+mod refusals;
+mod regrouped;
+
+use lanework_core::Device;
+
+/// Enough keys that a batch of them is partitioned.
+fn many(device: &Device) -> usize {
+    if device.is_gpu() { lanework_testing::sized(device, 600_000, 1_000_000) } else { 50_000 }
+}

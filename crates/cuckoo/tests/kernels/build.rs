@@ -1,0 +1,5 @@
+//! Compiles the tests' kernels, as a user's crate would.
+
+fn main() {
+    lanework_build::Library::new("cuckoo_test_kernels").source("kernels.cu").build();
+}

@@ -1,0 +1,4 @@
+//! The reclaimer, on both back ends.
+
+mod refusals;
+mod retiring;

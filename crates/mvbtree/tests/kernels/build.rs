@@ -1,0 +1,5 @@
+//! Compiles the tests' kernels, as a user's crate would.
+
+fn main() {
+    lanework_build::Library::new("mvbtree_test_kernels").source("kernels.cu").build();
+}

@@ -1,0 +1,14 @@
+//! The versioned tree, on both back ends.
+
+#[path = "../../../btree/tests/btree/both_trees/mod.rs"]
+mod both_trees;
+mod contention;
+mod drops;
+mod edges;
+mod kernels;
+mod limits;
+mod memory;
+mod model;
+mod refusals;
+mod regrouped;
+mod snapshots;

@@ -1,0 +1,5 @@
+//! Top-k, on both back ends.
+
+mod drops;
+mod refusals;
+mod top_k;

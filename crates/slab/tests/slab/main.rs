@@ -1,0 +1,3 @@
+//! The allocators, on both back ends.
+
+mod pools;

@@ -1,0 +1,35 @@
+//! The vector index and its file.
+
+mod crashes;
+mod drops;
+mod file;
+mod known_answers;
+mod reference;
+mod refusals;
+mod search;
+mod writes;
+
+use std::process::Command;
+
+use lanework_vector::{Element, Id, Match, Matches, Result, Vector, VectorIndex};
+
+/// This program, running only some tests.
+fn rerun(filter: &str) -> Command {
+    let mut command = Command::new(std::env::current_exe().unwrap());
+    command.args([filter, "--nocapture"]);
+    command
+}
+
+fn contents(index: &VectorIndex) -> Result<Vec<(Id, Vector)>> {
+    index.export()?.collect()
+}
+
+fn ids_of(matches: &Matches) -> Result<Vec<Vec<String>>> {
+    Ok(matches
+        .to_vec()?
+        .iter()
+        .map(|list| list.iter().map(|Match { id, .. }| id.to_string()).collect())
+        .collect())
+}
+
+const FLOATS: [Element; 2] = [Element::F32, Element::F16];
