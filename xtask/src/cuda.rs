@@ -1,6 +1,6 @@
 //! Getting a CUDA toolkit, and building with it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::env;
 use std::path::PathBuf;
 use std::process::Command;
@@ -22,6 +22,20 @@ const PACKAGES: [&str; 6] = [
 pub fn has_driver() -> bool {
     // SAFETY: loading NVIDIA's driver runs only its own initialisers.
     unsafe { libloading::Library::new("libcuda.so.1") }.is_ok()
+}
+
+/// The compute capabilities of this machine's GPUs as a list for `CUDAARCHS`, if `nvidia-smi` tells them.
+pub fn local_architectures() -> Option<String> {
+    list_architectures(
+        &command("nvidia-smi").args(["--query-gpu=compute_cap", "--format=csv,noheader"]).read().ok()?,
+    )
+}
+
+/// A GPU that is too old is left out, so that the program builds, and says why it chose the CPU. The last also gets PTX.
+fn list_architectures(capabilities: &str) -> Option<String> {
+    let numbers = capabilities.lines().filter_map(|line| line.trim().replace('.', "").parse().ok());
+    let usable: BTreeSet<u32> = numbers.filter(|&number| number >= 75).collect();
+    (!usable.is_empty()).then(|| usable.iter().map(u32::to_string).collect::<Vec<_>>().join(";"))
 }
 
 pub struct Cuda {
@@ -60,7 +74,7 @@ impl Cuda {
         let output = self
             .cargo("build")
             .env("NVCC_APPEND_FLAGS", "--Werror all-warnings --resource-usage")
-            .args(["--release", "--workspace", "--exclude", "xtask", "--all-targets"])
+            .args(["--release", "--workspace", "--exclude", "xtask*", "--all-targets"])
             .arg("--message-format=json-render-diagnostics")
             .output()?;
         let log = String::from_utf8_lossy(&output.stderr);
@@ -72,8 +86,11 @@ impl Cuda {
     /// Compiles every kernel, with warnings as errors. It links nothing.
     pub fn check_kernels(&self, architecture: u32, is_quick: bool) -> Result<()> {
         let includes = include_flags(&root().join("cuda"))?;
-        for source in files_under(&root().join("cuda"), &["cu"])? {
-            if source.parent().is_some_and(|folder| folder.ends_with("src")) {
+        for source in
+            [files_under(&root().join("cuda"), &["cu"])?, files_under(&root().join("crates"), &["cu"])?]
+                .concat()
+        {
+            if source.parent().is_some_and(|folder| folder.ends_with("src") || folder.ends_with("kernels")) {
                 command(&self.nvcc)
                     .args([
                         "-std=c++20",
@@ -181,6 +198,12 @@ fn launcher(mangled: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn each_usable_architecture_is_listed_once() {
+        assert_eq!(list_architectures("12.0\n9.0\n7.0\n9.0\n").as_deref(), Some("90;120"));
+        assert_eq!(list_architectures("6.1\n[N/A]\n"), None);
+    }
 
     #[test]
     fn a_kernel_is_reported_under_its_launcher() {

@@ -1,6 +1,5 @@
 //! Lanework's build, test and packaging commands: `cargo xtask --help`.
 
-mod bindings;
 mod concurrency;
 mod cuda;
 mod lint;
@@ -63,7 +62,7 @@ enum Task {
         #[arg(long)]
         fix: bool,
     },
-    /// Put stripped test and benchmark programs in pack/, for a GPU host that has no Rust
+    /// Put stripped test and benchmark programs in pack/ and pack.tar.xz, for a GPU host that has no Rust
     Pack,
     /// Package every crate, and use the packages and the last commit from projects outside the checkout
     Package,
@@ -87,9 +86,23 @@ enum Task {
     },
 }
 
-/// With a driver, the command builds for the GPU.
+/// With a driver, the command builds for this machine's GPUs, unless the environment names others.
 fn cargo_for_this_machine(subcommand: &str) -> Result<std::process::Command> {
-    if cuda::has_driver() { Ok(Cuda::find_or_install()?.cargo(subcommand)) } else { Ok(cargo(subcommand)) }
+    if !cuda::has_driver() {
+        return Ok(cargo(subcommand));
+    }
+    let mut cargo = Cuda::find_or_install()?.cargo(subcommand);
+    if ["CUDAARCHS", "CUDA_COMPUTE_CAP"].iter().all(|name| std::env::var_os(name).is_none()) {
+        cargo.envs(cuda::local_architectures().map(|list| ("CUDAARCHS", list)));
+    }
+    Ok(cargo)
+}
+
+fn refresh_bindings(only_check: bool) -> Result<()> {
+    cargo("run")
+        .args(["--quiet", "--package", "xtask-bindings", "--"])
+        .args(only_check.then_some("--check"))
+        .run()
 }
 
 fn test(arguments: &[String]) -> Result<()> {
@@ -108,24 +121,25 @@ fn test(arguments: &[String]) -> Result<()> {
 
 fn main() -> Result<()> {
     match Task::parse() {
-        Task::Demo { arguments } => {
-            let example = ["--release", "--package", "lanework-bench", "--example", "demo", "--"];
-            cargo_for_this_machine("run")?.args(example).args(arguments).run()
-        }
+        Task::Demo { arguments } => cargo_for_this_machine("run")?
+            .args(["--release", "--package", "lanework-demo", "--"])
+            .args(arguments)
+            .run(),
         Task::Test { arguments } => test(&arguments),
         Task::BuildCuda { check, architectures, quick } => {
-            bindings::refresh(check)?;
             let cuda = Cuda::find_or_install()?;
             if check {
                 architectures
                     .into_iter()
                     .try_for_each(|architecture| cuda.check_kernels(architecture, quick))?;
+                refresh_bindings(true)?;
             } else {
+                refresh_bindings(false)?;
                 cuda.build_and_report()?;
             }
             nvrtc::check_headers(&cuda)
         }
-        Task::Bindings { check } => bindings::refresh(check),
+        Task::Bindings { check } => refresh_bindings(check),
         Task::Loom => {
             let packages =
                 ["lanework-core", "lanework-slab", "lanework-mvbtree"].map(|name| ["--package", name]);

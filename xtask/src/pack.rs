@@ -48,5 +48,12 @@ pub fn pack(cuda: &Cuda) -> Result<()> {
     }
     let script = folder.join("run-tests");
     fs::write(&script, RUN_TESTS)?;
-    Ok(fs::set_permissions(script, fs::Permissions::from_mode(0o755))?)
+    fs::set_permissions(script, fs::Permissions::from_mode(0o755))?;
+    // Most programs hold the same kernels, which a dictionary that spans them stores once.
+    command("tar")
+        .env("XZ_OPT", "--threads=1 --lzma2=preset=3,dict=256MiB")
+        .args(["-cJf", "pack.tar.xz", "pack"])
+        .run()?;
+    println!("{:>6} KiB  pack.tar.xz", root().join("pack.tar.xz").metadata()?.len() / 1024);
+    Ok(())
 }

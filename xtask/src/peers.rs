@@ -46,7 +46,9 @@ fn build(cuda: &Cuda, peer: &Peer) -> Result<PathBuf> {
 
 pub fn compare(cuda: &Cuda, arguments: &[String]) -> Result<()> {
     let mut bench = cuda.cargo("run");
-    bench.args(["--release", "--package", "lanework-bench", "--", "run", "cuckoo", "select"]).args(arguments);
+    bench
+        .args(["--release", "--package", "lanework-bench", "--", "run", "everyday.map", "cuckoo", "select"])
+        .args(arguments);
     for peer in &PEERS {
         bench.arg("--peer").arg(build(cuda, peer)?);
     }

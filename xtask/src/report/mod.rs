@@ -25,8 +25,15 @@ const PAGES: [&str; 2] = ["README.md", "docs/performance.md"];
 
 pub fn refresh(only_check: bool) -> Result<()> {
     let results = Results::read(&root().join("docs/results"))?;
-    let mut files =
-        vec![("docs/speed.svg", chart::draw(&results)?), ("docs/sweeps.svg", sweeps::draw(&results)?)];
+    let mut files = vec![("docs/speed.svg", chart::draw(&results)?)];
+    for (file, chart, run) in [
+        ("docs/sweeps.svg", sweeps::RATES, "h100-sweep"),
+        ("docs/call-times.svg", sweeps::TIMES, "h100-call-times"),
+    ] {
+        if let Ok(records) = results.all(run) {
+            files.push((file, chart.draw(records)?));
+        }
+    }
     for page in PAGES {
         let filled = fill(&fs::read_to_string(root().join(page))?, &results);
         files.push((page, filled.with_context(|| format!("couldn't fill in {page}"))?));

@@ -1,11 +1,10 @@
 //! The Rust declarations of each component's `abi.h`. They are committed, so that users need no libclang.
 
-use std::fs;
+use std::path::Path;
+use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 use bindgen::callbacks::{DeriveInfo, ParseCallbacks};
-
-use crate::shell::{include_flags, root};
 
 /// Each component, where its bindings go, and the types that they take from others.
 const COMPONENTS: [(&str, &str, &str); 11] = [
@@ -45,7 +44,13 @@ impl ParseCallbacks for PlainData {
     }
 }
 
-pub fn refresh(only_check: bool) -> Result<()> {
+fn main() -> Result<()> {
+    let only_check = env::args().any(|argument| argument == "--check");
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").canonicalize()?;
+    let mut includes = Vec::new();
+    for component in root.join("cuda").read_dir()? {
+        includes.push(format!("-I{}", component?.path().join("include").display()));
+    }
     let found = std::panic::catch_unwind(bindgen::clang_version).is_ok();
     ensure!(found || !only_check, "checking the bindings needs libclang: install it, or set LIBCLANG_PATH");
     if !found {
@@ -53,10 +58,10 @@ pub fn refresh(only_check: bool) -> Result<()> {
         return Ok(());
     }
     for (component, file, imports) in COMPONENTS {
-        let header = root().join(format!("cuda/{component}/include/lanework/{component}/abi.h"));
+        let header = root.join(format!("cuda/{component}/include/lanework/{component}/abi.h"));
         let generated = bindgen::builder()
             .header(header.to_string_lossy())
-            .clang_args(include_flags(&root().join("cuda"))?)
+            .clang_args(&includes)
             .allowlist_file(format!(".*/lanework/{component}/abi.h"))
             .allowlist_recursively(false)
             .disable_header_comment()
@@ -65,11 +70,11 @@ pub fn refresh(only_check: bool) -> Result<()> {
             .derive_default(true)
             .layout_tests(false)
             .parse_callbacks(Box::new(PlainData))
-            .rustfmt_configuration_file(Some(root().join(".rustfmt.toml")))
+            .rustfmt_configuration_file(Some(root.join(".rustfmt.toml")))
             .generate()
             .with_context(|| format!("couldn't read {}", header.display()))?
             .to_string();
-        let path = root().join("crates").join(component).join("src").join(file);
+        let path = root.join("crates").join(component).join("src").join(file);
         if fs::read_to_string(&path).ok().as_ref() != Some(&generated) {
             ensure!(!only_check, "{} is out of date: run `cargo xtask bindings`", path.display());
             fs::write(path, generated)?;

@@ -2,15 +2,20 @@
 
 use std::time::Instant;
 
-use anyhow::{Result, ensure};
-use clap::Parser;
+use anyhow::{Result, bail, ensure};
 use lanework_mvbtree::{Buffer, Device, Op, Operations, Snapshot, VersionedBTree};
 
-#[derive(Parser)]
-struct Arguments {
-    /// cpu, cuda or cuda:N [default: the best there is]
-    #[arg(long)]
-    device: Option<Device>,
+const USAGE: &str = "Usage: demo [--device cpu|cuda|cuda:N]\nThe default is the best device there is.";
+
+/// `None` if only the usage was asked for. A parsing library would take longer to build than the tree does.
+fn chosen_device() -> Result<Option<Device>> {
+    let arguments: Vec<_> = std::env::args().skip(1).collect();
+    match arguments.iter().flat_map(|argument| argument.split('=')).collect::<Vec<_>>()[..] {
+        [] => Ok(Some(Device::best()?)),
+        ["--device", name] => Ok(Some(name.parse()?)),
+        ["--help" | "-h"] => Ok(None),
+        _ => bail!(USAGE),
+    }
 }
 
 /// Distinct keys in no order.
@@ -53,7 +58,10 @@ fn check(
 }
 
 fn main() -> Result<()> {
-    let device = Arguments::parse().device.map_or_else(Device::best, Ok)?;
+    let Some(device) = chosen_device()? else {
+        println!("{USAGE}");
+        return Ok(());
+    };
     println!(
         "Device: {device}{}\n",
         device.why_not_gpu().map_or_else(String::new, |reason| format!(", as {reason}"))
