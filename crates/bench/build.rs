@@ -5,6 +5,7 @@ fn main() {
         .headers("cuda/include")
         .source("cuda/src/bench.cu")
         .source("cuda/src/calls.cu")
+        .source("cuda/src/everyday.cu")
         .source("cuda/src/sweep.cu")
         .build();
 }

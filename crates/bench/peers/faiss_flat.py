@@ -37,7 +37,7 @@ def random_vectors(count: int, width: int, are_bits: bool) -> np.ndarray:
 
 
 def main() -> None:
-    size, runs = (int(argument) for argument in sys.argv[1:])
+    size, runs = (int(argument) for argument in sys.argv[1:3])
     for are_bits, shapes in [(True, BITS), (False, FLOATS)]:
         for width, millions, searches in shapes:
             rows = (millions * 1_000_000 << size) >> 25

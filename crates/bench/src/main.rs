@@ -1,5 +1,6 @@
 //! `lanework-bench`: measures the structures, soaks them, and replays traces through them.
 
+mod everyday;
 #[allow(non_camel_case_types, dead_code)]
 mod ffi;
 mod kernels;
@@ -35,7 +36,7 @@ struct Arguments {
 enum Command {
     /// Run benchmarks, check their answers, and print a table
     Run(run::Options),
-    /// Time each structure at every power of two, with uniform, sorted and Zipf keys
+    /// Time calls against the size of the batch and of the structure, with three kinds of keys
     Sweep(sweep::Options),
     /// Run seeded mixed work on every structure from several threads, and check every answer
     Soak(soak::Options),
@@ -62,13 +63,7 @@ fn execute(arguments: Arguments) -> Result<()> {
 fn main() -> ExitCode {
     match execute(Arguments::parse()) {
         Ok(()) => ExitCode::SUCCESS,
-        Err(error)
-            if error
-                .downcast_ref::<io::Error>()
-                .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) =>
-        {
-            ExitCode::SUCCESS
-        }
+        Err(error) if output::is_broken_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("error: {error:#}");
             ExitCode::FAILURE

@@ -18,19 +18,39 @@ impl Timer<'_> {
         mut prepare: impl FnMut() -> Result<S>,
         mut work: impl FnMut(&mut S) -> Result<T>,
     ) -> Result<(f64, S, T)> {
-        let mut seconds = Vec::new();
-        loop {
+        let mut last = None;
+        let seconds = self.median(|| {
+            // Two states at once might not fit.
+            last = None;
             let mut state = prepare()?;
-            self.device.synchronize()?;
-            let start = Instant::now();
-            let result = work(&mut state)?;
-            self.device.synchronize()?;
-            seconds.push(start.elapsed().as_secs_f64());
-            if seconds.len() > self.runs {
-                seconds[1..].sort_by(f64::total_cmp);
-                return Ok((seconds[1 + self.runs / 2], state, result));
-            }
-        }
+            let (seconds, result) = self.once(|| work(&mut state))?;
+            last = Some((state, result));
+            Ok(seconds)
+        })?;
+        let (state, result) = last.expect("there was a run");
+        Ok((seconds, state, result))
+    }
+
+    /// The seconds from the call until the stream is idle, and the call's result.
+    pub fn once<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<(f64, T)> {
+        self.device.synchronize()?;
+        let start = Instant::now();
+        let result = work()?;
+        self.device.synchronize()?;
+        Ok((start.elapsed().as_secs_f64(), result))
+    }
+
+    /// The median of what `run` returns, after a warm-up.
+    pub fn median(&self, mut run: impl FnMut() -> Result<f64>) -> Result<f64> {
+        run()?;
+        let mut seconds = (0..self.runs).map(|_| run()).collect::<Result<Vec<_>>>()?;
+        seconds.sort_by(f64::total_cmp);
+        Ok(seconds[self.runs / 2])
+    }
+
+    /// The runs and the warm-up.
+    pub fn calls(&self) -> usize {
+        self.runs + 1
     }
 
     /// For work that changes nothing.
@@ -57,6 +77,10 @@ impl Figure {
 
     pub fn milliseconds(seconds: f64) -> Self {
         Self::new(seconds * 1e3, "ms")
+    }
+
+    pub fn microseconds(seconds: f64) -> Self {
+        Self::new(seconds * 1e6, "us")
     }
 
     pub fn beside(self, name: &'static str, baseline: Self) -> Self {

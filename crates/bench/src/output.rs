@@ -1,10 +1,11 @@
-//! What `run` and `sweep` share: choosing rows by name, and the file of results.
+//! What `run` and `sweep` share: choosing rows by name, going on after one fails, and the file of results.
 
 use std::fs::File;
-use std::io::Write;
+use std::io::{self, Write};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use lanework_core::Device;
 use serde::Serialize;
 
@@ -20,6 +21,34 @@ pub fn choose<T>(mut rows: Vec<(&'static str, T)>, prefixes: &[String]) -> Resul
     }
     rows.retain(|(name, _)| prefixes.is_empty() || prefixes.iter().any(|prefix| name.starts_with(prefix)));
     Ok(rows)
+}
+
+/// The names of the rows that failed.
+#[derive(Default)]
+pub struct Failures(Vec<String>);
+
+impl Failures {
+    /// Runs a row. If it fails or panics, says why, so that the others can still run. A failure to print ends them all.
+    pub fn attempt<T>(&mut self, name: &str, row: impl FnOnce() -> Result<T>) -> Result<Option<T>> {
+        match catch_unwind(AssertUnwindSafe(row)).unwrap_or_else(|_| Err(anyhow!("it panicked"))) {
+            Ok(result) => Ok(Some(result)),
+            Err(error) if is_broken_pipe(&error) => Err(error),
+            Err(error) => {
+                eprintln!("{name} failed: {error:#}");
+                self.0.push(name.into());
+                Ok(None)
+            }
+        }
+    }
+
+    pub fn finish(self) -> Result<()> {
+        ensure!(self.0.is_empty(), "these failed: {}", self.0.join(", "));
+        Ok(())
+    }
+}
+
+pub fn is_broken_pipe(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
 }
 
 #[derive(Serialize)]

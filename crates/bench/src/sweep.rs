@@ -1,4 +1,5 @@
-//! `lanework-bench sweep`: each structure's rate at every power of two, with three kinds of keys.
+//! `lanework-bench sweep`: each structure's rate at every power of two, with three kinds of keys. It also runs the
+//! curves of [`sweeps`].
 
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -14,9 +15,10 @@ use lanework_select::TopK;
 use lanework_skiplist::SkipList;
 use lanework_vector::{Metric, Schema, Search, VectorIndex, Vectors};
 
+use crate::everyday::{counted, sweeps};
 use crate::kernels::{self, Caller};
 use crate::measure::{Figure, Timer};
-use crate::output::{JsonLines, choose};
+use crate::output::{Failures, JsonLines, choose};
 
 /// In the order of C++'s `Keys`.
 const KEYS: [&str; 3] = ["uniform", "sorted", "zipf"];
@@ -29,7 +31,7 @@ pub struct Options {
     /// Also write the results to this file, as JSON Lines
     #[arg(long, value_name = "FILE")]
     json: Option<PathBuf>,
-    /// Go from 2^10 elements to 2^N
+    /// Go from 2^10 elements to 2^N. The `batch` curves use structures of 2^(N-3) pairs, and the `size` curves end at 2^(N-1)
     #[arg(long, value_name = "N", default_value_t = 29, value_parser = value_parser!(u32).range(10..=30))]
     size: u32,
     /// End a curve once one call takes this many seconds
@@ -72,17 +74,11 @@ impl<'a> Point<'a> {
         self.keys.len() as u64
     }
 
-    fn count(&self, kernel: impl FnOnce(Output<'_, u64>) -> lanework_core::Result<()>) -> Result<u64> {
-        let mut count = Buffer::zeroed(self.timer.device, 1)?;
-        kernel((&mut count).into())?;
-        Ok(count.to_vec()?[0])
-    }
-
     fn check(&self, found: &Values<u32>) -> Result<()> {
         let (keys, queries) = (self.keys.view(), self.queries.view());
         assert_eq!(found.len(), queries.len());
         // SAFETY: there is an answer for each query.
-        let wrong = self.count(|wrong| unsafe {
+        let wrong = counted(self.timer.device, |wrong| unsafe {
             count_wrong_values(
                 self.timer.device,
                 keys,
@@ -99,7 +95,7 @@ impl<'a> Point<'a> {
     fn check_kth(&self, by_bits: bool, kth: u64) -> Result<()> {
         let below = |bound| {
             // SAFETY: the kernel only reads the keys.
-            self.count(|count| unsafe {
+            counted(self.timer.device, |count| unsafe {
                 count_below(self.timer.device, self.keys.view(), by_bits.into(), bound, count)
             })
         };
@@ -215,27 +211,74 @@ const CURVES: [(&str, Curve); 13] = [
     ("vector.nearest_100", |point| point.search()),
 ];
 
+enum Kind {
+    /// One call takes all of a structure's elements.
+    Rate(Curve),
+    Time(sweeps::Curve),
+}
+
 pub fn sweep(device: &Device, options: &Options) -> Result<()> {
-    let (curves, mut json) =
-        (choose(CURVES.into(), &options.prefixes)?, JsonLines::create(options.json.as_deref())?);
-    writeln!(io::stdout(), "{device}, in G elements/s, from 2^10 elements on")?;
-    for (name, curve) in curves {
-        for (kind, keys) in (0..).zip(KEYS) {
-            write!(io::stdout(), "{name:<20}{keys:<8}")?;
-            let mut seconds = 0.0;
-            for size in 10..=options.size {
-                let (name, runs) = (format!("{name}/{keys}@2^{size}"), if seconds < 0.01 { 5 } else { 1 });
-                seconds = curve(&Point::new(Timer { device, runs }, kind, 1 << size)?)
-                    .with_context(|| format!("{name} failed"))?;
-                let figure = Figure::rate(1 << size, seconds);
-                write!(io::stdout(), "{:>8.3}", figure.value)?;
-                json.write(&name, device, &figure, None)?;
-                if seconds > options.patience {
-                    break;
-                }
-            }
-            writeln!(io::stdout())?;
+    let times = sweeps::CURVES.map(|(name, curve)| (name, Kind::Time(curve)));
+    let all = times.into_iter().chain(CURVES.map(|(name, curve)| (name, Kind::Rate(curve))));
+    let curves = choose(all.collect(), &options.prefixes)?;
+    let (mut json, mut failures) = (JsonLines::create(options.json.as_deref())?, Failures::default());
+    writeln!(io::stdout(), "{device}")?;
+    for (name, kind) in curves {
+        failures.attempt(name, || match kind {
+            Kind::Rate(curve) => sweep_rates(device, options, name, curve, &mut json),
+            Kind::Time(curve) => sweep_times(device, options, name, curve, &mut json),
+        })?;
+    }
+    failures.finish()
+}
+
+fn sweep_times(
+    device: &Device,
+    options: &Options,
+    name: &str,
+    curve: sweeps::Curve,
+    json: &mut JsonLines,
+) -> Result<()> {
+    let mut line = String::new();
+    curve(device, options.size, &mut |keys, size, figure| {
+        if line != keys {
+            line = keys.into();
+            write!(io::stdout(), "\n{name}, {keys}, as size:us ")?;
         }
+        let size_in_short = match size >> size.trailing_zeros() {
+            _ if size < 1024 => size.to_string(),
+            1 => format!("2^{}", size.ilog2()),
+            odd => format!("{odd}x2^{}", size.trailing_zeros()),
+        };
+        write!(io::stdout(), " {size_in_short}:{:.1}", figure.value)?;
+        json.write(&format!("{name}/{keys}@{size}"), device, &figure, None)?;
+        Ok(figure.value <= options.patience * 1e6)
+    })?;
+    Ok(writeln!(io::stdout())?)
+}
+
+fn sweep_rates(
+    device: &Device,
+    options: &Options,
+    name: &str,
+    curve: Curve,
+    json: &mut JsonLines,
+) -> Result<()> {
+    for (kind, keys) in (0..).zip(KEYS) {
+        write!(io::stdout(), "{name:<20}{keys:<8}G/s from 2^10 on")?;
+        let mut seconds = 0.0;
+        for size in 10..=options.size {
+            let (name, runs) = (format!("{name}/{keys}@2^{size}"), if seconds < 0.01 { 5 } else { 1 });
+            seconds = curve(&Point::new(Timer { device, runs }, kind, 1 << size)?)
+                .with_context(|| format!("at {name}"))?;
+            let figure = Figure::rate(1 << size, seconds);
+            write!(io::stdout(), "{:>8.3}", figure.value)?;
+            json.write(&name, device, &figure, None)?;
+            if seconds > options.patience {
+                break;
+            }
+        }
+        writeln!(io::stdout())?;
     }
     Ok(())
 }

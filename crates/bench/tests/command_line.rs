@@ -111,6 +111,22 @@ fn every_row_runs_and_checks_its_answers() {
 }
 
 #[test]
+fn a_row_that_fails_does_not_stop_the_others() {
+    let output = bench(&[
+        "run",
+        "everyday.tree_erase_range",
+        "everyday.map_insert_64k",
+        "slab.free",
+        "--size",
+        "10",
+        "--runs",
+        "99",
+    ]);
+    assert!(!output.status.success() && String::from_utf8_lossy(&output.stdout).contains("slab.free"));
+    assert!(String::from_utf8_lossy(&output.stderr).contains("these failed: everyday.tree_erase_range_100"));
+}
+
+#[test]
 fn a_short_soak_finds_nothing_wrong() {
     let output = bench(&["soak", "--operations", "2e5", "--threads", "3", "--size", "9"]);
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
@@ -127,5 +143,9 @@ fn every_curve_is_swept_and_checks_its_answers() {
         bench(&["sweep", "--size", "11", "--patience", "60", "--json", json.path().to_str().unwrap()]);
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     let records = std::fs::read_to_string(&json).unwrap();
-    assert!(records.lines().count() == 13 * 3 * 2 && records.contains("cuckoo.find/zipf@2^11"));
+    // Batches have 12 sizes from 1 to 64, and trees 2.
+    assert_eq!(records.lines().count(), 13 * 3 * 2 + 6 * 3 * 12 + 3 * 2);
+    for name in ["cuckoo.find/zipf@2^11", "batch.map_erase/zipf@48", "size.tree_range_100k/random@1024"] {
+        assert!(records.contains(name), "{name} is missing");
+    }
 }

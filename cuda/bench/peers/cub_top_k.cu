@@ -39,6 +39,7 @@ void measure(const std::string& row, u64 len, u64 k, int runs, Element element) 
 }
 
 void measure_all(u32 size, int runs) {
+  if (!is_wanted("select.")) return;
   const u64 large = u64{8} << size, small = large / 256;
   const auto uniform = [] __device__(u64 i) -> float { return (fmix(u32(i + 1)) >> 8) * 0x1p-24f; };
   measure<float>("large", large, 1000, runs, uniform);

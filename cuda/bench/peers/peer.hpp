@@ -1,5 +1,5 @@
-// What the peers' programs share. Each is run as `PROGRAM SIZE RUNS`, with both as `lanework-bench run` takes
-// them, and prints JSON Lines. `cargo xtask peers` installs the libraries and builds the programs.
+// What the peers' programs share. Each is run as `PROGRAM SIZE RUNS [PREFIX...]`, as `lanework-bench run`
+// takes those, and prints JSON Lines. `cargo xtask peers` installs the libraries and builds the programs.
 #pragma once
 #ifdef __CUDACC__
 
@@ -47,10 +47,20 @@ inline void print_figure(const std::string& row, const char* peer, double value)
   std::printf("{\"name\": \"%s\", \"peer\": \"%s\", \"value\": %f}\n", row.c_str(), peer, value);
 }
 
+inline std::vector<std::string> prefixes;
+
+// Whether any row whose name starts with `family` was asked for.
+inline bool is_wanted(const std::string& family) {
+  return prefixes.empty() || std::any_of(prefixes.begin(), prefixes.end(), [&](const std::string& prefix) {
+           return family.rfind(prefix, 0) == 0 || prefix.rfind(family, 0) == 0;
+         });
+}
+
 void measure_all(u32 size, int runs);
 
 int main(int count, char** arguments) try {
-  if (count != 3) throw std::runtime_error("give a size and a number of runs");
+  if (count < 3) throw std::runtime_error("give a size and a number of runs");
+  prefixes.assign(arguments + 3, arguments + count);
   measure_all(std::stoul(arguments[1]), std::stoi(arguments[2]));
 } catch (const std::exception& error) {
   std::fprintf(stderr, "error: %s\n", error.what());

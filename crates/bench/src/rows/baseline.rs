@@ -47,6 +47,29 @@ pub fn beside_build<W: Unsigned>(workload: &Workload<W>, ours: Figure) -> Result
     Ok(ours.beside(name, Figure::rate(len, seconds)))
 }
 
+/// The same keys, in runs of `batches` batches of `size`, into a map that holds the same pairs.
+pub fn beside_small_inserts<W: Unsigned>(
+    workload: &Workload<W>,
+    batches: usize,
+    size: usize,
+    ours: Figure,
+) -> Result<Figure> {
+    if workload.device().is_gpu() {
+        return Ok(ours);
+    }
+    let (timer, len) = (&workload.timer, workload.len);
+    let mut map: BTreeMap<W, W> = workload.data()?.sorted.iter().copied().collect();
+    let added: Vec<(W, W)> =
+        (len..len + timer.calls() * batches * size).map(|i| (key(i), value(i))).collect();
+    let mut pairs = added.iter().copied();
+    let (seconds, ()) = timer.time_read(|| {
+        map.extend(pairs.by_ref().take(batches * size));
+        Ok(())
+    })?;
+    ensure!(map.len() == len + added.len(), "the baseline lost keys");
+    Ok(ours.beside("BTreeMap on one core", Figure::microseconds(seconds / batches as f64)))
+}
+
 pub fn beside_hash_insert<W: Unsigned>(timer: &Timer, pairs: &Pairs<W>, ours: Figure) -> Result<Figure> {
     if timer.device.is_gpu() {
         return Ok(ours);

@@ -113,7 +113,7 @@ pub fn insert_small<W: Unsigned>(workload: &Workload<W>, size: usize) -> Result<
         tree.get(&keys)?.to_vec()?.into_iter().eq(added.map(|i| Some(value(i)))),
         "an inserted key is missing"
     );
-    Ok(Figure::new(seconds * 1e6 / BATCHES as f64, "us"))
+    baseline::beside_small_inserts(workload, BATCHES, size, Figure::microseconds(seconds / BATCHES as f64))
 }
 
 pub fn erase<W: Unsigned>(workload: &Workload<W>) -> Result<Figure> {
