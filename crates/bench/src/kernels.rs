@@ -4,7 +4,7 @@ use std::ptr;
 
 use anyhow::Result;
 use lanework_btree::BTree;
-use lanework_core::raw::{Queue, table_for};
+use lanework_core::raw::{Call, table_for};
 use lanework_core::{Buffer, Device, per_backend};
 use lanework_cuckoo::CuckooMap;
 use lanework_mvbtree::VersionedBTree;
@@ -25,8 +25,8 @@ pub fn allocate_by_tile(slab: &Slab, count: usize) -> Result<Buffer<u32>> {
     unsafe {
         let mut handles = Buffer::uninitialized(slab.device(), count)?;
         let out = handles.as_mut_ptr()?;
-        Queue::new(slab.device())
-            .call(|queue| allocate(queue, ptr::from_ref(&pool).cast(), out, count as u64))?;
+        Call::new(slab.device(), "bench")?
+            .run(|queue| allocate(queue, ptr::from_ref(&pool).cast(), out, count as u64))?;
         Ok(handles)
     }
 }
@@ -41,12 +41,12 @@ impl<W: Unsigned> SortedArray<W> {
     /// The columns are on one stream, and have the same length. The keys differ.
     pub fn new(keys: &Buffer<W>, values: &Buffer<W>) -> Result<Self> {
         assert_eq!(keys.len(), values.len());
-        let (queue, sort) = (Queue::new(keys.device()), functions(keys.device()).sort.unwrap());
+        let (queue, sort) = (Call::new(keys.device(), "bench")?, functions(keys.device()).sort.unwrap());
         let (mut sorted_keys, mut sorted_values, len) =
             (keys.as_ptr().cast(), values.as_ptr().cast(), keys.len());
         // SAFETY: the call reads both columns, and fills two of the same length.
         unsafe {
-            queue.call(|queue| {
+            queue.run(|queue| {
                 sort(queue, size_of::<W>() as u32, &mut sorted_keys, &mut sorted_values, len as u64)
             })?;
             Ok(Self { keys: queue.adopt(sorted_keys, len), values: queue.adopt(sorted_values, len) })
@@ -63,7 +63,7 @@ impl<W: Unsigned> SortedArray<W> {
         unsafe {
             let mut found = Buffer::<W>::uninitialized(device, queries.len())?;
             let (out, count) = (found.as_mut_ptr()?.cast(), queries.len() as u64);
-            Queue::new(device).call(|queue| {
+            Call::new(device, "bench")?.run(|queue| {
                 search(queue, size_of::<W>() as u32, keys, values, len, asked.as_ptr().cast(), count, out)
             })?;
             Ok(found)
@@ -85,7 +85,7 @@ pub fn insert_and_snapshot<W: Unsigned>(
         let tree = scope.device_ref();
         // SAFETY: the ref is for these types and in its scope, and the columns are on its stream.
         unsafe {
-            Queue::new(device).call(|queue| {
+            Call::new(device, "bench")?.run(|queue| {
                 kernel(
                     queue,
                     size_of::<W>() as u32,
@@ -124,7 +124,7 @@ pub fn insert_each<W: Unsigned>(
         let lent = scope.device_ref();
         // SAFETY: the ref is for these types and in its scope, and the columns are on its stream.
         unsafe {
-            Queue::new(scope.device()).call(|queue| {
+            Call::new(scope.device(), "bench")?.run(|queue| {
                 kernel(
                     queue,
                     size_of::<W>() as u32,
@@ -151,8 +151,8 @@ pub fn insert_by_threads<W: Unsigned>(
         let lent = scope.device_ref();
         // SAFETY: the ref is for these types and in its scope, and the columns are on its stream.
         unsafe {
-            Queue::new(scope.device())
-                .call(|queue| kernel(queue, word_bytes, ptr::from_ref(&lent).cast(), keys, values, count))
+            Call::new(scope.device(), "bench")?
+                .run(|queue| kernel(queue, word_bytes, ptr::from_ref(&lent).cast(), keys, values, count))
         }
     })?)
 }

@@ -2,23 +2,23 @@
 #![allow(clippy::undocumented_unsafe_blocks)]
 use lanework_core::raw::ffi::*;
 
-pub const LW_TREE_LEVELS: _bindgen_ty_1 = 12;
-pub const LW_TREE_LEN_STRIPES: _bindgen_ty_1 = 16;
-pub type _bindgen_ty_1 = ::std::os::raw::c_uint;
-pub const LW_OP_GET: _bindgen_ty_2 = 0;
-pub const LW_OP_INSERT: _bindgen_ty_2 = 1;
-pub const LW_OP_ERASE: _bindgen_ty_2 = 2;
-pub const LW_OP_CEIL: _bindgen_ty_2 = 3;
-pub const LW_OP_FLOOR: _bindgen_ty_2 = 4;
-pub const LW_OP_COUNT: _bindgen_ty_2 = 5;
-pub const LW_OP_RANGE: _bindgen_ty_2 = 6;
-pub const LW_OP_SNAPSHOT: _bindgen_ty_2 = 7;
-pub const LW_OP_KINDS: _bindgen_ty_2 = 8;
-pub type _bindgen_ty_2 = ::std::os::raw::c_uint;
-pub const LW_PROGRESS_PENDING: _bindgen_ty_3 = 0;
-pub const LW_PROGRESS_ABSENT: _bindgen_ty_3 = 1;
-pub const LW_PROGRESS_PRESENT: _bindgen_ty_3 = 2;
+pub const LW_TREE_LEVELS: _bindgen_ty_3 = 12;
+pub const LW_TREE_LEN_STRIPES: _bindgen_ty_3 = 16;
 pub type _bindgen_ty_3 = ::std::os::raw::c_uint;
+pub const LW_OP_GET: _bindgen_ty_4 = 0;
+pub const LW_OP_INSERT: _bindgen_ty_4 = 1;
+pub const LW_OP_ERASE: _bindgen_ty_4 = 2;
+pub const LW_OP_CEIL: _bindgen_ty_4 = 3;
+pub const LW_OP_FLOOR: _bindgen_ty_4 = 4;
+pub const LW_OP_COUNT: _bindgen_ty_4 = 5;
+pub const LW_OP_RANGE: _bindgen_ty_4 = 6;
+pub const LW_OP_SNAPSHOT: _bindgen_ty_4 = 7;
+pub const LW_OP_KINDS: _bindgen_ty_4 = 8;
+pub type _bindgen_ty_4 = ::std::os::raw::c_uint;
+pub const LW_PROGRESS_PENDING: _bindgen_ty_5 = 0;
+pub const LW_PROGRESS_ABSENT: _bindgen_ty_5 = 1;
+pub const LW_PROGRESS_PRESENT: _bindgen_ty_5 = 2;
+pub type _bindgen_ty_5 = ::std::os::raw::c_uint;
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
 pub struct lw_tree_shape {
@@ -134,10 +134,10 @@ impl Default for lw_tree_editor {
         }
     }
 }
-pub const LW_REPACK_THIN: _bindgen_ty_4 = 0;
-pub const LW_REPACK_ALL: _bindgen_ty_4 = 1;
-pub const LW_REPACK_WITHOUT_RANGE: _bindgen_ty_4 = 2;
-pub type _bindgen_ty_4 = ::std::os::raw::c_uint;
+pub const LW_REPACK_THIN: _bindgen_ty_6 = 0;
+pub const LW_REPACK_ALL: _bindgen_ty_6 = 1;
+pub const LW_REPACK_WITHOUT_RANGE: _bindgen_ty_6 = 2;
+pub type _bindgen_ty_6 = ::std::os::raw::c_uint;
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
 pub struct lw_tree_repack {

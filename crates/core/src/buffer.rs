@@ -1,85 +1,23 @@
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::RangeBounds;
+use std::sync::Arc;
 
 use bytemuck::Pod;
-use parking_lot::Mutex;
 
-use crate::backend::Mark;
-use crate::device::Reader;
+use crate::memory::Memory;
 use crate::{Device, Error, Result, View};
-
-/// Device memory that belongs to one stream, and that other streams may read.
-pub(crate) struct Memory {
-    pub(crate) device: Device,
-    pub(crate) address: u64,
-    pub(crate) bytes: usize,
-    sharing: Mutex<Sharing>,
-}
-
-#[derive(Default)]
-struct Sharing {
-    /// After the last write. It is made when another stream first reads, so one stream alone pays nothing.
-    written: Option<Mark>,
-    readers: Vec<Reader>,
-}
-
-impl Memory {
-    pub(crate) fn new(device: &Device, bytes: usize) -> Result<Self> {
-        let address = device.backend().allocate(bytes.max(1))?;
-        Ok(Self { device: device.clone(), address, bytes, sharing: Mutex::default() })
-    }
-
-    /// Orders `reader`'s later work after the writes, and later writes and the release after `reader`'s work.
-    pub(crate) fn share_with(&self, reader: &Device) -> Result<()> {
-        self.device.check_same_memory(reader)?;
-        if reader.is_same_stream(&self.device) {
-            return Ok(());
-        }
-        let mut sharing = self.sharing.lock();
-        if sharing.readers.iter().any(|known| known.is(reader)) {
-            return Ok(());
-        }
-        if sharing.written.is_none() {
-            sharing.written = self.device.backend().mark()?;
-        }
-        if let Some(written) = &sharing.written {
-            reader.backend().wait(written)?;
-        }
-        // Otherwise a stream for each request would pile up here.
-        sharing.readers.retain(|old| !(old.is_abandoned() && self.device.follow(old).is_ok()));
-        sharing.readers.push(Reader::new(reader));
-        Ok(())
-    }
-
-    fn end_sharing(&mut self) -> Result<()> {
-        let sharing = self.sharing.get_mut();
-        sharing.readers.iter().try_for_each(|reader| self.device.follow(reader))?;
-        *sharing = Sharing::default();
-        Ok(())
-    }
-}
-
-impl Drop for Memory {
-    fn drop(&mut self) {
-        // Memory that a reader may still be using has to leak.
-        if self.end_sharing().is_ok() {
-            // SAFETY: `new` allocated this size, and the stream now follows every reader.
-            unsafe { self.device.backend().free(self.address, self.bytes.max(1)) }
-        }
-    }
-}
 
 /// An array in a device's memory. Any stream of that device can read it, and it may be dropped while they do.
 pub struct Buffer<T> {
-    pub(crate) memory: Memory,
+    pub(crate) memory: Arc<Memory>,
     len: usize,
     elements: PhantomData<T>,
 }
 
 impl<T: Pod> Buffer<T> {
     /// The memory holds at least `len` initialised elements.
-    pub(crate) fn over(memory: Memory, len: usize) -> Self {
+    pub(crate) fn over(memory: Arc<Memory>, len: usize) -> Self {
         const { assert!(size_of::<T>() > 0 && align_of::<T>() <= 128) };
         assert!(len <= memory.bytes / size_of::<T>());
         Self { memory, len, elements: PhantomData }
@@ -96,21 +34,23 @@ impl<T: Pod> Buffer<T> {
 
     /// A buffer of zeroes.
     pub fn zeroed(device: &Device, len: usize) -> Result<Self> {
+        device.stream().refuse_capture("filling a buffer")?;
         // SAFETY: the buffer is ours alone, and all of it is written at once.
         unsafe {
             let buffer = Self::uninitialized(device, len)?;
-            device.backend().zero(buffer.memory.address, buffer.memory.bytes)?;
+            device.stream().zero(buffer.memory.address, buffer.memory.bytes)?;
             Ok(buffer)
         }
     }
 
     /// A copy of a host slice.
     pub fn from_slice(device: &Device, elements: &[T]) -> Result<Self> {
+        device.stream().refuse_capture("filling a buffer")?;
         // SAFETY: the buffer is ours alone, and all of it is written at once.
         unsafe {
             let buffer = Self::uninitialized(device, elements.len())?;
             if !elements.is_empty() {
-                device.backend().upload(buffer.memory.address, bytemuck::cast_slice(elements))?;
+                device.stream().upload(buffer.memory.address, bytemuck::cast_slice(elements))?;
             }
             Ok(buffer)
         }
@@ -122,13 +62,28 @@ impl<T: Pod> Buffer<T> {
         let resized = Self::zeroed(device, len)?;
         // SAFETY: both buffers hold this many elements, and the stream follows the writes to ours.
         unsafe {
-            device.backend().copy(
+            device.stream().copy(
                 resized.memory.address,
                 self.memory.address,
                 len.min(self.len) * size_of::<T>(),
             )
         }?;
         Ok(resized)
+    }
+
+    /// Overwrites the elements, on the buffer's stream, as to give a [`Graph`](crate::Graph) new inputs.
+    ///
+    /// # Errors
+    /// If the lengths differ.
+    pub fn copy_from<'a>(&mut self, elements: impl Into<View<'a, T>>) -> Result<()> {
+        let elements = elements.into();
+        if elements.len() != self.len {
+            let given = elements.len();
+            return Err(Error::InvalidInput(format!("{given} elements can't fill a buffer of {}", self.len)));
+        }
+        let address = self.as_mut_ptr()? as u64;
+        // SAFETY: the buffer is as long as the view, and is borrowed by nothing else.
+        unsafe { elements.copy_to(self.device(), address) }
     }
 
     /// Waits for the buffer's stream, and copies the elements to the host.

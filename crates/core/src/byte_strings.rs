@@ -1,7 +1,7 @@
 use bytemuck::{Pod, Zeroable};
 
 use crate::raw::ffi::{self, lw_byte_strings, lw_core_functions};
-use crate::raw::{Queue, table_for};
+use crate::raw::{Call, table_for};
 use crate::{Buffer, Device, Error, Result, View, per_backend};
 
 /// An input column of byte strings, on the host or the device.
@@ -41,6 +41,11 @@ impl<'a> ByteStrings<'a> {
                 "there must be one more offset than strings, and there are none".into(),
             ));
         }
+        if offsets.is_written_by_graph() {
+            return Err(Error::InvalidInput(
+                "offsets that a graph rewrites can't be checked: copy them".into(),
+            ));
+        }
         let (resident, count, most, mut bad) =
             (offsets.resident_on(device)?, offsets.len() as u64, bytes.len() as u64, 0);
         // SAFETY: the table is a constant, and the call reads only these offsets.
@@ -49,7 +54,8 @@ impl<'a> ByteStrings<'a> {
                 table_for::<lw_core_functions>(device, per_backend!(ffi::lw_core_cpu, ffi::lw_core_cuda))
                     .first_bad_offset
                     .unwrap();
-            Queue::new(device).call(|queue| check(queue, resident.as_ptr(), count, most, &mut bad))?;
+            Call::new(device, "ByteStrings::new")?
+                .run(|queue| check(queue, resident.as_ptr(), count, most, &mut bad))?;
         }
         if bad < count {
             return Err(Error::InvalidInput(format!(

@@ -1,53 +1,49 @@
+use std::any::Any;
 use std::fmt;
 use std::str::FromStr;
-use std::sync::{Arc, Weak};
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, OnceLock};
 
 #[cfg(feature = "cuda")]
 use cudarc::driver::CudaStream;
+use parking_lot::Mutex;
 
+use crate::backend::Cpu;
 #[cfg(feature = "cuda")]
 use crate::backend::cuda::Cuda;
-use crate::backend::{Backend, Cpu};
-use crate::{Error, Result};
+use crate::graph::Recording;
+use crate::memory::Memory;
+use crate::raw::Kept;
+use crate::stream::Stream;
+use crate::{Error, MemorySource, Result, deferred};
 
 /// Where data lives and work runs: the CPU, or one stream of a GPU. Clones share the stream.
 ///
 /// It parses from `cpu`, `cuda` and `cuda:N`. With the `cuda` feature, `Device::try_from` takes a cudarc stream.
 #[derive(Clone)]
-pub struct Device {
-    backend: Arc<dyn Backend>,
-    /// Why [`Device::best`] chose the CPU. Only this device's clones share it, so it also shows whether any is left.
-    passed_over: Arc<Option<Error>>,
-}
+pub struct Device(pub(crate) Arc<Context>);
 
-/// A stream that has read some memory, and whether more work can be queued on it.
-pub(crate) struct Reader {
-    backend: Arc<dyn Backend>,
-    clones: Weak<Option<Error>>,
-}
-
-impl Reader {
-    pub(crate) fn new(device: &Device) -> Self {
-        Self { backend: device.backend.clone(), clones: Arc::downgrade(&device.passed_over) }
-    }
-
-    pub(crate) fn is(&self, device: &Device) -> bool {
-        self.clones.as_ptr() == Arc::as_ptr(&device.passed_over)
-    }
-
-    pub(crate) fn is_abandoned(&self) -> bool {
-        self.clones.strong_count() == 0
-    }
+/// What a device's clones share.
+pub(crate) struct Context {
+    stream: Arc<Stream>,
+    pub(crate) kept: Mutex<Kept>,
+    /// During [`Device::capture`].
+    pub(crate) recording: Mutex<Option<Recording>>,
+    /// Does what can't go in a graph, while this stream is being captured.
+    outside_capture: OnceLock<Device>,
+    /// Why [`Device::best`] chose the CPU.
+    passed_over: OnceLock<Error>,
 }
 
 impl Device {
-    pub(crate) fn over(backend: Arc<dyn Backend>) -> Self {
-        Self { backend, passed_over: Arc::new(None) }
+    pub(crate) fn over(stream: Stream) -> Self {
+        let (kept, recording, outside_capture, passed_over) = Default::default();
+        Self(Arc::new(Context { stream: Arc::new(stream), kept, recording, outside_capture, passed_over }))
     }
 
     /// The CPU, with all its cores.
     pub fn cpu() -> Self {
-        Self::over(Arc::new(Cpu))
+        Self::over(Stream::new(Arc::new(Cpu::default())))
     }
 
     /// A new stream on the GPU with this number.
@@ -56,7 +52,7 @@ impl Device {
     /// [`Error::NoDevice`] if there is no such GPU, no driver, or no `cuda` feature.
     pub fn cuda(ordinal: usize) -> Result<Self> {
         #[cfg(feature = "cuda")]
-        return Ok(Self::over(Arc::new(Cuda::open(ordinal)?)));
+        return Ok(Self::over(Stream::new(Arc::new(Cuda::open(ordinal)?))));
         #[cfg(not(feature = "cuda"))]
         Err(Error::NoDevice(if std::path::Path::new(&format!("/dev/nvidia{ordinal}")).exists() {
             "this machine has an NVIDIA GPU, but the program was built without the `cuda` feature".into()
@@ -72,7 +68,9 @@ impl Device {
     pub fn best() -> Result<Self> {
         match Self::cuda(0) {
             Err(reason @ Error::NoDevice(_)) => {
-                Ok(Self { passed_over: Arc::new(Some(reason)), ..Self::cpu() })
+                let cpu = Self::cpu();
+                cpu.0.passed_over.get_or_init(|| reason);
+                Ok(cpu)
             }
             opened => opened,
         }
@@ -80,38 +78,69 @@ impl Device {
 
     /// Why [`Device::best`] chose the CPU, if it did.
     pub fn why_not_gpu(&self) -> Option<&Error> {
-        Option::as_ref(&self.passed_over)
+        self.0.passed_over.get()
     }
 
     /// Whether this is a GPU.
     pub fn is_gpu(&self) -> bool {
-        self.backend.context() != 0
+        self.stream().context() != 0
     }
 
     /// `CPU`, or the GPU's model.
     pub fn name(&self) -> &str {
-        self.backend.name()
+        self.stream().name()
     }
 
     /// The device's memory in bytes, used or not.
     pub fn total_memory(&self) -> u64 {
-        self.backend.total_memory()
+        self.stream().total_memory()
     }
 
     /// The same device with a stream of its own, whose work can overlap this one's.
     pub fn new_stream(&self) -> Result<Self> {
-        Ok(Self::over(self.backend.fork()?.into()))
+        self.stream().fork().map(Self::over)
+    }
+
+    /// The same stream, whose buffers, results, scratch and small structures take their memory from `source`. So do the
+    /// streams that are made from it. What has to grow in place, as a large tree does, is still mapped by Lanework.
+    pub fn with_memory(&self, source: Arc<dyn MemorySource>) -> Self {
+        let mut stream = self.stream().duplicate();
+        stream.source = Some(source);
+        Self::over(stream)
     }
 
     /// Waits for all work queued on this stream.
     pub fn synchronize(&self) -> Result<()> {
-        self.backend.synchronize()
+        self.stream().synchronize()
+    }
+
+    /// Waits for this stream, and gives back the memory that nothing uses: its workspace of up to 64 MiB, and what the
+    /// GPU's pool keeps. Unasked, the pool gives back all but 64 MiB within two seconds.
+    pub fn trim(&self) -> Result<()> {
+        self.stream().refuse_capture("`Device::trim`")?;
+        deferred::run();
+        drop(self.0.kept.lock().take_workspace());
+        self.synchronize()?;
+        self.stream().trim()
+    }
+
+    /// This device or, while it is being captured, another stream on which work runs at once.
+    #[doc(hidden)]
+    pub fn outside_capture(&self) -> Result<&Self> {
+        if self.stream().capture()?.is_none() {
+            return Ok(self);
+        }
+        if let Some(outside) = self.0.outside_capture.get() {
+            return Ok(outside);
+        }
+        let outside = self.new_stream()?;
+        Ok(self.0.outside_capture.get_or_init(|| outside))
     }
 
     /// Checks that `other` can use this device's memory.
     #[doc(hidden)]
     pub fn check_same_memory(&self, other: &Self) -> Result<()> {
-        if self.backend.context() == other.backend.context() {
+        if self.stream().context() == other.stream().context() {
             return Ok(());
         }
         Err(Error::InvalidInput(format!(
@@ -122,20 +151,39 @@ impl Device {
     /// The stream, for launching kernels through cudarc. `None` on the CPU.
     #[cfg(feature = "cuda")]
     pub fn cuda_stream(&self) -> Option<&Arc<CudaStream>> {
-        self.backend.cuda_stream()
+        self.stream().cuda_stream()
     }
 
-    pub(crate) fn backend(&self) -> &dyn Backend {
-        &*self.backend
+    pub(crate) fn stream(&self) -> &Arc<Stream> {
+        &self.0.stream
     }
 
     pub(crate) fn is_same_stream(&self, other: &Self) -> bool {
-        self.backend.stream() == other.backend.stream()
+        self.stream().is(other.stream())
     }
 
-    /// Orders this stream's later work after the work now queued on `other`.
-    pub(crate) fn follow(&self, other: &Reader) -> Result<()> {
-        other.backend.mark()?.map_or(Ok(()), |mark| self.backend.wait(&mark))
+    /// The stream is being captured, here and below.
+    pub(crate) fn hold_for_graph(&self, held: Arc<dyn Any + Send + Sync>) -> Result<()> {
+        match &mut *self.0.recording.lock() {
+            Some(recording) => recording.held.push(held),
+            None => self.stream().hold_for_graph(held)?,
+        }
+        Ok(())
+    }
+
+    pub(crate) fn read_in_graph(&self, memory: &Arc<Memory>) -> Result<()> {
+        self.0.recording.lock().iter_mut().for_each(|recording| recording.inputs.push(memory.clone()));
+        self.hold_for_graph(memory.clone())
+    }
+
+    pub(crate) fn write_in_graph(&self, memory: &Arc<Memory>) -> Result<()> {
+        if let Some(recording) = &mut *self.0.recording.lock()
+            && !recording.outputs.iter().any(|known| Arc::ptr_eq(known, memory))
+        {
+            memory.writing_graphs.fetch_add(1, Ordering::Relaxed);
+            recording.outputs.push(memory.clone());
+        }
+        self.hold_for_graph(memory.clone())
     }
 }
 
@@ -144,7 +192,7 @@ impl TryFrom<Arc<CudaStream>> for Device {
     type Error = Error;
 
     fn try_from(stream: Arc<CudaStream>) -> Result<Self> {
-        Ok(Self::over(Arc::new(Cuda::on_stream(stream)?)))
+        Ok(Self::over(Stream::new(Arc::new(Cuda::on_stream(stream)?))))
     }
 }
 

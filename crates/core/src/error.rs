@@ -23,7 +23,7 @@ pub enum Error {
     /// A structure or a pool would have to grow past the limit that it was given.
     #[error("the memory limit of {bytes} bytes has been reached")]
     MemoryLimit {
-        /// The most that the limit allows.
+        /// The limit, as it was given.
         bytes: u64,
     },
 
@@ -51,6 +51,17 @@ pub enum Error {
     )]
     WouldDeadlock,
 
+    /// The stream is being captured into a graph, and this can't go in one. The capture and the structure stay usable.
+    #[error("{0} can't be captured in a graph")]
+    NotCapturable(String),
+
+    /// Writes in replays of a graph found no room, and changed nothing.
+    #[error("{calls} replayed writes found no room and changed nothing: reserve more, and replay them again")]
+    ReplayRefused {
+        /// How many, since the last check.
+        calls: u64,
+    },
+
     /// A kernel's source didn't compile. This has the compiler's messages.
     #[error("the kernel doesn't compile:\n{0}")]
     Compile(String),
@@ -69,7 +80,13 @@ impl Error {
     pub fn is_lack_of_room(&self) -> bool {
         match self {
             Self::PartlyApplied { cause, .. } => cause.is_lack_of_room(),
-            _ => matches!(self, Self::OutOfMemory { .. } | Self::MemoryLimit { .. } | Self::Full { .. }),
+            _ => matches!(
+                self,
+                Self::OutOfMemory { .. }
+                    | Self::MemoryLimit { .. }
+                    | Self::Full { .. }
+                    | Self::ReplayRefused { .. }
+            ),
         }
     }
 }

@@ -77,10 +77,20 @@ impl Gate {
     /// # Errors
     /// [`Error::WouldDeadlock`] if the wait would be for this thread, directly or through others that are waiting.
     /// [`Error::Device`] if a launch has ever failed in an exclusive pass, which may have left its work half done.
-    /// [`Error::InvalidInput`] if the stream is being captured into a graph.
+    /// [`Error::NotCapturable`] if the stream is being captured into a graph.
     pub fn enter(&self, device: &Device, phase: Phase) -> Result<Pass<'_>> {
-        // A stream that can't take work is refused before anything changes.
-        device.backend().bind()?;
+        device.stream().refuse_capture("this call")?;
+        self.admit(device, phase, false)
+    }
+
+    /// Makes the host wait for all work that was queued under a pass. It works beside any capture, as a drop must.
+    pub fn wait_until_idle(&self) -> Result<()> {
+        let state = self.state.lock();
+        let mut marks = state.previous.iter().chain(&state.current);
+        marks.try_for_each(|(device, mark)| device.stream().wait_on_host(mark))
+    }
+
+    pub(crate) fn admit(&self, device: &Device, phase: Phase, is_captured: bool) -> Result<Pass<'_>> {
         let me = thread::current().id();
         let mut state = self.state.lock();
         if state.has_place_for(phase) && (state.waiting.is_empty() || state.holders.contains(&me)) {
@@ -94,7 +104,8 @@ impl Gate {
         }
         let follow = |(earlier, mark): &(Device, Mark)| {
             earlier.check_same_memory(device)?;
-            if earlier.is_same_stream(device) { Ok(()) } else { device.backend().wait(mark) }
+            // A captured call may move the structure's memory on another stream, so it waits for its own too.
+            if earlier.is_same_stream(device) && !is_captured { Ok(()) } else { device.stream().wait(mark) }
         };
         let mut entered = state.previous.iter().try_for_each(follow);
         if state.is_spoiled {
@@ -106,6 +117,7 @@ impl Gate {
         Ok(Pass {
             gate: self,
             device: device.clone(),
+            is_captured,
             failed_calls_before: failed_calls(),
             stays_on_its_thread: PhantomData,
         })
@@ -154,6 +166,7 @@ impl fmt::Debug for Gate {
 pub struct Pass<'a> {
     gate: &'a Gate,
     device: Device,
+    is_captured: bool,
     failed_calls_before: u64,
     stays_on_its_thread: PhantomData<*const ()>,
 }
@@ -162,13 +175,17 @@ impl Drop for Pass<'_> {
     fn drop(&mut self) {
         // Marking under the lock keeps an earlier mark of a stream from replacing a later one.
         let mut state = self.gate.state.lock();
+        if self.is_captured {
+            // Nothing has run.
+            return self.gate.leave(&mut state);
+        }
         state.is_spoiled |= state.phase == Phase::Exclusive && failed_calls() != self.failed_calls_before;
-        match self.device.backend().mark() {
+        match self.device.stream().mark() {
             Ok(None) => {}
             Ok(Some(mark)) => {
                 // Reads alone never end their group, so marks that have passed go too, and with them their streams.
                 state.current.retain(|(stream, old)| {
-                    !stream.is_same_stream(&self.device) && !stream.backend().has_passed(old)
+                    !stream.is_same_stream(&self.device) && !stream.stream().has_passed(old)
                 });
                 state.current.push((self.device.clone(), mark));
             }
@@ -184,16 +201,16 @@ mod loom_tests;
 #[cfg(all(test, not(loom)))]
 mod tests {
     use super::*;
-    use crate::raw::Queue;
+    use crate::raw::Call;
 
     #[test]
     fn only_a_launch_that_fails_in_an_exclusive_pass_closes_the_gate() -> Result<()> {
         let (gate, device) = (Gate::new(), Device::cpu());
         let fail_in = |phase, cause: Option<Error>| {
-            let (_pass, queue) = (gate.enter(&device, phase)?, Queue::new(&device));
+            let (_pass, queue) = (gate.enter(&device, phase)?, Call::new(&device, "test")?);
             cause.into_iter().for_each(|cause| queue.fail_with(cause));
             // SAFETY: the string is static.
-            assert!(unsafe { queue.call(|_| c"failed".as_ptr()) }.is_err());
+            assert!(unsafe { queue.run(|_| c"failed".as_ptr()) }.is_err());
             Ok::<_, Error>(())
         };
         fail_in(Phase::Read, None)?;

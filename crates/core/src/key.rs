@@ -2,6 +2,7 @@ use std::fmt::Debug;
 
 use bytemuck::Pod;
 
+use crate::raw::Scalar;
 use crate::raw::ffi::lw_key_order;
 
 mod sealed {
@@ -47,7 +48,10 @@ pub trait Value: Pod + Debug + Send + Sync + sealed::Sealed {
     type Bits: Word;
 
     #[doc(hidden)]
-    const ORDER: lw_key_order;
+    const SCALAR: Scalar;
+
+    #[doc(hidden)]
+    const ORDER: lw_key_order = Self::SCALAR.order();
 
     /// Its bits, with zeroes above them.
     #[doc(hidden)]
@@ -68,26 +72,22 @@ pub trait Key: Value {
     /// The unsigned integer that stands for this key in a structure.
     #[doc(hidden)]
     fn to_stored(self) -> Self::Bits {
-        let bits = self.bits();
-        let negative = bits & Self::ORDER.flip_always != 0;
-        Word::narrow(bits ^ Self::ORDER.flip_always ^ if negative { Self::ORDER.flip_if_negative } else { 0 })
+        Word::narrow(Self::SCALAR.encode(self.bits()))
     }
 
     #[doc(hidden)]
     fn from_stored(stored: Self::Bits) -> Self {
-        let bits = stored.widen() ^ Self::ORDER.flip_always;
-        let negative = bits & Self::ORDER.flip_always != 0;
-        bytemuck::cast(Self::Bits::narrow(bits ^ if negative { Self::ORDER.flip_if_negative } else { 0 }))
+        bytemuck::cast(Self::Bits::narrow(Self::SCALAR.decode(stored.widen())))
     }
 }
 
 macro_rules! keys {
-    ($($key:ty: $bits:ty, $least:expr, $greatest:expr, flip $always:expr, $if_negative:expr;)*) => {$(
+    ($($key:ty: $bits:ty, $scalar:ident, $least:expr, $greatest:expr;)*) => {$(
         impl sealed::Sealed for $key {}
 
         impl Value for $key {
             type Bits = $bits;
-            const ORDER: lw_key_order = lw_key_order { flip_always: $always, flip_if_negative: $if_negative };
+            const SCALAR: Scalar = Scalar::$scalar;
         }
 
         impl Key for $key {
@@ -98,12 +98,12 @@ macro_rules! keys {
 }
 
 keys! {
-    u32: u32, 0, u32::MAX, flip 0, 0;
-    u64: u64, 0, u64::MAX, flip 0, 0;
-    i32: u32, i32::MIN, i32::MAX, flip 1 << 31, 0;
-    i64: u64, i64::MIN, i64::MAX, flip 1 << 63, 0;
-    f32: u32, f32::from_bits(u32::MAX), f32::from_bits(u32::MAX >> 1), flip 1 << 31, (1 << 31) - 1;
-    f64: u64, f64::from_bits(u64::MAX), f64::from_bits(u64::MAX >> 1), flip 1 << 63, (1 << 63) - 1;
+    u32: u32, U32, 0, u32::MAX;
+    u64: u64, U64, 0, u64::MAX;
+    i32: u32, I32, i32::MIN, i32::MAX;
+    i64: u64, I64, i64::MIN, i64::MAX;
+    f32: u32, F32, f32::from_bits(u32::MAX), f32::from_bits(u32::MAX >> 1);
+    f64: u64, F64, f64::from_bits(u64::MAX), f64::from_bits(u64::MAX >> 1);
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! What all of Lanework's crates share: devices, buffers, results, errors and the stream gate.
+//! What all of Lanework's crates share: devices, buffers, results, errors, graphs and the call layer.
 //!
 //! ```
 //! use lanework_core::{Buffer, Device};
@@ -14,15 +14,19 @@
 mod backend;
 mod buffer;
 mod byte_strings;
-mod columns;
+mod deferred;
 mod device;
 mod error;
 mod gate;
+mod graph;
 pub mod kernel;
 mod key;
+mod memory;
+mod output;
 #[doc(hidden)]
 pub mod raw;
-
+mod results;
+mod stream;
 #[doc(hidden)]
 pub mod sync;
 mod view;
@@ -30,15 +34,16 @@ mod view;
 pub use buffer::Buffer;
 pub use byte_strings::{ByteStringBuffer, ByteStrings, ByteStringsRef};
 pub use bytemuck;
-pub use columns::{Entries, Mask, Pairs, Rows, Values};
 #[cfg(feature = "cuda")]
 pub use cudarc;
 pub use device::Device;
 pub use error::{Error, Result};
 pub use gate::{Gate, Pass, Phase};
-
+pub use graph::Graph;
 pub use key::{Key, Value, Word};
-
+pub use memory::MemorySource;
+pub use output::Output;
+pub use results::{Entries, Mask, Pairs, Rows, Values};
 pub use view::View;
 
 offer_to_kernels!(only the headers);

@@ -2,17 +2,19 @@ use std::borrow::Cow;
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::{Bound, RangeBounds};
+use std::sync::Arc;
 
 use bytemuck::Pod;
 
-use crate::buffer::Memory;
-
+use crate::memory::Memory;
 use crate::{Buffer, Device, Error, Result};
 
 /// Whatever must live until the work that reads a view has been queued.
 pub(crate) trait Guard {}
 
+impl Guard for () {}
 impl<T> Guard for Buffer<T> {}
+impl Guard for parking_lot::RwLockReadGuard<'_, ()> {}
 
 /// Another library's device memory.
 pub(crate) trait Foreign: Sync {
@@ -22,7 +24,7 @@ pub(crate) trait Foreign: Sync {
 #[derive(Clone, Copy)]
 pub(crate) enum Source<'a> {
     Host(&'a [u8]),
-    Own(&'a Memory),
+    Own(&'a Arc<Memory>),
     #[cfg_attr(not(feature = "cuda"), expect(dead_code))]
     Foreign(&'a dyn Foreign),
     Raw(u64),
@@ -85,6 +87,28 @@ impl<'a, T: Pod> View<'a, T> {
         Self { start: self.start + start, len: end - start, ..self }
     }
 
+    /// The elements, if they are in host memory.
+    #[doc(hidden)]
+    pub fn as_host_slice(self) -> Option<&'a [T]> {
+        match self.source {
+            Source::Host(_) if self.is_empty() => Some(&[]),
+            Source::Host(bytes) => {
+                Some(bytemuck::cast_slice(&bytes[self.start * size_of::<T>()..][..self.len * size_of::<T>()]))
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether a replay can change it while it is borrowed.
+    pub(crate) fn is_written_by_graph(&self) -> bool {
+        matches!(self.source, Source::Own(memory) if memory.is_written_by_graph())
+    }
+
+    pub(crate) fn into_bytes(self) -> View<'a, u8> {
+        let size = size_of::<T>();
+        View { source: self.source, start: self.start * size, len: self.len * size, elements: PhantomData }
+    }
+
     /// Waits for `device`'s stream, and copies the elements to the host.
     pub fn to_vec(self, device: &Device) -> Result<Vec<T>> {
         let out_of_memory = Error::OutOfMemory { bytes: (self.len * size_of::<T>()) as u64 };
@@ -93,7 +117,7 @@ impl<'a, T: Pod> View<'a, T> {
         if !self.is_empty() {
             // SAFETY: `resident_on` made these elements readable on this stream.
             unsafe {
-                device.backend().download(bytemuck::cast_slice_mut(&mut elements), resident.as_ptr() as u64)
+                device.stream().download(bytemuck::cast_slice_mut(&mut elements), resident.as_ptr() as u64)
             }?;
         }
         Ok(elements)
@@ -101,25 +125,34 @@ impl<'a, T: Pod> View<'a, T> {
 
     /// The elements on the host. Only device memory is copied, as by [`View::to_vec`].
     pub fn on_host(self, device: &Device) -> Result<Cow<'a, [T]>> {
-        match self.source {
-            Source::Host(bytes) if !self.is_empty() => {
-                Ok(Cow::Borrowed(&bytemuck::cast_slice(bytes)[self.start..][..self.len]))
-            }
-            _ => self.to_vec(device).map(Cow::Owned),
-        }
+        self.as_host_slice()
+            .map_or_else(|| self.to_vec(device).map(Cow::Owned), |host| Ok(Cow::Borrowed(host)))
     }
 
     /// A copy on `device`'s stream.
     pub fn to_buffer(self, device: &Device) -> Result<Buffer<T>> {
-        let resident = self.resident_on(device)?;
-        // SAFETY: `resident_on` made these elements readable on this stream, and they fill the new buffer.
+        // SAFETY: the elements fill the new buffer.
         unsafe {
             let copy = Buffer::uninitialized(device, self.len)?;
-            if !self.is_empty() {
-                device.backend().copy(copy.memory.address, resident.as_ptr() as u64, copy.memory.bytes)?;
-            }
+            self.copy_to(device, copy.memory.address)?;
             Ok(copy)
         }
+    }
+
+    /// # Safety
+    /// `device`'s stream may write as many elements at `address`.
+    pub(crate) unsafe fn copy_to(self, device: &Device, address: u64) -> Result<()> {
+        device.stream().refuse_capture("a copy")?;
+        if let Some(host) = self.as_host_slice() {
+            // SAFETY: the caller vouches for the address.
+            return unsafe { crate::raw::upload(device, address, host) };
+        }
+        let resident = self.resident_on(device)?;
+        if self.is_empty() {
+            return Ok(());
+        }
+        // SAFETY: likewise, and `resident_on` made these elements readable on this stream.
+        unsafe { device.stream().copy(address, resident.as_ptr() as u64, self.len * size_of::<T>()) }
     }
 
     /// Makes the elements readable by work on `device`'s stream.
@@ -128,13 +161,24 @@ impl<'a, T: Pod> View<'a, T> {
         'a: 'b,
     {
         let offset = self.start * size_of::<T>();
+        let is_captured = device.stream().capture()?.is_some();
         let (address, guard): (u64, Option<Box<dyn Guard>>) = match self.source {
+            Source::Host(_) if is_captured => {
+                return Err(Error::NotCapturable("an input in host memory".into()));
+            }
             Source::Host(bytes) if device.is_gpu() => {
                 let copy = Buffer::from_slice(device, &bytes[offset..][..self.len * size_of::<T>()])?;
                 return Ok(Resident::new(copy.as_ptr().cast(), self.len, Some(Box::new(copy))));
             }
             Source::Host(bytes) => (bytes.as_ptr() as u64, None),
-            Source::Own(memory) => memory.share_with(device).map(|()| (memory.address, None))?,
+            Source::Own(memory) => {
+                let no_replays = memory.is_written_by_graph().then(|| memory.replaying.read());
+                memory.share_with(device)?;
+                if is_captured {
+                    device.read_in_graph(memory)?;
+                }
+                (memory.address, no_replays.map(|guard| Box::new(guard) as _))
+            }
             Source::Foreign(slice) => slice.read(device).map(|(address, guard)| (address, Some(guard)))?,
             Source::Raw(address) => (address, None),
         };
@@ -146,12 +190,12 @@ impl<'a, T: Pod> View<'a, T> {
 pub struct Resident<'a, T> {
     elements: *const T,
     len: usize,
-    _guard: Option<Box<dyn Guard + 'a>>,
+    pub(crate) guard: Option<Box<dyn Guard + 'a>>,
 }
 
 impl<'a, T> Resident<'a, T> {
     fn new(elements: *const T, len: usize, guard: Option<Box<dyn Guard + 'a>>) -> Self {
-        Self { elements, len, _guard: guard }
+        Self { elements, len, guard }
     }
 
     /// The device address.

@@ -2,20 +2,20 @@
 #![allow(clippy::undocumented_unsafe_blocks)]
 use lanework_core::raw::ffi::*;
 
-pub const LW_CUCKOO_BUCKET_BYTES: _bindgen_ty_1 = 64;
-pub const LW_CUCKOO_REGION_BUCKETS: _bindgen_ty_1 = 512;
-pub const LW_CUCKOO_HINTS: _bindgen_ty_1 = 7;
-pub const LW_CUCKOO_COUNT_STRIPES: _bindgen_ty_1 = 64;
-pub const LW_CUCKOO_MOVE_STRIPES: _bindgen_ty_1 = 4096;
-pub const LW_CUCKOO_SKETCH_REGISTERS: _bindgen_ty_1 = 1024;
-pub type _bindgen_ty_1 = ::std::os::raw::c_uint;
-pub const LW_RULE_REPLACE: _bindgen_ty_2 = 0;
-pub const LW_RULE_KEEP: _bindgen_ty_2 = 1;
-pub const LW_RULE_ADD: _bindgen_ty_2 = 2;
-pub const LW_RULE_ADD_FLOATS: _bindgen_ty_2 = 3;
-pub const LW_RULE_MIN: _bindgen_ty_2 = 4;
-pub const LW_RULE_MAX: _bindgen_ty_2 = 5;
-pub type _bindgen_ty_2 = ::std::os::raw::c_uint;
+pub const LW_CUCKOO_BUCKET_BYTES: _bindgen_ty_3 = 64;
+pub const LW_CUCKOO_REGION_BUCKETS: _bindgen_ty_3 = 512;
+pub const LW_CUCKOO_HINTS: _bindgen_ty_3 = 7;
+pub const LW_CUCKOO_COUNT_STRIPES: _bindgen_ty_3 = 64;
+pub const LW_CUCKOO_MOVE_STRIPES: _bindgen_ty_3 = 4096;
+pub const LW_CUCKOO_SKETCH_REGISTERS: _bindgen_ty_3 = 1024;
+pub type _bindgen_ty_3 = ::std::os::raw::c_uint;
+pub const LW_RULE_REPLACE: _bindgen_ty_4 = 0;
+pub const LW_RULE_KEEP: _bindgen_ty_4 = 1;
+pub const LW_RULE_ADD: _bindgen_ty_4 = 2;
+pub const LW_RULE_ADD_FLOATS: _bindgen_ty_4 = 3;
+pub const LW_RULE_MIN: _bindgen_ty_4 = 4;
+pub const LW_RULE_MAX: _bindgen_ty_4 = 5;
+pub type _bindgen_ty_4 = ::std::os::raw::c_uint;
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
 pub struct lw_cuckoo_rule {

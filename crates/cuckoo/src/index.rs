@@ -5,7 +5,7 @@ use std::ptr::{self, null_mut};
 
 use bytemuck::{Pod, Zeroable};
 use lanework_core::kernel::Lend;
-use lanework_core::raw::{KernelsFn, PerBackend, Queue};
+use lanework_core::raw::{Call, KernelsFn, PerBackend};
 use lanework_core::{Buffer, ByteStrings, ByteStringsRef, Device, Error, Mask, Result, Values, per_backend};
 use lanework_hash::Mixer;
 
@@ -201,7 +201,7 @@ impl<C: Pod> CuckooIndex<C> {
         unsafe {
             let mut fingerprints = Buffer::uninitialized(self.device(), rows.len())?;
             let out = fingerprints.as_mut_ptr()?;
-            Queue::new(self.device()).call(|queue| {
+            Call::new(self.device(), "cuckoo")?.run(|queue| {
                 compute(queue, column, self.seed, rows.start as u64, rows.len() as u64, out, numbers)
             })?;
             Ok(fingerprints)

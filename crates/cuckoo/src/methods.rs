@@ -69,7 +69,7 @@ macro_rules! table_scopes {
             &self,
             launch: impl FnOnce(&$crate::kernel::Scope<$crate::kernel::ReadRef<Self>>) -> $crate::Result<T, E>,
         ) -> $crate::Result<T, E> {
-            self.engine.read_scope(|table| launch(&$crate::kernel::Scope::new(self.device(), self.lend(table))))
+            self.engine.read_scope(|table| launch(&unsafe { $crate::kernel::Scope::new(self.device(), self.lend(table)) }))
         }
 
         #[doc = concat!("Makes room for `inserts` new keys, lets `launch` queue kernels that use the table, as `lanework::", $write, "`, on the scope's stream, and waits for them.")]
@@ -81,7 +81,7 @@ macro_rules! table_scopes {
             inserts: u64,
             launch: impl FnOnce(&$crate::kernel::Scope<$crate::kernel::WriteRef<Self>>) -> $crate::Result<T, E>,
         ) -> $crate::Result<T, E> {
-            self.engine.write_scope(inserts, |table| launch(&$crate::kernel::Scope::new(self.device(), self.lend(table))))
+            self.engine.write_scope(inserts, |table| launch(&unsafe { $crate::kernel::Scope::new(self.device(), self.lend(table)) }))
         }
     };
 }

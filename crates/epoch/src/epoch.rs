@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
-use lanework_core::raw::{self, Queue, table_for};
+use lanework_core::raw::{self, Call, table_for};
 use lanework_core::{Buffer, Device, Error, Result, per_backend};
 use lanework_slab::ffi::lw_pool;
 use lanework_slab::{Allocator, Blocks, Slab};
@@ -69,7 +69,7 @@ impl Epoch {
         let handles = blocks.into_handles();
         // SAFETY: the blocks were ours, and come from the allocator that this serves.
         unsafe {
-            Queue::new(slab.device()).call(|queue| {
+            Call::new(slab.device(), "Epoch")?.run(|queue| {
                 functions.retire.unwrap()(queue, &self.raw, &pool, handles.as_ptr(), handles.len() as u64)
             })
         }
@@ -79,7 +79,10 @@ impl Epoch {
     pub fn collect(&self, slab: &Slab) -> Result<()> {
         let (functions, pool) = self.prepare(slab)?;
         // SAFETY: this is the allocator that the retired blocks came from.
-        unsafe { Queue::new(slab.device()).call(|queue| functions.collect.unwrap()(queue, &self.raw, &pool)) }
+        unsafe {
+            Call::new(slab.device(), "Epoch")?
+                .run(|queue| functions.collect.unwrap()(queue, &self.raw, &pool))
+        }
     }
 
     /// Waits for `device`'s stream, and reads the counters.

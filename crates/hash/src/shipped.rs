@@ -3,7 +3,7 @@
 use std::ptr;
 
 use bytemuck::{Pod, Zeroable};
-use lanework_core::raw::{PerBackend, Queue};
+use lanework_core::raw::{Call, PerBackend};
 use lanework_core::{Buffer, ByteStrings, Device, Result, Value, View, Word, per_backend};
 
 use crate::Hasher;
@@ -45,8 +45,8 @@ impl Function {
         unsafe {
             let mut hashes = Buffer::<H>::uninitialized(device, keys.len())?;
             let out = hashes.as_mut_ptr()?.cast();
-            Queue::new(device)
-                .call(|queue| hash(queue, self.1, keys.as_ptr().cast(), key_bytes, count, out))?;
+            Call::new(device, "Hasher")?
+                .run(|queue| hash(queue, self.1, keys.as_ptr().cast(), key_bytes, count, out))?;
             Ok(hashes)
         }
     }
@@ -59,7 +59,8 @@ impl Function {
         strings.lend(device, |lent| unsafe {
             let mut hashes = Buffer::<H>::uninitialized(device, strings.len())?;
             let out = hashes.as_mut_ptr()?.cast();
-            Queue::new(device).call(|queue| hash(queue, self.1, ptr::from_ref(&lent).cast(), out))?;
+            Call::new(device, "Hasher")?
+                .run(|queue| hash(queue, self.1, ptr::from_ref(&lent).cast(), out))?;
             Ok(hashes)
         })
     }

@@ -54,7 +54,7 @@ impl<K: Key, V: Value> Difference<K, V> {
         // SAFETY: both moments are this tree's and valid under the pass, and the call fills the columns taken here.
         engine.at_site(|site| unsafe {
             let (diff, mut raw) = (versions::functions(site).diff.unwrap(), lw_difference::default());
-            site.queue.call(|queue| diff(queue, site.tree, &older.raw, &newer.raw, &K::ORDER, &mut raw))?;
+            site.queue.run(|queue| diff(queue, site.tree, &older.raw, &newer.raw, &K::ORDER, &mut raw))?;
             let pairs = |rows: lw_changed_rows, values| {
                 Pairs::new(
                     site.queue.adopt(rows.keys, rows.count as usize),

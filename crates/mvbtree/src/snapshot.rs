@@ -120,7 +120,7 @@ impl<K: Key, V: Value, A: Allocator, R: Reclaimer> Snapshot<K, V, A, R> {
             // SAFETY: the caller's pass keeps these entries of the log unchanged, and the call fills both columns.
             let orphans = self.engine.at_site(|site| unsafe {
                 let list = versions::functions(site).list_orphans.unwrap();
-                site.queue.call(|queue| list(queue, site.tree, merges.recorded, &mut raw))?;
+                site.queue.run(|queue| list(queue, site.tree, merges.recorded, &mut raw))?;
                 let count = raw.orphan_count as usize;
                 let lows = site.queue.adopt(raw.orphan_lows as _, count);
                 Ok::<_, Error>(Orphans {

@@ -223,7 +223,7 @@ unsafe impl History for Versions {
             let (prune, recorded) = (functions(site).prune.unwrap(), self.count_recorded(device)?);
             // SAFETY: the phase is exclusive, so every snapshot that can still be read is in the list.
             unsafe {
-                site.queue.call(|queue| prune(queue, site.tree, versions, held.len() as u64, recorded))
+                site.queue.run(|queue| prune(queue, site.tree, versions, held.len() as u64, recorded))
             }?;
             let survivors = if held.is_empty() { 0 } else { self.count_recorded(device)? };
             let mut log = self.log.lock();

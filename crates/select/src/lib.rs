@@ -16,7 +16,7 @@ mod ffi;
 
 use lanework_core::per_backend;
 pub use lanework_core::raw::libraries::*;
-use lanework_core::raw::{Queue, check_length, table_for};
+use lanework_core::raw::{Call, check_length, table_for};
 pub use lanework_core::{Buffer, Device, Error, Key, Pairs, Result, Value, View};
 
 use self::ffi::{lw_select_batch, lw_select_functions};
@@ -166,6 +166,6 @@ unsafe fn run<K: Key>(device: &Device, keys: View<'_, K>, batch: lw_select_batch
             table_for::<lw_select_functions>(device, per_backend!(ffi::lw_select_cpu, ffi::lw_select_cuda))
                 .select
                 .unwrap();
-        Queue::new(device).call(|queue| select(queue, &batch))
+        Call::new(device, "TopK")?.run(|queue| select(queue, &batch))
     }
 }

@@ -39,7 +39,7 @@ pub use lanework_vector::{self as vector, Device, Metric, Schema, VectorIndex};
 use self::bodies::Budget;
 use self::metrics::Metrics;
 pub use self::token::{BadToken, Token};
-use self::worker::Queue;
+use self::worker::Call;
 
 /// What keeps a server's memory and its clients' waits bounded. Start from `Limits::default()`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -86,8 +86,8 @@ struct Shared {
     limits: Limits,
     budget: Budget,
     metrics: Arc<Metrics>,
-    queries: Queue<queries::Query, queries::Answer>,
-    writes: Queue<writes::Write, writes::Written>,
+    queries: Call<queries::Query, queries::Answer>,
+    writes: Call<writes::Write, writes::Written>,
 }
 
 impl Server {

@@ -10,7 +10,7 @@ use lanework_vector::{Id, Match, Search, Vector, VectorIndex, Vectors};
 use crate::Limits;
 use crate::metrics::Metrics;
 use crate::refusal::{Refusal, Result};
-use crate::worker::{self, Queue};
+use crate::worker::{self, Call};
 
 /// A shared pass finds at most this for each query, so that one large `k` doesn't slow all the others.
 const MOST_SHARED_K: usize = 2048;
@@ -43,9 +43,9 @@ pub(crate) fn start(
     index: Arc<VectorIndex>,
     metrics: Arc<Metrics>,
     limits: Limits,
-) -> io::Result<(Queue<Query, Answer>, JoinHandle<()>)> {
+) -> io::Result<(Call<Query, Answer>, JoinHandle<()>)> {
     let searcher = Searcher { index, metrics, limits };
-    Queue::start("queries", limits.queue, move |jobs| searcher.answer_all(jobs))
+    Call::start("queries", limits.queue, move |jobs| searcher.answer_all(jobs))
 }
 
 struct Searcher {

@@ -32,14 +32,14 @@ impl<Request, Reply> Job<Request, Reply> {
 
 type Work<Request, Reply> = dyn FnMut(Vec<Job<Request, Reply>>) + Send;
 
-pub(crate) struct Queue<Request, Reply> {
+pub(crate) struct Call<Request, Reply> {
     jobs: mpsc::Sender<Job<Request, Reply>>,
     /// Its lock is the turn to work.
     work: Arc<Mutex<Work<Request, Reply>>>,
     name: &'static str,
 }
 
-impl<Request: Send + 'static, Reply: Send + 'static> Queue<Request, Reply> {
+impl<Request: Send + 'static, Reply: Send + 'static> Call<Request, Reply> {
     /// The thread ends once the queue is dropped and empty.
     pub(crate) fn start(
         name: &'static str,

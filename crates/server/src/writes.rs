@@ -9,7 +9,7 @@ use lanework_vector::{Id, Vector, VectorIndex, Vectors};
 use crate::Limits;
 use crate::metrics::Metrics;
 use crate::refusal::{Refusal, Result};
-use crate::worker::{self, Queue};
+use crate::worker::{self, Call};
 
 pub(crate) enum Write {
     /// Any rows with the `replaced` ids go too, which are other spellings of `ids`.
@@ -40,8 +40,8 @@ pub(crate) fn start(
     index: Arc<VectorIndex>,
     metrics: Arc<Metrics>,
     limits: Limits,
-) -> io::Result<(Queue<Write, Written>, JoinHandle<()>)> {
-    Queue::start("writes", limits.queue, move |jobs| {
+) -> io::Result<(Call<Write, Written>, JoinHandle<()>)> {
+    Call::start("writes", limits.queue, move |jobs| {
         let (compactions, changes): (Vec<Job>, Vec<Job>) =
             jobs.into_iter().partition(|job| matches!(job.request, Write::Compact));
         if !changes.is_empty() {

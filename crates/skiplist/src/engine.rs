@@ -6,7 +6,7 @@ use std::ptr;
 use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
-use lanework_core::raw::{self, Queue, Region};
+use lanework_core::raw::{self, Call, Region};
 use lanework_core::{Buffer, Device, Error, Gate, Phase, Result};
 use lanework_hash::{Hasher, Mixer};
 use lanework_slab::{Allocator, Bump};
@@ -119,21 +119,22 @@ impl<A: Allocator> Drop for Shared<A> {
         // The pass also puts this after the other streams' work. If the device has failed, the nodes leak.
         if let Some(Ok(_pass)) = self.gives_nodes_back.then(|| self.gate.enter(device, Phase::Exclusive)) {
             // SAFETY: nobody can use the list again.
-            let _ = unsafe { Queue::new(device).call(|queue| release(queue, self.device_ref().as_ptr())) };
+            let _ = Call::new(device, "skiplist")
+                .and_then(|call| unsafe { call.run(|queue| release(queue, self.device_ref().as_ptr())) });
         }
     }
 }
 
 /// What `make_room` needs.
-struct Grower<'a, A: Allocator> {
+struct Grower<'a, 'c, A: Allocator> {
     engine: &'a Engine<A>,
-    queue: &'a Queue<'a>,
+    queue: &'a Call<'c>,
     nodes: Option<Buffer<u32>>,
 }
 
 unsafe extern "C" fn make_room<A: Allocator>(owner: *mut c_void, words: u64, nodes: u64) -> *const u32 {
     // SAFETY: `insert` passes its own grower, and doesn't touch it until C++ returns.
-    let grower = unsafe { &mut *owner.cast::<Grower<'_, A>>() };
+    let grower = unsafe { &mut *owner.cast::<Grower<'_, '_, A>>() };
     let grown = grower.engine.shared.state.lock().grow(words);
     match grown.and_then(|()| grower.engine.allocator.allocate_handles(nodes as usize)) {
         Ok(handles) => grower.nodes.insert(handles).as_ptr(),
@@ -187,8 +188,8 @@ impl<A: Allocator> Engine<A> {
         };
         // SAFETY: the header is zeroed, and the heads are ours.
         unsafe {
-            Queue::new(device)
-                .call(|queue| functions.create.unwrap()(queue, shared.device_ref().as_ptr(), heads.as_ptr()))
+            Call::new(device, "skiplist")?
+                .run(|queue| functions.create.unwrap()(queue, shared.device_ref().as_ptr(), heads.as_ptr()))
         }?;
         device.synchronize()?;
         shared.gives_nodes_back = gives_nodes_back;
@@ -227,7 +228,7 @@ impl<A: Allocator> Engine<A> {
     ) -> Result<T> {
         let count = check_count(batch.keys.strings.count)?;
         let (_pass, queue) =
-            (self.shared.gate.enter(self.device(), Phase::Exclusive)?, Queue::new(self.device()));
+            (self.shared.gate.enter(self.device(), Phase::Exclusive)?, Call::new(self.device(), "skiplist")?);
         prepare(&mut batch);
         if count == 0 {
             return Ok(finish());
@@ -242,7 +243,7 @@ impl<A: Allocator> Engine<A> {
         batch.make_room = Some(make_room::<A>);
         batch.owner = (&raw mut grower).cast();
         // SAFETY: this is the exclusive phase, and the caller vouches for the columns.
-        unsafe { queue.call(|queue| self.functions().insert.unwrap()(queue, list.as_ptr(), &mut batch)) }?;
+        unsafe { queue.run(|queue| self.functions().insert.unwrap()(queue, list.as_ptr(), &mut batch)) }?;
         if batch.too_long < count {
             return Err(Error::InvalidInput(format!(
                 "entry {} is too long: a key has at most {MAX_KEY_BYTES} bytes, and a value at most {MAX_VALUE_BYTES}",
@@ -325,8 +326,8 @@ impl<A: Allocator> Engine<A> {
         let mut fault = ptr::null();
         // SAFETY: no writer runs.
         self.read(|list| unsafe {
-            Queue::new(self.device())
-                .call(|queue| self.functions().validate.unwrap()(queue, list.as_ptr(), &mut fault))
+            Call::new(self.device(), "skiplist")?
+                .run(|queue| self.functions().validate.unwrap()(queue, list.as_ptr(), &mut fault))
         })?;
         // SAFETY: a fault is a static string.
         let fault = (!fault.is_null()).then(|| unsafe { std::ffi::CStr::from_ptr(fault) });

@@ -2,19 +2,19 @@
 #![allow(clippy::undocumented_unsafe_blocks)]
 use lanework_core::raw::ffi::*;
 
-pub const LW_SKIPLIST_LEVELS: _bindgen_ty_1 = 16;
-pub const LW_SKIPLIST_NODE_BYTES: _bindgen_ty_1 = 16;
-pub const LW_SKIPLIST_MOST_KEY_BYTES: _bindgen_ty_1 = 65536;
-pub const LW_SKIPLIST_MOST_PAYLOAD_BYTES: _bindgen_ty_1 = 1073741824;
-pub type _bindgen_ty_1 = ::std::os::raw::c_uint;
-pub const LW_SEEK_EQUAL: _bindgen_ty_2 = 0;
-pub const LW_SEEK_CEIL: _bindgen_ty_2 = 1;
-pub const LW_SEEK_FLOOR: _bindgen_ty_2 = 2;
-pub type _bindgen_ty_2 = ::std::os::raw::c_uint;
-pub const LW_VERSIONS_ALL: _bindgen_ty_3 = 0;
-pub const LW_VERSIONS_NEWEST: _bindgen_ty_3 = 1;
-pub const LW_VERSIONS_NEWEST_PUT: _bindgen_ty_3 = 2;
+pub const LW_SKIPLIST_LEVELS: _bindgen_ty_3 = 16;
+pub const LW_SKIPLIST_NODE_BYTES: _bindgen_ty_3 = 16;
+pub const LW_SKIPLIST_MOST_KEY_BYTES: _bindgen_ty_3 = 65536;
+pub const LW_SKIPLIST_MOST_PAYLOAD_BYTES: _bindgen_ty_3 = 1073741824;
 pub type _bindgen_ty_3 = ::std::os::raw::c_uint;
+pub const LW_SEEK_EQUAL: _bindgen_ty_4 = 0;
+pub const LW_SEEK_CEIL: _bindgen_ty_4 = 1;
+pub const LW_SEEK_FLOOR: _bindgen_ty_4 = 2;
+pub type _bindgen_ty_4 = ::std::os::raw::c_uint;
+pub const LW_VERSIONS_ALL: _bindgen_ty_5 = 0;
+pub const LW_VERSIONS_NEWEST: _bindgen_ty_5 = 1;
+pub const LW_VERSIONS_NEWEST_PUT: _bindgen_ty_5 = 2;
+pub type _bindgen_ty_5 = ::std::os::raw::c_uint;
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
 pub struct lw_skiplist_header {
@@ -140,12 +140,12 @@ pub struct lw_skiplist_functions {
         ) -> lw_failure,
     >,
 }
-pub const LW_COLUMN_FOUND: _bindgen_ty_4 = 0;
-pub const LW_COLUMN_KEYS: _bindgen_ty_4 = 1;
-pub const LW_COLUMN_VALUES: _bindgen_ty_4 = 2;
-pub const LW_COLUMN_KEY_STRINGS: _bindgen_ty_4 = 3;
-pub const LW_COLUMN_PAYLOADS: _bindgen_ty_4 = 4;
-pub type _bindgen_ty_4 = ::std::os::raw::c_uint;
+pub const LW_COLUMN_FOUND: _bindgen_ty_6 = 0;
+pub const LW_COLUMN_KEYS: _bindgen_ty_6 = 1;
+pub const LW_COLUMN_VALUES: _bindgen_ty_6 = 2;
+pub const LW_COLUMN_KEY_STRINGS: _bindgen_ty_6 = 3;
+pub const LW_COLUMN_PAYLOADS: _bindgen_ty_6 = 4;
+pub type _bindgen_ty_6 = ::std::os::raw::c_uint;
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
 pub struct lw_skiplist_column_batch {

@@ -4,7 +4,7 @@ use std::ptr;
 
 use bytemuck::Pod;
 use lanework_core::raw::ffi::{lw_byte_strings, lw_failure, lw_key_order, lw_queue};
-use lanework_core::raw::{PerBackend, Queue, check_length};
+use lanework_core::raw::{Call, PerBackend, check_length};
 use lanework_core::{
     Buffer, ByteStringBuffer, ByteStrings, Device, Key, Mask, Result, Value, Values, View, per_backend,
 };
@@ -65,8 +65,8 @@ impl<A: Allocator> Engine<A> {
             self.read(|list| unsafe {
                 let mut hits = Buffer::uninitialized(device, keys.strings.count as usize)?;
                 let out = hits.as_mut_ptr()?;
-                Queue::new(device)
-                    .call(|queue| seek(queue, list.as_ptr(), &keys, how, sequence.min(NOW), out))?;
+                Call::new(device, "skiplist")?
+                    .run(|queue| seek(queue, list.as_ptr(), &keys, how, sequence.min(NOW), out))?;
                 take(Hits { hits, device, arena: list.arena() })
             })
         })
@@ -87,12 +87,12 @@ impl<A: Allocator> Engine<A> {
         check_length("ends", to.map(|to| to.strings.count as usize), count)?;
         let [from, to] = [from, to].map(|keys| keys.map_or(ptr::null(), ptr::from_ref));
         let (queue, mut batch) = (
-            Queue::new(device),
+            Call::new(device, "skiplist")?,
             lw_skiplist_scan_batch { from, to, versions, sequence, ..Default::default() },
         );
         // SAFETY: no writer runs, and the call fills the offsets and the hits.
         self.read(|list| unsafe {
-            queue.call(|queue| scan(queue, list.as_ptr(), &mut batch))?;
+            queue.run(|queue| scan(queue, list.as_ptr(), &mut batch))?;
             let hits =
                 Hits { hits: queue.adopt(batch.hits, batch.count as usize), device, arena: list.arena() };
             take(queue.adopt(batch.offsets, count + 1), hits)
@@ -166,12 +166,12 @@ impl Hits<'_> {
         column: u32,
         order: lw_key_order,
         width: usize,
-    ) -> Result<(Queue<'_>, lw_skiplist_column_batch)> {
+    ) -> Result<(Call<'_>, lw_skiplist_column_batch)> {
         let read: PerBackend<
             unsafe extern "C" fn(*const lw_queue, *mut lw_skiplist_column_batch) -> lw_failure,
         > = per_backend!(ffi::lw_skiplist_column_cpu, ffi::lw_skiplist_column_cuda);
         let (read, queue, count) =
-            (read.choose(self.device), Queue::new(self.device), self.hits.len() as u64);
+            (read.choose(self.device), Call::new(self.device, "skiplist")?, self.hits.len() as u64);
         let mut batch = lw_skiplist_column_batch {
             hits: self.hits.as_ptr(),
             count,
@@ -182,7 +182,7 @@ impl Hits<'_> {
             ..Default::default()
         };
         // SAFETY: the hits are records of this arena, which have this column, and no writer runs.
-        unsafe { queue.call(|queue| read(queue, &mut batch)) }?;
+        unsafe { queue.run(|queue| read(queue, &mut batch)) }?;
         Ok((queue, batch))
     }
 }

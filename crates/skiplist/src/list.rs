@@ -113,7 +113,7 @@ impl<K: SkipKey, V: Value, C, A: Allocator> SkipList<K, V, C, A> {
     where
         C: 'static,
     {
-        self.engine.read(|list| launch(&Scope::new(self.device(), list)))
+        self.engine.read(|list| launch(&unsafe { Scope::new(self.device(), list) }))
     }
 
     /// # Safety

@@ -85,6 +85,6 @@ impl<K: Key, V: Value, C, A: Allocator> SkipList<K, V, C, A> {
     where
         C: 'static,
     {
-        self.engine.write_scope(inserts, inserts, |list| launch(&Scope::new(self.device(), list)))
+        self.engine.write_scope(inserts, inserts, |list| launch(&unsafe { Scope::new(self.device(), list) }))
     }
 }

@@ -176,7 +176,7 @@ impl<V: Value, C, A: Allocator> SkipList<Bytes, V, C, A> {
         C: 'static,
     {
         self.engine.write_scope(inserts, words_for(inserts, key_bytes), |list| {
-            launch(&Scope::new(self.device(), list))
+            launch(&unsafe { Scope::new(self.device(), list) })
         })
     }
 }

@@ -8,7 +8,7 @@ use lanework_core::{Buffer, Device, Error, Result, View};
 ///
 /// # Safety
 /// - `Ref` has the layout of a C++ type that satisfies the concept. Its size is a multiple of 8, and its alignment 8.
-/// - A ref stays valid while any clone lives, and blocks never move. The last clone's drop waits for the device.
+/// - A ref stays valid while any clone lives, and blocks never move. The last clone's drop waits for the streams of all its handles.
 /// - A block has one owner from its allocation until it is freed, and holds `block_bytes` bytes.
 /// - After `make_room` returns `n`, the next `n` allocations succeed.
 /// - No two pools have the same `id`.

@@ -25,7 +25,9 @@ pub use allocator::{Allocator, Blocks, Stats};
 use bytemuck::{Pod, Zeroable};
 use lanework_core::per_backend;
 pub use lanework_core::{Buffer, Device, Error, Result, View};
-use pool::{Kind, Pool};
+use pool::Kind;
+#[doc(hidden)]
+pub use pool::Pool;
 
 lanework_core::offer_to_kernels!();
 
@@ -42,12 +44,31 @@ macro_rules! allocator {
 
         lanework_core::kernel_argument!($device_ref);
 
+        impl $name {
+            /// A pool that one structure has to itself. It starts small, takes no addresses ahead, and moves as it grows.
+            /// Its errors report `limit_bytes`, unless that is `u64::MAX`.
+            ///
+            /// # Safety
+            /// The structure lets it grow only on a stream that follows all work that uses it, takes a new ref afterwards,
+            /// and waits for that work before it drops the pool.
+            #[doc(hidden)]
+            pub unsafe fn private(device: &Device, block_bytes: usize, limit: u64, limit_bytes: u64) -> Result<Self> {
+                Pool::new(device, $kind, block_bytes, limit, Some(limit_bytes)).map(Self)
+            }
+
+            /// Its memory, for the structure that has it to itself.
+            #[doc(hidden)]
+            pub fn pool(&self) -> &Pool {
+                &self.0
+            }
+        }
+
         // SAFETY: the ref is the C++ class's only field, and `Pool` keeps the memory mapped and in place.
         unsafe impl Allocator for $name {
             type Ref = $device_ref;
 
             fn with_limit(device: &Device, block_bytes: usize, limit: u64) -> Result<Self> {
-                Pool::new(device, $kind, block_bytes, limit).map(Self)
+                Pool::new(device, $kind, block_bytes, limit, None).map(Self)
             }
 
             fn on(&self, device: &Device) -> Result<Self> {

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use lanework_core::raw::{self, PerBackend, Queue, Region};
+use lanework_core::raw::{self, Call, PerBackend, Storage};
 use lanework_core::sync::Mutex;
 use lanework_core::{Buffer, Device, Error, Result, View};
 
@@ -22,8 +22,9 @@ pub(crate) struct Kind {
     pub(crate) recycles: bool,
 }
 
+/// A handle to a pool's memory, on one stream.
 #[derive(Clone)]
-pub(crate) struct Pool {
+pub struct Pool {
     shared: Arc<Shared>,
     device: Device,
 }
@@ -32,15 +33,20 @@ struct Shared {
     id: u64,
     functions: &'static lw_pool_functions,
     recycles: bool,
-    raw: lw_pool,
+    block_bytes: u64,
+    /// Of the blocks and of the header. Only a private pool's change.
+    addresses: [AtomicU64; 2],
+    /// In blocks, and as its user gave it.
     limit: u64,
+    limit_bytes: u64,
+    is_private: bool,
     /// Held from counting the free blocks until growth is complete, so that one shortage causes one growth.
     memory: Mutex<Memory>,
 }
 
 struct Memory {
-    blocks: Region,
-    header: Region,
+    blocks: Storage,
+    header: Storage,
     capacity: u64,
 }
 
@@ -50,7 +56,14 @@ fn header_bytes(blocks: u64) -> usize {
 }
 
 impl Pool {
-    pub(crate) fn new(device: &Device, kind: Kind, block_bytes: usize, limit: u64) -> Result<Self> {
+    /// A pool is private if it is given `private_limit`, the limit in bytes that its errors report.
+    pub(crate) fn new(
+        device: &Device,
+        kind: Kind,
+        block_bytes: usize,
+        limit: u64,
+        private_limit: Option<u64>,
+    ) -> Result<Self> {
         static IDS: AtomicU64 = AtomicU64::new(0);
         if !(16..=LARGEST_BLOCK).contains(&block_bytes) || !block_bytes.is_multiple_of(16) {
             return Err(Error::InvalidInput(format!(
@@ -58,28 +71,40 @@ impl Pool {
             )));
         }
         let limit = limit.min(MOST_BLOCKS).min(device.total_memory() / block_bytes as u64);
-        let blocks = Region::new(device, limit as usize * block_bytes)?;
-        let header = Region::new(device, header_bytes(limit))?;
+        let mut memory = Memory {
+            blocks: Storage::new(limit as usize * block_bytes),
+            header: Storage::new(header_bytes(limit)),
+            capacity: 0,
+        };
+        if private_limit.is_none() {
+            // SAFETY: nothing uses them yet.
+            unsafe { memory.blocks.pin(device).and_then(|()| memory.header.pin(device)) }?;
+        }
         let shared = Shared {
             id: IDS.fetch_add(1, Ordering::Relaxed),
             // SAFETY: the C++ function returns the address of a constant.
             functions: unsafe { raw::table_for(device, kind.functions) },
             recycles: kind.recycles,
-            raw: lw_pool {
-                blocks: blocks.address(),
-                header: header.address(),
-                block_bytes: block_bytes as u64,
-            },
+            block_bytes: block_bytes as u64,
+            addresses: Default::default(),
             limit,
-            memory: Mutex::new(Memory { blocks, header, capacity: 0 }),
+            limit_bytes: private_limit
+                .filter(|&bytes| bytes != u64::MAX)
+                .unwrap_or(limit * block_bytes as u64),
+            is_private: private_limit.is_some(),
+            memory: Mutex::new(memory),
         };
         let pool = Self { shared: Arc::new(shared), device: device.clone() };
         pool.grow(&mut pool.shared.memory.lock(), 0)?;
         Ok(pool)
     }
 
-    pub(crate) fn on(&self, device: &Device) -> Result<Self> {
+    /// The same pool, on another stream.
+    pub fn on(&self, device: &Device) -> Result<Self> {
         self.device.check_same_memory(device)?;
+        if !self.shared.is_private {
+            self.shared.memory.lock().blocks.used_on(device);
+        }
         Ok(Self { shared: self.shared.clone(), device: device.clone() })
     }
 
@@ -91,12 +116,73 @@ impl Pool {
         self.shared.id
     }
 
-    pub(crate) fn limit(&self) -> u64 {
+    /// The most blocks that it can have.
+    pub fn limit(&self) -> u64 {
         self.shared.limit
     }
 
-    pub(crate) fn raw(&self) -> lw_pool {
-        self.shared.raw
+    /// What to return when more blocks are needed than that.
+    pub fn limit_error(&self) -> Error {
+        Error::MemoryLimit { bytes: self.shared.limit_bytes }
+    }
+
+    /// The blocks that have memory.
+    pub fn capacity(&self) -> u64 {
+        self.shared.memory.lock().capacity
+    }
+
+    /// What kernels take.
+    pub fn raw(&self) -> lw_pool {
+        let [blocks, header] =
+            self.shared.addresses.each_ref().map(|address| address.load(Ordering::Relaxed));
+        lw_pool { blocks, header, block_bytes: self.shared.block_bytes }
+    }
+
+    fn note_addresses(&self, memory: &Memory) {
+        for (address, storage) in self.shared.addresses.iter().zip([&memory.blocks, &memory.header]) {
+            address.store(storage.address(), Ordering::Relaxed);
+        }
+    }
+
+    /// Grows to this many blocks, or to the limit. It doesn't count the free ones, so a private pool need not wait.
+    pub fn grow_to(&self, capacity: u64) -> Result<()> {
+        let (mut memory, capacity) = (self.shared.memory.lock(), capacity.min(self.shared.limit));
+        if capacity > memory.capacity { self.grow(&mut memory, capacity) } else { Ok(()) }
+    }
+
+    /// Keeps a private pool from moving, as a graph needs, or lets it again.
+    ///
+    /// # Safety
+    /// As for growing it. No graph uses a pool that may move.
+    pub unsafe fn set_pinned(&self, is_pinned: bool) -> Result<()> {
+        let memory = &mut *self.shared.memory.lock();
+        let outcome = [&mut memory.blocks, &mut memory.header].into_iter().try_for_each(|storage| {
+            storage.unpin();
+            // SAFETY: the caller's promise is passed on.
+            if is_pinned { unsafe { storage.pin(&self.device) } } else { Ok(()) }
+        });
+        self.note_addresses(memory);
+        outcome
+    }
+
+    /// Frees every block of a private pool, and gives back the memory of all but `capacity`. It takes no memory.
+    ///
+    /// # Safety
+    /// As for growing it. No block is used again.
+    pub unsafe fn reset(&self, capacity: u64) -> Result<()> {
+        let memory = &mut *self.shared.memory.lock();
+        let capacity = capacity.min(std::mem::take(&mut memory.capacity));
+        // SAFETY: the caller gives up the contents.
+        let shrunk = unsafe {
+            let blocks = memory.blocks.shrink(&self.device, (capacity * self.shared.block_bytes) as usize);
+            blocks.and(memory.header.shrink(&self.device, header_bytes(capacity)))
+        };
+        self.note_addresses(memory);
+        shrunk?;
+        // SAFETY: likewise.
+        unsafe { raw::zero_at(&self.device, memory.header.address(), memory.header.usable()) }?;
+        self.grow(memory, 0)?;
+        self.grow(memory, capacity)
     }
 
     pub(crate) fn stats(&self) -> Result<Stats> {
@@ -127,28 +213,30 @@ impl Pool {
     }
 
     fn grow(&self, memory: &mut Memory, capacity: u64) -> Result<()> {
-        let Shared { functions, raw, .. } = &*self.shared;
-        memory.blocks.grow((capacity * raw.block_bytes) as usize)?;
-        // SAFETY: `on` admits only streams of the pool's device.
-        unsafe { memory.header.grow_zeroed(&self.device, header_bytes(capacity)) }?;
+        let call = Call::new(&self.device, "Allocator::make_room")?;
+        // SAFETY: `on` admits only streams of the pool's device, and a private pool's owner keeps other work away.
+        let grown = unsafe {
+            let blocks = memory.blocks.grow(&self.device, (capacity * self.shared.block_bytes) as usize);
+            blocks.and_then(|()| memory.header.grow_zeroed(&self.device, header_bytes(capacity)))
+        };
+        self.note_addresses(memory);
+        grown?;
         // Once blocks may have been offered they must never be offered again, even if the device then fails.
-        let from = std::mem::replace(&mut memory.capacity, capacity) as u32;
+        let (from, extend) =
+            (std::mem::replace(&mut memory.capacity, capacity) as u32, self.shared.functions.extend);
         // SAFETY: the new blocks are mapped, their groups are zeroed, and the lock keeps other growth out.
-        unsafe {
-            Queue::new(&self.device)
-                .call(|queue| functions.extend.unwrap()(queue, raw, from, capacity as u32))
-        }?;
+        unsafe { call.run(|queue| extend.unwrap()(queue, &self.raw(), from, capacity as u32)) }?;
         // Other streams may count on the new blocks as soon as the lock is released.
-        self.device.synchronize()
+        if self.shared.is_private { Ok(()) } else { self.device.synchronize() }
     }
 
     pub(crate) fn allocate(&self, count: usize) -> Result<Buffer<u32>> {
-        let Shared { raw, limit, recycles, .. } = &*self.shared;
+        let Shared { limit, recycles, .. } = &*self.shared;
         // Trying first saves a wait for the device, but loses blocks that can't be given back.
         let mut may_fit = *recycles && count as u64 <= self.shared.memory.lock().capacity;
         loop {
             if !may_fit && (count as u64 > *limit || self.make_room(count as u64)? < count as u64) {
-                return Err(Error::MemoryLimit { bytes: *limit * raw.block_bytes });
+                return Err(self.limit_error());
             }
             let mut complete = 0;
             let handles = self.try_allocate(count, Some(&mut complete))?;
@@ -163,14 +251,14 @@ impl Pool {
 
     /// Gives all ones for the handles that it couldn't get. Waits only if asked whether it got them all.
     pub(crate) fn try_allocate(&self, count: usize, complete: Option<&mut u32>) -> Result<Buffer<u32>> {
-        let Shared { functions, raw, .. } = &*self.shared;
+        let (functions, raw) = (self.shared.functions, &self.raw());
         let complete = complete.map_or(std::ptr::null_mut(), std::ptr::from_mut);
         // SAFETY: the call writes every handle.
         unsafe {
             let mut handles = Buffer::uninitialized(&self.device, count)?;
             let out = handles.as_mut_ptr()?;
-            Queue::new(&self.device)
-                .call(|queue| functions.allocate.unwrap()(queue, raw, out, count as u64, complete))?;
+            Call::new(&self.device, "Allocator")?
+                .run(|queue| functions.allocate.unwrap()(queue, raw, out, count as u64, complete))?;
             Ok(handles)
         }
     }
@@ -178,12 +266,12 @@ impl Pool {
     /// # Safety
     /// As for `Allocator::free_handles`.
     pub(crate) unsafe fn free(&self, handles: View<'_, u32>) -> Result<()> {
-        let Shared { functions, raw, .. } = &*self.shared;
+        let (functions, raw) = (self.shared.functions, &self.raw());
         let handles = handles.resident_on(&self.device)?;
         // SAFETY: the caller owns the blocks.
         unsafe {
-            Queue::new(&self.device)
-                .call(|queue| functions.free.unwrap()(queue, raw, handles.as_ptr(), handles.len() as u64))
+            Call::new(&self.device, "Allocator")?
+                .run(|queue| functions.free.unwrap()(queue, raw, handles.as_ptr(), handles.len() as u64))
         }
     }
 }

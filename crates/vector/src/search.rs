@@ -1,7 +1,7 @@
 use std::fmt;
 
 use lanework_core::View;
-use lanework_core::raw::{Queue, scratch_budget};
+use lanework_core::raw::{Call, scratch_budget};
 
 use crate::ffi::{lw_vector_answers, lw_vector_search_batch};
 use crate::id_columns::IdColumns;
@@ -123,11 +123,14 @@ impl<'a> Search<'a> {
             scratch_budget: scratch_budget(device),
             metric: schema.metric() as u32,
         };
-        let (queue, mut answers, search) =
-            (Queue::new(device), lw_vector_answers::default(), version.store.functions.search.unwrap());
+        let (queue, mut answers, search) = (
+            Call::new(device, "VectorIndex")?,
+            lw_vector_answers::default(),
+            version.store.functions.search.unwrap(),
+        );
         // SAFETY: the version's rows are written, and `k` of them are allowed. The call fills the answers, with those rows.
         unsafe {
-            queue.call(|queue| search(queue, &batch, &mut answers))?;
+            queue.run(|queue| search(queue, &batch, &mut answers))?;
             let matches = answers.count as usize;
             let offsets = queue.adopt(answers.offsets.cast(), count + 1);
             Ok(Matches::new(

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::ptr;
 
 use bytemuck::Pod;
-use lanework_core::raw::{self, Queue, Region, table_for};
+use lanework_core::raw::{self, Call, Region, table_for};
 use lanework_core::{Buffer, Device, View, per_backend};
 use parking_lot::Mutex;
 
@@ -203,7 +203,8 @@ impl Store {
             }
             raw::upload(stream, to.high, if ids.has_uuids() { ids.high() } else { &[] })?;
             let place = self.functions.place_vectors.unwrap();
-            Ok(Queue::new(stream).call(|queue| place(queue, &self.matrix, first, count, vectors.as_ptr()))?)
+            Ok(Call::new(stream, "VectorIndex")?
+                .run(|queue| place(queue, &self.matrix, first, count, vectors.as_ptr()))?)
         }
     }
 
@@ -218,7 +219,7 @@ impl Store {
         let number = self.functions.number_rows.unwrap();
         // SAFETY: the caller vouches for the runs.
         unsafe {
-            Ok(Queue::new(&self.device).call(|queue| {
+            Ok(Call::new(&self.device, "VectorIndex")?.run(|queue| {
                 number(queue, &self.ids, runs.as_ptr(), runs.len() as u64, first.first_row, rows)
             })?)
         }
@@ -309,7 +310,7 @@ impl Store {
         unsafe {
             let mut gathered = Buffer::<T>::uninitialized(&self.device, len)?;
             let out = gathered.as_mut_ptr()?;
-            Queue::new(&self.device).call(|queue| call(queue, input.as_ptr(), out))?;
+            Call::new(&self.device, "VectorIndex")?.run(|queue| call(queue, input.as_ptr(), out))?;
             Ok(gathered.to_vec()?)
         }
     }
@@ -323,10 +324,10 @@ impl Store {
         len: impl FnOnce(u64) -> u64,
         call: impl FnOnce(*const raw::ffi::lw_queue, *mut *mut std::ffi::c_void, *mut u64) -> raw::ffi::lw_failure,
     ) -> Result<(Buffer<T>, u64)> {
-        let (queue, mut array, mut found) = (Queue::new(&self.device), ptr::null_mut(), 0);
+        let (queue, mut array, mut found) = (Call::new(&self.device, "VectorIndex")?, ptr::null_mut(), 0);
         // SAFETY: the caller vouches for the function.
         unsafe {
-            queue.call(|queue| call(queue, &mut array, &mut found))?;
+            queue.run(|queue| call(queue, &mut array, &mut found))?;
             Ok((queue.adopt(array, len(found) as usize), found))
         }
     }

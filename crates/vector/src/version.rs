@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use lanework_core::raw::Queue;
+use lanework_core::raw::Call;
 use lanework_core::{Buffer, View};
 
 use crate::Result;
@@ -50,7 +50,10 @@ impl RowSet {
         let (rows, out, set_bits) =
             (View::from(rows).resident_on(device)?, bitmap.as_mut_ptr()?, store.functions.set_bits.unwrap());
         // SAFETY: the bitmap has a bit for the highest row.
-        unsafe { Queue::new(device).call(|queue| set_bits(queue, rows.as_ptr(), rows.len() as u64, out)) }?;
+        unsafe {
+            Call::new(device, "VectorIndex")?
+                .run(|queue| set_bits(queue, rows.as_ptr(), rows.len() as u64, out))
+        }?;
         self.bitmap = Some(Arc::new(bitmap));
         Ok(())
     }

@@ -141,6 +141,28 @@ __global__ void do_nothing() {}
 
 lw_u32 lw_toolkit_version() { return CUDART_VERSION; }
 
+lw_u64 lw_capture_id(void* stream) {
+  cudaStreamCaptureStatus status;
+  unsigned long long id = 0;
+  cudaStreamGetCaptureInfo(static_cast<cudaStream_t>(stream), &status, &id);
+  return id;
+}
+
+lw_u32 lw_hold_for_graph(void* stream, void* held, void (*release)(void*)) {
+  cudaStreamCaptureStatus status;
+  cudaGraph_t graph;
+  cudaUserObject_t object;
+  if (cudaStreamGetCaptureInfo(static_cast<cudaStream_t>(stream), &status, nullptr, &graph) != cudaSuccess ||
+      status != cudaStreamCaptureStatusActive ||
+      cudaUserObjectCreate(&object, held, release, 1, cudaUserObjectNoDestructorSync) != cudaSuccess) {
+    release(held);
+    return 0;
+  }
+  const cudaError_t retained = cudaGraphRetainUserObject(graph, object, 1, 0);
+  cudaUserObjectRelease(object, 1);
+  return retained == cudaSuccess;
+}
+
 lw_u32 lw_lacks_code_for_this_gpu() {
   cudaFuncAttributes attributes;
   const cudaError_t status = cudaFuncGetAttributes(&attributes, do_nothing);

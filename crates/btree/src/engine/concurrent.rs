@@ -65,7 +65,7 @@ impl<K: Key, V: Value, H: History, A: Allocator, R: Reclaimer> Engine<K, V, H, A
         launch: impl FnOnce(&Scope<ReadRef<S>>) -> Result<T, E>,
     ) -> Result<T, E> {
         let _pass = self.enter(Phase::Read)?;
-        launch(&Scope::new(self.device(), self.tree_ref()))
+        launch(&unsafe { Scope::new(self.device(), self.tree_ref()) })
     }
 
     /// Runs `launch` in the concurrent phase, and waits for its kernels.
@@ -79,7 +79,7 @@ impl<K: Key, V: Value, H: History, A: Allocator, R: Reclaimer> Engine<K, V, H, A
         let scope;
         let mut visit = self.visit(demand)?;
         visit.tree.tree.refusals = refusals.as_mut_ptr()? as u64;
-        scope = Scope::new(self.device(), visit.tree);
+        scope = unsafe { Scope::new(self.device(), visit.tree) };
         let launched = launch(&scope)?;
         let kept = visit.finish()?;
         drop((scope, visit));

@@ -3,7 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::ffi::c_void;
 
-use lanework_core::raw::Queue;
+use lanework_core::raw::Call;
 use lanework_core::raw::ffi::{lw_failure, lw_queue};
 use lanework_core::{Error, Key, Phase, Result, Value, View, Word};
 use lanework_epoch::Reclaimer;
@@ -46,7 +46,7 @@ impl<K: Key, V: Value, H: History, A: Allocator, R: Reclaimer> Engine<K, V, H, A
         if keys.len() <= few && optional(self.assure(batch.count))? {
             let tree = self.tree_ref();
             // SAFETY: the columns are resident, the phase is exclusive, and every write will find room.
-            unsafe { self.queue().call(|queue| functions.write_few.unwrap()(queue, tree.as_ptr(), &batch)) }?;
+            unsafe { self.queue().run(|queue| functions.write_few.unwrap()(queue, tree.as_ptr(), &batch)) }?;
         } else {
             // SAFETY: the columns are resident and within the size limit, and the phase is exclusive.
             let write = |queue, editor| unsafe { functions.write_bulk.unwrap()(queue, editor, &batch) };
@@ -92,7 +92,7 @@ impl<K: Key, V: Value, H: History, A: Allocator, R: Reclaimer> Engine<K, V, H, A
         self.at_site(|site| {
             if may_have_retired {
                 // SAFETY: the reclaimer and the allocator allow this at any time.
-                unsafe { site.queue.call(|queue| site.functions.collect.unwrap()(queue, site.tree)) }?;
+                unsafe { site.queue.run(|queue| site.functions.collect.unwrap()(queue, site.tree)) }?;
             }
             self.history().prune(site, urgency)
         })
@@ -155,7 +155,7 @@ impl<K: Key, V: Value, H: History, A: Allocator, R: Reclaimer> Engine<K, V, H, A
             owner: std::ptr::from_ref(&editor).cast_mut().cast(),
         };
         // SAFETY: `call` is one of the tree's C++ functions.
-        unsafe { editor.queue.call(|queue| call(queue, &raw)) }?;
+        unsafe { editor.queue.run(|queue| call(queue, &raw)) }?;
         let Some((leaves, blocks)) = editor.given.take() else { return Ok(false) };
         blocks.map(Blocks::into_handles);
         let mut books = self.shared.books.lock();
@@ -173,7 +173,7 @@ fn optional<T: Default>(outcome: Result<T>) -> Result<T> {
 /// Answers a bulk edit's one request for memory.
 struct Editor<'a, K, V, H: History, A: Allocator, R: Reclaimer> {
     engine: &'a Engine<K, V, H, A, R>,
-    queue: Queue<'a>,
+    queue: Call<'a>,
     tree: Cell<TreeRef<H, A, R>>,
     /// The leaves that the tree will have, and the new blocks, which go back to the pool if the edit fails.
     given: RefCell<Option<(u64, Option<Blocks<A>>)>>,

@@ -1,7 +1,7 @@
 use std::ffi::c_void;
 
 use bytemuck::Pod;
-use lanework_core::raw::Queue;
+use lanework_core::raw::Call;
 use lanework_core::{Device, Result, Word};
 use lanework_tile::{MAX_ENTRIES, Node};
 
@@ -11,7 +11,7 @@ use crate::ffi::lw_tree_functions;
 /// A tree, as C++ calls take it.
 pub struct Site<'a> {
     /// The stream of the handle that holds the pass.
-    pub queue: Queue<'a>,
+    pub queue: Call<'a>,
     /// The tree's ref.
     pub tree: *const c_void,
     /// Its compiled calls.

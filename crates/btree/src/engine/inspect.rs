@@ -163,7 +163,7 @@ impl<K: Key, V: Value, H: History, A: Allocator, R: Reclaimer> Engine<K, V, H, A
             let mut leaves = Buffer::<Node<K::Bits, V::Bits>>::uninitialized(self.device(), handles.len())?;
             let (out, count) = (leaves.as_mut_ptr()?.cast(), handles.len() as u64);
             self.at_site(|site| {
-                site.queue.call(|queue| {
+                site.queue.run(|queue| {
                     site.functions.copy_leaves.unwrap()(queue, site.tree, handles.as_ptr(), count, out)
                 })
             })?;

@@ -1,6 +1,6 @@
 //! Mixed batches, in as many rounds as it takes to find room.
 
-use lanework_core::raw::{Queue, check_length};
+use lanework_core::raw::{Call, check_length};
 use lanework_core::{Error, Key, Phase, Result, Value, View};
 use lanework_epoch::Reclaimer;
 use lanework_slab::Allocator;
@@ -26,7 +26,7 @@ impl<K: Key, V: Value, H: History, A: Allocator, R: Reclaimer> Engine<K, V, H, A
         let (queue, functions, mut mix) = (self.queue(), self.shared.functions, lw_tree_mix::default());
 
         // SAFETY: the columns are resident, and this call reads only the kinds.
-        unsafe { queue.call(|queue| functions.start_mix.unwrap()(queue, &batch, &mut mix)) }?;
+        unsafe { queue.run(|queue| functions.start_mix.unwrap()(queue, &batch, &mut mix)) }?;
         Self::check_kinds(&mix, &operations)?;
         let kept = self
             .run_rounds(&queue, &batch, &mut mix)
@@ -35,7 +35,7 @@ impl<K: Key, V: Value, H: History, A: Allocator, R: Reclaimer> Engine<K, V, H, A
         // SAFETY: every operation has its answer, in the columns that are not null.
         unsafe {
             queue
-                .call(|queue| functions.finish_mix.unwrap()(queue, &batch, &mut mix))
+                .run(|queue| functions.finish_mix.unwrap()(queue, &batch, &mut mix))
                 .map_err(|cause| self.partly_applied(&mix, keys.len(), cause))?;
             let (raw, len) = (&mix.answers, keys.len());
             let answers = Answers {
@@ -66,7 +66,7 @@ impl<K: Key, V: Value, H: History, A: Allocator, R: Reclaimer> Engine<K, V, H, A
 
     fn run_rounds(
         &self,
-        queue: &Queue<'_>,
+        queue: &Call<'_>,
         batch: &lw_tree_batch,
         mix: &mut lw_tree_mix,
     ) -> Result<Vec<H::Kept>> {
@@ -83,7 +83,7 @@ impl<K: Key, V: Value, H: History, A: Allocator, R: Reclaimer> Engine<K, V, H, A
             let tree = visit.tree;
             // SAFETY: the kinds are known and have their columns, and the phase is concurrent.
             unsafe {
-                queue.call(|queue| self.shared.functions.mix_round.unwrap()(queue, tree.as_ptr(), batch, mix))
+                queue.run(|queue| self.shared.functions.mix_round.unwrap()(queue, tree.as_ptr(), batch, mix))
             }?;
             kept.extend(visit.finish()?);
             drop(visit);

@@ -18,7 +18,7 @@ pub use concurrent::Demand;
 pub use history::{History, NoHistory, Site, Urgency};
 pub use inspect::{OldVersions, Stats};
 use lanework_core::kernel::{Kernels, Resident};
-use lanework_core::raw::{KernelsFn, PerBackend, Queue, check_length};
+use lanework_core::raw::{Call, KernelsFn, PerBackend, check_length};
 use lanework_core::sync::Mutex;
 use lanework_core::{Buffer, Device, Error, Gate, Key, Phase, Result, Value, View};
 use lanework_epoch::Reclaimer;
@@ -156,7 +156,7 @@ impl<K: Key, V: Value, H: History, A: Allocator, R: Reclaimer> Engine<K, V, H, A
         engine.budget_leaves(1)?;
         let (tree, handle) = (engine.tree_ref(), first_leaf.handles().as_ptr());
         // SAFETY: the state is zeroed, the index has room, and the block is ours.
-        unsafe { engine.queue().call(|queue| functions.plant.unwrap()(queue, tree.as_ptr(), handle)) }?;
+        unsafe { engine.queue().run(|queue| functions.plant.unwrap()(queue, tree.as_ptr(), handle)) }?;
         first_leaf.into_handles();
         engine.shared.books.lock().is_planted = true;
         drop(pass);
@@ -183,8 +183,8 @@ impl<K: Key, V: Value, H: History, A: Allocator, R: Reclaimer> Engine<K, V, H, A
         self.shared.gate.enter(self.device(), phase)
     }
 
-    fn queue(&self) -> Queue<'_> {
-        Queue::new(self.device())
+    fn queue(&self) -> Call<'_> {
+        Call::capturable(self.device(), "btree").unwrap()
     }
 
     /// Valid while the caller holds a pass and doesn't make room.
@@ -221,7 +221,11 @@ impl<H: History, A: Allocator, R: Reclaimer> Shared<H, A, R> {
 
     fn at_site<T>(&self, device: &Device, work: impl FnOnce(&Site<'_>) -> T) -> T {
         let tree = self.tree_ref();
-        work(&Site { queue: Queue::new(device), tree: tree.as_ptr(), functions: self.functions })
+        work(&Site {
+            queue: Call::capturable(device, "btree").unwrap(),
+            tree: tree.as_ptr(),
+            functions: self.functions,
+        })
     }
 
     fn free_blocks(&self, device: &Device) -> Result<()> {
@@ -229,8 +233,8 @@ impl<H: History, A: Allocator, R: Reclaimer> Shared<H, A, R> {
             self.history.prune(site, Urgency::Now)?;
             // SAFETY: no handle to the tree remains, so its leaves are never used again.
             unsafe {
-                site.queue.call(|queue| self.functions.collect.unwrap()(queue, site.tree))?;
-                site.queue.call(|queue| self.functions.uproot.unwrap()(queue, site.tree))
+                site.queue.run(|queue| self.functions.collect.unwrap()(queue, site.tree))?;
+                site.queue.run(|queue| self.functions.uproot.unwrap()(queue, site.tree))
             }
         })
     }

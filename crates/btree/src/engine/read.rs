@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 
-use lanework_core::raw::Queue;
+use lanework_core::raw::Call;
 use lanework_core::raw::ffi::{lw_failure, lw_queue};
 use lanework_core::{Buffer, Entries, Key, Pairs, Pass, Phase, Result, Rows, Value, Values, View};
 use lanework_epoch::Reclaimer;
@@ -111,14 +111,14 @@ impl<K: Key, V: Value, H: History, A: Allocator, R: Reclaimer> Reader<'_, K, V, 
             &lw_tree_batch,
             &mut lw_tree_answers,
         ) -> lw_failure,
-    ) -> Result<(Queue<'_>, lw_tree_answers)> {
+    ) -> Result<(Call<'_>, lw_tree_answers)> {
         let columns = Columns::<K, V>::new(self.engine.device(), keys, None, ends)?;
         let moment =
             self.moment.as_ref().map_or(std::ptr::null(), |moment| (**moment).as_ref().as_ptr().cast());
         let (queue, tree, mut answers) =
             (self.engine.queue(), self.engine.tree_ref(), lw_tree_answers::default());
         // SAFETY: the caller vouches for `call`.
-        unsafe { queue.call(|queue| call(queue, tree.as_ptr(), moment, &columns.raw(), &mut answers)) }?;
+        unsafe { queue.run(|queue| call(queue, tree.as_ptr(), moment, &columns.raw(), &mut answers)) }?;
         Ok((queue, answers))
     }
 }
@@ -126,7 +126,7 @@ impl<K: Key, V: Value, H: History, A: Allocator, R: Reclaimer> Reader<'_, K, V, 
 /// # Safety
 /// The queued work fills the values and validity of `len` queries.
 pub(super) unsafe fn adopt_values<V: Value>(
-    queue: &Queue<'_>,
+    queue: &Call<'_>,
     answers: &lw_tree_answers,
     len: usize,
 ) -> Values<V> {
@@ -139,7 +139,7 @@ pub(super) unsafe fn adopt_values<V: Value>(
 /// # Safety
 /// The queued work fills the offsets and rows of `len` queries.
 pub(super) unsafe fn adopt_rows<K: Key, V: Value>(
-    queue: &Queue<'_>,
+    queue: &Call<'_>,
     answers: &lw_tree_answers,
     len: usize,
 ) -> Rows<K, V> {

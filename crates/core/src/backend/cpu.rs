@@ -5,10 +5,20 @@ use std::ffi::c_void;
 use std::ptr;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::{Backend, Mark, Reservation};
+use super::{Backend, Executable, Mark, Mirror, MirrorWords, Reservation};
 use crate::{Error, Result};
 
-pub(crate) struct Cpu;
+#[derive(Default)]
+pub(crate) struct Cpu {
+    /// Twice the captures that have ended, and one more during a capture.
+    captures: AtomicU64,
+}
+
+impl Mirror for MirrorWords {
+    fn words(&self) -> &[AtomicU64] {
+        self
+    }
+}
 
 fn layout(bytes: usize) -> Result<Layout> {
     Layout::from_size_align(bytes, 128).map_err(|_| out_of_memory(bytes))
@@ -27,7 +37,7 @@ impl Backend for Cpu {
         0
     }
 
-    fn stream(&self) -> *mut c_void {
+    fn handle(&self) -> *mut c_void {
         ptr::null_mut()
     }
 
@@ -39,11 +49,25 @@ impl Backend for Cpu {
     }
 
     fn fork(&self) -> Result<Box<dyn Backend>> {
-        Ok(Box::new(Self))
+        Ok(Box::new(Self::default()))
     }
 
-    fn bind(&self) -> Result<()> {
-        Ok(())
+    fn capture(&self) -> Result<Option<u64>> {
+        Ok(Some(self.captures.load(Ordering::Relaxed)).filter(|captures| captures % 2 == 1))
+    }
+
+    fn begin_capture(&self) -> Result<()> {
+        let was_capturing = self.captures.fetch_or(1, Ordering::Relaxed) % 2 == 1;
+        if was_capturing { Err(Error::NotCapturable("another capture".into())) } else { Ok(()) }
+    }
+
+    fn end_capture(&self) -> Result<Option<Box<dyn Executable>>> {
+        self.captures.fetch_add(1, Ordering::Relaxed);
+        Ok(None)
+    }
+
+    fn mirror(&self) -> Result<Box<dyn Mirror>> {
+        Ok(Box::<MirrorWords>::default())
     }
 
     fn synchronize(&self) -> Result<()> {

@@ -3,20 +3,39 @@
 mod cpu;
 #[cfg(feature = "cuda")]
 pub(crate) mod cuda;
-mod metered;
 
 use std::any::Any;
 use std::ffi::c_void;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
 pub(crate) use cpu::Cpu;
-pub use metered::Meter;
 
 use crate::Result;
+use crate::raw::ffi::LW_STATUS_WORDS;
+
+/// Readies this thread for calls into C++, until it is dropped.
+#[cfg(feature = "cuda")]
+pub(crate) type Binding = Option<cuda::Binding>;
+#[cfg(not(feature = "cuda"))]
+pub(crate) type Binding = Option<Box<()>>;
+
+pub(crate) type MirrorWords = [AtomicU64; LW_STATUS_WORDS as usize];
+
+/// A few words of host memory that kernels can write.
+pub(crate) trait Mirror: Send + Sync {
+    fn words(&self) -> &[AtomicU64];
+}
+
+/// A graph that the driver has recorded.
+pub(crate) trait Executable: Send + Sync {
+    fn launch(&self) -> Result<()>;
+}
 
 /// A point in a stream's work.
 pub(crate) type Mark = Box<dyn Any + Send + Sync>;
 
-/// A range of addresses that gains memory at its end and never moves. Dropping it waits for the device.
+/// A range of addresses that gains memory at its end and never moves. It is dropped once no work uses it.
 pub(crate) trait Reservation: Send + Sync {
     fn address(&self) -> u64;
 
@@ -26,7 +45,7 @@ pub(crate) trait Reservation: Send + Sync {
     /// Gives back what memory it can past the first `bytes`.
     ///
     /// # Safety
-    /// No work that is yet to be queued uses that memory.
+    /// No work uses that memory any more.
     unsafe fn release(&mut self, bytes: usize) -> Result<()>;
 }
 
@@ -37,10 +56,11 @@ pub(crate) trait Backend: Send + Sync {
     /// Equal for back ends that can use each other's memory. Zero for the CPU.
     fn context(&self) -> usize;
 
-    fn stream(&self) -> *mut c_void;
+    /// A `CUstream`, or null.
+    fn handle(&self) -> *mut c_void;
 
     #[cfg(feature = "cuda")]
-    fn cuda_stream(&self) -> Option<&std::sync::Arc<cudarc::driver::CudaStream>> {
+    fn cuda_stream(&self) -> Option<&Arc<cudarc::driver::CudaStream>> {
         None
     }
 
@@ -48,16 +68,42 @@ pub(crate) trait Backend: Send + Sync {
 
     fn fork(&self) -> Result<Box<dyn Backend>>;
 
-    /// Readies this thread for calls into C++.
-    fn bind(&self) -> Result<()>;
+    fn bind(&self) -> Result<Binding> {
+        Ok(None)
+    }
+
+    /// A number for the capture that the stream is in, if it is in one.
+    fn capture(&self) -> Result<Option<u64>>;
+
+    fn begin_capture(&self) -> Result<()>;
+
+    /// The CPU has no driver to record its launches.
+    fn end_capture(&self) -> Result<Option<Box<dyn Executable>>>;
+
+    /// Keeps something alive for as long as the graph of a capture that someone else began.
+    fn hold_for_graph(&self, _held: Arc<dyn Any + Send + Sync>) -> Result<()> {
+        Ok(())
+    }
+
+    /// Gives back the memory that nothing uses.
+    fn trim(&self) -> Result<()> {
+        Ok(())
+    }
+
+    fn mirror(&self) -> Result<Box<dyn Mirror>>;
 
     fn synchronize(&self) -> Result<()>;
 
-    /// Marks the work queued so far, unless it is known to be done.
+    /// Marks the work queued so far, unless it is known to be done. A stream that is being captured can't.
     fn mark(&self) -> Result<Option<Mark>>;
 
-    /// Orders later work after a mark from the same context.
+    /// Orders later work after a mark from the same context. Under capture, the host waits for it instead.
     fn wait(&self, mark: &Mark) -> Result<()>;
+
+    /// Makes the host wait for a mark.
+    fn wait_on_host(&self, _mark: &Mark) -> Result<()> {
+        Ok(())
+    }
 
     /// Whether the work before a mark is known to be done.
     fn has_passed(&self, mark: &Mark) -> bool;

@@ -7,7 +7,8 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::{Gate, Phase};
-use crate::backend::{Backend, Mark, Reservation};
+use crate::backend::{Backend, Executable, Mark, Mirror, Reservation};
+use crate::stream::Stream;
 use crate::{Device, Error, Result};
 
 /// The jobs that a stream's next work comes after.
@@ -19,7 +20,7 @@ struct RecordingStream(Mutex<Past>);
 macro_rules! unused {
     ($($($keyword:ident)+ ($($argument:ty),*) -> $result:ty;)*) => {$(
         $($keyword)+ (&self, $(_: $argument),*) -> $result {
-            unreachable!("the gate only binds, marks and waits")
+            unreachable!("the gate only marks and waits")
         }
     )*};
 }
@@ -29,12 +30,12 @@ impl Backend for RecordingStream {
         1
     }
 
-    fn stream(&self) -> *mut c_void {
+    fn handle(&self) -> *mut c_void {
         std::ptr::from_ref(self).cast_mut().cast()
     }
 
-    fn bind(&self) -> Result<()> {
-        Ok(())
+    fn capture(&self) -> Result<Option<u64>> {
+        Ok(None)
     }
 
     fn mark(&self) -> Result<Option<Mark>> {
@@ -57,6 +58,9 @@ impl Backend for RecordingStream {
     unused! {
         fn total_memory() -> u64;
         fn fork() -> Result<Box<dyn Backend>>;
+        fn begin_capture() -> Result<()>;
+        fn end_capture() -> Result<Option<Box<dyn Executable>>>;
+        fn mirror() -> Result<Box<dyn Mirror>>;
         fn synchronize() -> Result<()>;
         fn allocate(usize) -> Result<u64>;
         fn reserve(usize) -> Result<Box<dyn Reservation>>;
@@ -82,7 +86,7 @@ fn check_order(threads: &'static [&'static [Phase]]) {
             let (gate, jobs) = (gate.clone(), jobs.clone());
             loom::thread::spawn(move || {
                 let stream = Arc::new(RecordingStream::default());
-                let device = Device::over(stream.clone());
+                let device = Device::over(Stream::new(stream.clone()));
                 for &phase in phases {
                     let _pass = gate.enter(&device, phase).unwrap();
                     let (mut jobs, mut past) = (jobs.lock(), stream.0.lock());

@@ -4,12 +4,11 @@ use std::ffi::c_void;
 use std::{ptr, slice};
 
 use bytemuck::Pod;
-#[cfg(feature = "cuda")]
-use cudarc::driver::{CudaSlice, DevicePtrMut};
 
+use crate::output::Target;
 use crate::raw::ffi::lw_function;
-use crate::raw::{PerBackend, Queue};
-use crate::{Buffer, Device, Error, Result, View};
+use crate::raw::{Call, PerBackend};
+use crate::{Device, Error, Output, Result, View};
 
 /// Declares functions that your `.cu` file exports with `LW_EXPORT_FUNCTION`. Each becomes an `unsafe fn` that takes a
 /// [`&Device`](crate::Device) and then its [`Argument`](crate::kernel::Argument)s, queues its work on that stream, and
@@ -35,7 +34,7 @@ macro_rules! __import_functions {
         $(#[$attribute])*
         #[allow(clippy::missing_safety_doc, clippy::too_many_arguments)]
         $visibility unsafe fn $name(device: &$crate::Device, $($argument: $type),*) -> $crate::Result<()> {
-            let call = $crate::kernel::Call::new(device);
+            let call = $crate::kernel::Arguments::new(device, stringify!($name))?;
             $(let call = $crate::kernel::Argument::pass($argument, call)?;)*
             let function = $crate::__exported!($name() -> *const $crate::raw::ffi::lw_function);
             // SAFETY: the caller vouches for the function.
@@ -53,101 +52,65 @@ macro_rules! __import_functions {
 /// | [`Output<T>`] | `Span<T>` |
 pub trait Argument {
     #[doc(hidden)]
-    fn pass<'a>(self, call: Call<'a>) -> Result<Call<'a>>
+    fn pass<'a>(self, earlier: Arguments<'a>) -> Result<Arguments<'a>>
     where
         Self: 'a;
 }
 
 impl<T: Pod> Argument for T {
-    fn pass<'a>(self, call: Call<'a>) -> Result<Call<'a>>
+    fn pass<'a>(self, earlier: Arguments<'a>) -> Result<Arguments<'a>>
     where
         Self: 'a,
     {
-        Ok(call.with(self, ()))
+        Ok(earlier.with(self))
     }
 }
 
 impl<T: Pod> Argument for View<'_, T> {
-    fn pass<'a>(self, call: Call<'a>) -> Result<Call<'a>>
+    fn pass<'a>(self, earlier: Arguments<'a>) -> Result<Arguments<'a>>
     where
         Self: 'a,
     {
-        let resident = self.resident_on(call.device)?;
-        Ok(call.with([resident.as_ptr() as u64, resident.len() as u64], resident))
+        let address = earlier.call.input(self)?;
+        Ok(earlier.with([address as u64, self.len() as u64]))
     }
 }
 
 impl<T: Pod> Argument for Output<'_, T> {
-    fn pass<'a>(self, call: Call<'a>) -> Result<Call<'a>>
+    fn pass<'a>(self, earlier: Arguments<'a>) -> Result<Arguments<'a>>
     where
         Self: 'a,
     {
-        let device = call.device;
-        match self.0 {
-            Owner::Buffer(buffer) if buffer.device().is_same_stream(device) => {
-                buffer.device().check_same_memory(device)?;
-                Ok(call.with([buffer.as_mut_ptr()? as u64, buffer.len() as u64], ()))
-            }
-            #[cfg(feature = "cuda")]
-            Owner::Slice(slice) if device.cuda_stream() == Some(slice.stream()) => {
-                let (len, stream) = (slice.len() as u64, device.cuda_stream().expect("it is the slice's"));
-                let (address, writing) = slice.device_ptr_mut(stream);
-                Ok(call.with([address, len], writing))
-            }
-            _ => Err(Error::InvalidInput(format!(
-                "argument {} is an output, so it must belong to the call's stream",
-                call.arguments.len() + 1
-            ))),
+        let (what, len) = (format!("argument {}", earlier.values.len() + 1), self.len());
+        if matches!(self.target, Target::Host(_)) {
+            return Err(Error::InvalidInput(format!("the output for {what} must be in device memory")));
         }
+        let address = earlier.call.output(&what, self, len)?;
+        Ok(earlier.with([address as u64, len as u64]))
     }
 }
 
-/// An array that an imported function may read and write. A `&mut Buffer` or a `&mut CudaSlice` converts into one. It must
-/// belong to the stream of the call.
-#[derive(Debug)]
-pub struct Output<'a, T>(Owner<'a, T>);
-
-#[derive(Debug)]
-enum Owner<'a, T> {
-    Buffer(&'a mut Buffer<T>),
-    #[cfg(feature = "cuda")]
-    Slice(&'a mut CudaSlice<T>),
-}
-
-impl<'a, T> From<&'a mut Buffer<T>> for Output<'a, T> {
-    fn from(buffer: &'a mut Buffer<T>) -> Self {
-        Self(Owner::Buffer(buffer))
-    }
-}
-
-#[cfg(feature = "cuda")]
-impl<'a, T> From<&'a mut CudaSlice<T>> for Output<'a, T> {
-    fn from(slice: &'a mut CudaSlice<T>) -> Self {
-        Self(Owner::Slice(slice))
-    }
-}
-
-/// An argument's value, and what must live until the call has queued its work.
+/// An argument's value, in memory with its own alignment.
 trait Passed {
-    fn value(&self) -> &[u8];
+    fn bytes(&self) -> &[u8];
 }
 
-impl<T: Pod, Guard> Passed for (T, Guard) {
-    fn value(&self) -> &[u8] {
-        bytemuck::bytes_of(&self.0)
+impl<T: Pod> Passed for T {
+    fn bytes(&self) -> &[u8] {
+        bytemuck::bytes_of(self)
     }
 }
 
 /// The arguments of a call, so far.
-pub struct Call<'a> {
-    device: &'a Device,
-    arguments: Vec<Box<dyn Passed + 'a>>,
+pub struct Arguments<'a> {
+    call: Call<'a>,
+    values: Vec<Box<dyn Passed>>,
 }
 
-impl<'a> Call<'a> {
+impl<'a> Arguments<'a> {
     /// A call with none.
-    pub fn new(device: &'a Device) -> Self {
-        Self { device, arguments: Vec::new() }
+    pub fn new(device: &'a Device, name: &'static str) -> Result<Self> {
+        Ok(Self { call: Call::new(device, name)?, values: Vec::new() })
     }
 
     /// # Safety
@@ -159,16 +122,16 @@ impl<'a> Call<'a> {
     ) -> Result<()> {
         // SAFETY: the macro exports a constant, which has a size for each argument.
         let (call, expected) = unsafe {
-            let function = &*function.choose(self.device)();
+            let function = &*function.choose(self.call.device())();
             (
                 function.call.unwrap(),
                 slice::from_raw_parts(function.argument_bytes, function.argument_count as usize),
             )
         };
         let (given, addresses): (Vec<u64>, Vec<*const c_void>) = self
-            .arguments
+            .values
             .iter()
-            .map(|passed| (passed.value().len() as u64, ptr::from_ref(passed.value()).cast::<c_void>()))
+            .map(|passed| (passed.bytes().len() as u64, ptr::from_ref(passed.bytes()).cast::<c_void>()))
             .unzip();
         if given != expected {
             return Err(Error::InvalidInput(format!(
@@ -176,11 +139,11 @@ impl<'a> Call<'a> {
             )));
         }
         // SAFETY: the caller vouches for the function.
-        unsafe { Queue::new(self.device).call(|queue| call(queue, addresses.as_ptr())) }
+        unsafe { self.call.run(|queue| call(queue, addresses.as_ptr())) }
     }
 
-    fn with(mut self, value: impl Pod, guard: impl Sized + 'a) -> Self {
-        self.arguments.push(Box::new((value, guard)));
+    fn with(mut self, value: impl Pod) -> Self {
+        self.values.push(Box::new(value));
         self
     }
 }

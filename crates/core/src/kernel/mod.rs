@@ -15,9 +15,9 @@ mod nvrtc;
 mod refs;
 mod scope;
 
+pub use function::Argument;
 #[doc(hidden)]
-pub use function::Call;
-pub use function::{Argument, Output};
+pub use function::Arguments;
 pub use headers::Headers;
 pub use kernels::Kernels;
 #[cfg(feature = "nvrtc")]
@@ -25,6 +25,7 @@ pub use nvrtc::compile;
 pub use refs::{DeviceRef, Lend, ReadRef, WriteRef};
 pub use scope::Scope;
 
+pub use crate::Output;
 pub use crate::view::Resident;
 #[doc(inline)]
 pub use crate::{__import_functions as import_functions, __import_kernels as import_kernels};

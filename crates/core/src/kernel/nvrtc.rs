@@ -23,6 +23,7 @@ pub fn compile(device: &Device, source: &str, headers: &[Headers]) -> Result<Arc
         Error::NoDevice(format!("NVRTC compiles only for a GPU, and {reason}"))
     };
     let context = device.cuda_stream().ok_or_else(no_gpu)?.context();
+    let _bound = device.stream().bind()?;
     let (major, minor) = context.compute_capability()?;
     let files: BTreeMap<_, _> = headers.iter().flat_map(|headers| headers.files()).collect();
     let code = Program::new(source, &files)?.compile(10 * major + minor)?;

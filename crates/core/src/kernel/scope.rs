@@ -14,8 +14,10 @@ pub struct Scope<T> {
 }
 
 impl<S: Lend, const WRITES: bool> Scope<DeviceRef<S, WRITES>> {
+    /// # Safety
+    /// `raw` is a ref of an `S`, and the caller holds a pass of its gate on this stream for the scope's life.
     #[doc(hidden)]
-    pub fn new(device: &Device, raw: S::Raw) -> Self {
+    pub unsafe fn new(device: &Device, raw: S::Raw) -> Self {
         Self { device: device.clone(), lent: DeviceRef::new(raw), borrowed: RefCell::default() }
     }
 

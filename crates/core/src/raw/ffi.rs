@@ -5,16 +5,28 @@ pub type lw_u8 = ::std::os::raw::c_uchar;
 pub type lw_u32 = ::std::os::raw::c_uint;
 pub type lw_u64 = ::std::os::raw::c_ulonglong;
 pub type lw_failure = *const ::std::os::raw::c_char;
+pub const LW_FOR_SCRATCH: _bindgen_ty_1 = 0;
+pub const LW_FOR_OPTIONAL_SCRATCH: _bindgen_ty_1 = 1;
+pub const LW_FOR_RESULT: _bindgen_ty_1 = 2;
+pub type _bindgen_ty_1 = ::std::os::raw::c_uint;
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
 pub struct lw_queue {
     pub stream: *mut ::std::os::raw::c_void,
-    pub scratch: ::std::option::Option<
+    pub allocate: ::std::option::Option<
         unsafe extern "C" fn(
             owner: *mut ::std::os::raw::c_void,
             bytes: lw_u64,
-            is_optional: lw_u32,
+            purpose: lw_u32,
         ) -> *mut ::std::os::raw::c_void,
+    >,
+    pub read: ::std::option::Option<
+        unsafe extern "C" fn(
+            owner: *mut ::std::os::raw::c_void,
+            to: *mut ::std::os::raw::c_void,
+            from: *const ::std::os::raw::c_void,
+            bytes: lw_u64,
+        ) -> lw_u32,
     >,
     pub owner: *mut ::std::os::raw::c_void,
 }
@@ -26,6 +38,15 @@ impl Default for lw_queue {
             s.assume_init()
         }
     }
+}
+pub const LW_STATUS_WORDS: _bindgen_ty_2 = 16;
+pub const LW_STATUS_VALUE_BITS: _bindgen_ty_2 = 40;
+pub type _bindgen_ty_2 = ::std::os::raw::c_uint;
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
+pub struct lw_status {
+    pub words: lw_u64,
+    pub tag: lw_u64,
 }
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
@@ -86,4 +107,14 @@ unsafe extern "C" {
 }
 unsafe extern "C" {
     pub fn lw_lacks_code_for_this_gpu() -> lw_u32;
+}
+unsafe extern "C" {
+    pub fn lw_capture_id(stream: *mut ::std::os::raw::c_void) -> lw_u64;
+}
+unsafe extern "C" {
+    pub fn lw_hold_for_graph(
+        stream: *mut ::std::os::raw::c_void,
+        held: *mut ::std::os::raw::c_void,
+        release: ::std::option::Option<unsafe extern "C" fn(arg1: *mut ::std::os::raw::c_void)>,
+    ) -> lw_u32;
 }

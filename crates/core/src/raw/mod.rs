@@ -1,23 +1,34 @@
-//! What Lanework's other crates build their structures from. It is not part of the interface.
+//! The call layer, on which Lanework's other crates build their structures. It is not part of the interface.
 
+mod call;
+mod column;
 #[allow(missing_docs, non_camel_case_types)]
 pub mod ffi;
-mod queue;
+mod meter;
 mod region;
+mod status;
+mod storage;
+mod workspace;
 
 use bytemuck::Pod;
-pub use queue::Queue;
-pub(crate) use queue::failed_calls;
+pub use call::Call;
+pub(crate) use call::{RecordedLaunch, failed_calls};
+pub use column::{Column, ColumnMut, OwnedColumn, Scalar};
+pub use meter::Meter;
 pub use region::Region;
+pub use status::Status;
+pub use storage::Storage;
+pub(crate) use workspace::Kept;
 
-pub use crate::backend::Meter;
 use crate::{Device, Error, Result};
 
-/// The other projects' crates that are in the interface, for each of ours to re-export.
+/// What every one of our crates re-exports, so that users need no other.
 pub mod libraries {
     pub use bytemuck;
     #[cfg(feature = "cuda")]
     pub use cudarc;
+
+    pub use crate::{Graph, MemorySource, Output};
 }
 
 /// A function that one of C++'s `LW_EXPORT_…` macros for a structure defines.
@@ -100,7 +111,7 @@ macro_rules! __exported {
 pub unsafe fn sample<T: Pod>(device: &Device, address: u64, len: usize) -> Result<Vec<T>> {
     let mut words = vec![0; len * size_of::<T>() / 8];
     // SAFETY: the caller vouches for the range.
-    unsafe { device.backend().sample(&mut words, address) }?;
+    unsafe { device.stream().sample(&mut words, address) }?;
     Ok(bytemuck::cast_slice(&words).to_vec())
 }
 
@@ -113,7 +124,16 @@ pub unsafe fn upload<T: Pod>(device: &Device, address: u64, elements: &[T]) -> R
         return Ok(());
     }
     // SAFETY: the caller vouches for the range.
-    unsafe { device.backend().upload(address, bytemuck::cast_slice(elements)) }
+    unsafe { device.stream().upload(address, bytemuck::cast_slice(elements)) }
+}
+
+/// Zeroes bytes at `address`, on `device`'s stream.
+///
+/// # Safety
+/// As for [`upload`].
+pub unsafe fn zero_at(device: &Device, address: u64, bytes: usize) -> Result<()> {
+    // SAFETY: the caller vouches for the range.
+    unsafe { device.stream().zero(address, bytes) }
 }
 
 /// Zeroes a buffer on any stream of its device.
@@ -122,7 +142,17 @@ pub unsafe fn upload<T: Pod>(device: &Device, address: u64, elements: &[T]) -> R
 /// The caller orders this with all other use of the buffer, and with its release.
 pub unsafe fn zero<T: Pod>(device: &Device, buffer: &crate::Buffer<T>) -> Result<()> {
     // SAFETY: the range is the buffer's own, and the caller vouches for the order.
-    unsafe { device.backend().zero(buffer.as_ptr() as u64, buffer.len() * size_of::<T>()) }
+    unsafe { device.stream().zero(buffer.as_ptr() as u64, buffer.len() * size_of::<T>()) }
+}
+
+/// Runs `release` now or, if `device`'s stream is being captured, in a later call. It is for a drop that has to launch.
+pub fn release_outside_capture(device: &Device, release: impl FnOnce(&Device) + Send + 'static) {
+    if matches!(device.stream().capture(), Ok(Some(_))) {
+        let device = device.clone();
+        crate::deferred::later(move || release_outside_capture(&device, release));
+    } else {
+        release(device);
+    }
 }
 
 /// The scratch memory beyond which a call does its work in turns, if it can.

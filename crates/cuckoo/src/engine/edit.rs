@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 use std::ptr::null_mut;
 
-use lanework_core::raw::Queue;
+use lanework_core::raw::Call;
 use lanework_core::raw::ffi::{lw_failure, lw_queue};
 use lanework_core::{Buffer, Device, Error, Mask, Result, Value};
 use lanework_hash::Hasher;
@@ -46,7 +46,7 @@ pub(super) unsafe fn run_edit(
     editor.may_partition = 1;
     loop {
         // SAFETY: the batch's columns are readable, and the caller vouches for the rest.
-        match unsafe { Queue::new(device).call(|queue| function(queue, editor, &batch.raw)) } {
+        match unsafe { Call::new(device, "cuckoo")?.run(|queue| function(queue, editor, &batch.raw)) } {
             Err(Error::OutOfMemory { .. }) if (editor.has_begun, editor.may_partition) == (0, 1) => {
                 editor.may_partition = 0
             }
@@ -66,7 +66,7 @@ impl<H: Hasher> Table<H> {
         let (table, mut bits) = (self.storage.device_ref(), held.as_mut_ptr()?.cast());
         // SAFETY: the batch is readable, and `held` has a bit for each element.
         unsafe {
-            Queue::new(device).call(|queue| {
+            Call::new(device, "cuckoo")?.run(|queue| {
                 self.functions.get.unwrap()(queue, table.as_ptr(), &batch.raw, null_mut(), &mut bits)
             })
         }?;
@@ -161,10 +161,10 @@ impl<H: Hasher> Table<H> {
     }
 
     fn mask_of(&self, device: &Device, flags: &Buffer<u8>) -> Result<Mask> {
-        let (queue, mut bitmap) = (Queue::new(device), null_mut());
+        let (queue, mut bitmap) = (Call::new(device, "cuckoo")?, null_mut());
         // SAFETY: the call reads each flag, and writes a bit for it.
         unsafe {
-            queue.call(|raw| {
+            queue.run(|raw| {
                 self.functions.pack_flags.unwrap()(raw, flags.as_ptr(), flags.len() as u64, &mut bitmap)
             })?;
             Ok(Mask::new(queue.adopt(bitmap, flags.len().div_ceil(8)), flags.len()))

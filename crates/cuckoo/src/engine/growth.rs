@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 use std::sync::Arc;
 
-use lanework_core::raw::Queue;
+use lanework_core::raw::Call;
 use lanework_core::{Buffer, Device, Error, Result};
 use lanework_hash::{Hasher, Mixer};
 
@@ -57,7 +57,7 @@ impl<H: Hasher> Table<H> {
         let (table, out, sketch) =
             (self.storage.device_ref(), registers.as_mut_ptr()?, self.functions.sketch_absent.unwrap());
         // SAFETY: no writer runs, the batch is readable, and the registers are zeroed.
-        unsafe { Queue::new(device).call(|queue| sketch(queue, table.as_ptr(), &batch.raw, out)) }?;
+        unsafe { Call::new(device, "cuckoo")?.run(|queue| sketch(queue, table.as_ptr(), &batch.raw, out)) }?;
         let estimate = (1.15 * distinct_keys(&registers.to_vec()?)).ceil() as u64;
         self.grow_to_hold(device, estimate.min(count))
     }
@@ -146,7 +146,7 @@ impl<H: Hasher> Table<H> {
         // This is likelier to fail than the export, and fails sooner.
         let mut storage =
             Storage::<H>::new(device, layout.buckets, layout.seed, self.storage.eviction_bound)?;
-        let queue = Queue::new(device);
+        let queue = Call::new(device, "cuckoo")?;
         // SAFETY: the columns are the table's own, and the queue keeps them. With no outside keys, rows all differ.
         let pairs = unsafe { Batch::from_raw(self.export_raw(&queue)?) };
         loop {

@@ -1,6 +1,6 @@
 //! Statistics and validation, which share one pass over the table.
 
-use lanework_core::raw::Queue;
+use lanework_core::raw::Call;
 use lanework_core::{Device, Error, Result};
 use lanework_hash::Hasher;
 
@@ -38,8 +38,8 @@ impl<H: Hasher> Table<H> {
         let (table, mut survey) = (self.storage.device_ref(), lw_cuckoo_survey::default());
         // SAFETY: no writer runs.
         unsafe {
-            Queue::new(device)
-                .call(|queue| self.functions.survey.unwrap()(queue, table.as_ptr(), &mut survey))
+            Call::new(device, "cuckoo")?
+                .run(|queue| self.functions.survey.unwrap()(queue, table.as_ptr(), &mut survey))
         }?;
         Ok(survey)
     }

@@ -5,7 +5,7 @@ use std::ptr::{self, null_mut};
 use std::sync::Arc;
 
 use bytemuck::Pod;
-use lanework_core::raw::Queue;
+use lanework_core::raw::Call;
 use lanework_core::{Buffer, Device, Mask, Result, Value, Values};
 use lanework_hash::Hasher;
 
@@ -59,19 +59,19 @@ impl<H: Hasher> Table<H> {
     /// # Safety
     /// `V` has the width of the table's values.
     pub(crate) unsafe fn get<V: Value>(&self, device: &Device, batch: Batch<'_>) -> Result<Values<V>> {
-        let (queue, mut values) = (Queue::new(device), null_mut());
+        let (queue, mut values) = (Call::new(device, "cuckoo")?, null_mut());
         let validity = self.look_up(&queue, batch, Some(&mut values))?;
         // SAFETY: the lookup writes a value of this width for each key.
         Ok(Values::new(unsafe { queue.adopt(values, batch.len()) }, validity))
     }
 
     pub(crate) fn contains(&self, device: &Device, batch: Batch<'_>) -> Result<Mask> {
-        Ok(Mask::new(self.look_up(&Queue::new(device), batch, None)?, batch.len()))
+        Ok(Mask::new(self.look_up(&Call::new(device, "cuckoo")?, batch, None)?, batch.len()))
     }
 
     fn look_up(
         &self,
-        queue: &Queue<'_>,
+        queue: &Call<'_>,
         batch: Batch<'_>,
         values: Option<&mut *mut c_void>,
     ) -> Result<Buffer<u8>> {
@@ -79,7 +79,7 @@ impl<H: Hasher> Table<H> {
             (self.storage.device_ref(), values.map_or(null_mut(), ptr::from_mut), null_mut());
         // SAFETY: no writer runs, the batch is readable, and the call writes a bit for each key.
         unsafe {
-            queue.call(|raw| {
+            queue.run(|raw| {
                 self.functions.get.unwrap()(raw, table.as_ptr(), &batch.raw, values, &mut validity)
             })?;
             Ok(queue.adopt(validity, batch.len().div_ceil(8)))
@@ -87,12 +87,12 @@ impl<H: Hasher> Table<H> {
     }
 
     /// The keys and values, in `queue`'s scratch memory. Waits for their number.
-    pub(super) fn export_raw(&self, queue: &Queue<'_>) -> Result<lw_cuckoo_batch> {
+    pub(super) fn export_raw(&self, queue: &Call<'_>) -> Result<lw_cuckoo_batch> {
         let (table, count) = (self.storage.device_ref(), self.storage.len(queue.device())?);
         let (mut keys, mut values) = (null_mut(), null_mut());
         // SAFETY: no writer runs.
         unsafe {
-            queue.call(|raw| {
+            queue.run(|raw| {
                 self.functions.export_pairs.unwrap()(raw, table.as_ptr(), count, &mut keys, &mut values)
             })
         }?;
@@ -107,7 +107,7 @@ impl<H: Hasher> Table<H> {
         &self,
         device: &Device,
     ) -> Result<(Buffer<K>, Option<Buffer<V>>)> {
-        let queue = Queue::new(device);
+        let queue = Call::new(device, "cuckoo")?;
         let lw_cuckoo_batch { keys, values, count, .. } = self.export_raw(&queue)?;
         // SAFETY: the export fills both columns.
         unsafe {
@@ -130,7 +130,9 @@ impl<H: Hasher> Table<H> {
         if self.may_need_tidying() {
             let table = self.storage.device_ref();
             // SAFETY: the pass is exclusive.
-            unsafe { Queue::new(device).call(|queue| self.functions.tidy.unwrap()(queue, table.as_ptr())) }?;
+            unsafe {
+                Call::new(device, "cuckoo")?.run(|queue| self.functions.tidy.unwrap()(queue, table.as_ptr()))
+            }?;
             self.books.removed_at_tidy = self.books.most_removed;
         }
         Ok(())

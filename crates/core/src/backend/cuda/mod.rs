@@ -1,17 +1,25 @@
 //! The GPU back end, over cudarc's driver bindings.
 
-mod memory;
-pub(crate) mod slices;
+mod binding;
+mod gpu;
+mod graph;
+mod pool;
+mod range;
+mod slices;
 mod support;
 
+use std::any::Any;
 use std::ffi::c_void;
 use std::sync::Arc;
 
-use cudarc::driver::{CudaContext, CudaEvent, CudaStream, DriverError, result, sys};
+use cudarc::driver::{CudaContext, CudaStream, DriverError, result, sys};
 
-use self::memory::{Gpu, VirtualRange};
+pub(crate) use self::binding::Binding;
+use self::binding::Traceless;
+use self::gpu::{Event, Gpu};
+use self::range::VirtualRange;
 use self::support::{check_driver, unusable};
-use super::{Backend, Mark, Reservation};
+use super::{Backend, Executable, Mark, Mirror, Reservation};
 use crate::{Error, Result};
 
 impl From<DriverError> for Error {
@@ -21,7 +29,7 @@ impl From<DriverError> for Error {
 }
 
 pub(crate) struct Cuda {
-    stream: Arc<CudaStream>,
+    stream: Traceless<Arc<CudaStream>>,
     gpu: Arc<Gpu>,
 }
 
@@ -32,7 +40,16 @@ impl Cuda {
         if ordinal >= count as usize {
             return Err(Error::NoDevice(format!("there is no GPU {ordinal}: the driver sees {count}")));
         }
-        Self::on_stream(CudaContext::new(ordinal)?.new_stream()?)
+        let _restored = Binding::save();
+        let context = CudaContext::new(ordinal)?;
+        // SAFETY: it has no slices yet. With tracking on, its first stream would wait for the whole GPU.
+        let stream = unsafe {
+            context.disable_event_tracking();
+            let stream = context.new_stream();
+            context.enable_event_tracking();
+            stream
+        };
+        Self::on_stream(stream?)
     }
 
     pub(crate) fn on_stream(stream: Arc<CudaStream>) -> Result<Self> {
@@ -42,7 +59,19 @@ impl Cuda {
                     .into(),
             ));
         }
+        let stream = Traceless::new(stream);
+        let _bound = Binding::to(stream.context())?;
         Ok(Self { gpu: Gpu::of(stream.context())?, stream })
+    }
+
+    /// Binds the context for work that a graph must not record.
+    fn bind_outside_capture(&self, what: &str) -> Result<super::Binding> {
+        let bound = self.bind()?;
+        self.capture()?.map_or(Ok(bound), |_| Err(Error::NotCapturable(what.into())))
+    }
+
+    fn event_of(mark: &Mark) -> sys::CUevent {
+        mark.downcast_ref::<Event>().expect("a GPU's marks are events").handle()
     }
 
     fn is_pageable(memory: &[u8]) -> bool {
@@ -64,7 +93,7 @@ impl Backend for Cuda {
         self.stream.context().cu_ctx() as usize
     }
 
-    fn stream(&self) -> *mut c_void {
+    fn handle(&self) -> *mut c_void {
         self.stream.cu_stream().cast()
     }
 
@@ -77,43 +106,87 @@ impl Backend for Cuda {
     }
 
     fn fork(&self) -> Result<Box<dyn Backend>> {
-        Ok(Box::new(Self { stream: self.stream.context().new_stream()?, gpu: self.gpu.clone() }))
+        let _bound = self.bind()?;
+        Ok(Box::new(Self {
+            stream: Traceless::new(self.stream.context().new_stream()?),
+            gpu: self.gpu.clone(),
+        }))
     }
 
-    fn bind(&self) -> Result<()> {
-        self.stream.context().bind_to_thread()?;
-        // A graph would run the work later, when its memory may be gone.
-        if self.stream.capture_status()? != sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE {
-            return Err(Error::InvalidInput(
-                "the stream is being captured, and Lanework's work can't go in a graph".into(),
-            ));
+    fn bind(&self) -> Result<super::Binding> {
+        Binding::to(self.stream.context()).map(Some)
+    }
+
+    fn capture(&self) -> Result<Option<u64>> {
+        // The default stream is never captured, and to ask would spoil a capture on a stream that it waits for.
+        if self.stream.cu_stream().addr() <= 1 {
+            return Ok(None);
         }
-        Ok(())
+        graph::capture_of(&self.stream)
+    }
+
+    fn begin_capture(&self) -> Result<()> {
+        let _bound = self.bind()?;
+        Ok(self.stream.begin_capture(sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED)?)
+    }
+
+    fn end_capture(&self) -> Result<Option<Box<dyn Executable>>> {
+        graph::end_capture(&self.stream).map(Some)
+    }
+
+    fn hold_for_graph(&self, held: Arc<dyn Any + Send + Sync>) -> Result<()> {
+        graph::hold(&self.stream, held)
+    }
+
+    fn trim(&self) -> Result<()> {
+        let _bound = self.bind()?;
+        self.gpu.pool.trim()
+    }
+
+    fn mirror(&self) -> Result<Box<dyn Mirror>> {
+        let _bound = self.bind()?;
+        self.gpu.mirror()
     }
 
     fn synchronize(&self) -> Result<()> {
-        self.bind()?;
+        let _bound = self.bind()?;
         Ok(self.stream.synchronize()?)
     }
 
     fn mark(&self) -> Result<Option<Mark>> {
-        self.bind()?;
-        Ok(Some(Box::new(self.stream.record_event(None)?)))
+        let _bound = self.bind_outside_capture("work that another stream waits for")?;
+        let event = self.gpu.event()?;
+        // SAFETY: the event and the stream are live.
+        unsafe { result::event::record(event.handle(), self.stream.cu_stream()) }?;
+        Ok(Some(Box::new(event)))
     }
 
     fn wait(&self, mark: &Mark) -> Result<()> {
-        let event = mark.downcast_ref::<CudaEvent>().expect("a GPU's marks are events");
-        self.bind()?;
-        Ok(self.stream.wait(event)?)
+        if self.capture()?.is_some() {
+            return self.wait_on_host(mark);
+        }
+        let (_bound, flags) = (self.bind()?, sys::CUevent_wait_flags::CU_EVENT_WAIT_DEFAULT);
+        // SAFETY: the event and the stream are live.
+        Ok(unsafe { result::stream::wait_event(self.stream.cu_stream(), Self::event_of(mark), flags) }?)
+    }
+
+    fn wait_on_host(&self, mark: &Mark) -> Result<()> {
+        let _bound = self.bind()?;
+        // SAFETY: the event is live.
+        Ok(unsafe { result::event::synchronize(Self::event_of(mark)) }?)
     }
 
     fn has_passed(&self, mark: &Mark) -> bool {
-        mark.downcast_ref().is_some_and(CudaEvent::is_complete)
+        // SAFETY: the event is live.
+        self.bind().is_ok_and(|_bound| unsafe { result::event::query(Self::event_of(mark)) }.is_ok())
     }
 
     fn allocate(&self, bytes: usize) -> Result<u64> {
-        self.bind()?;
-        self.gpu.allocate(&self.stream, bytes)
+        if bytes as u64 > self.gpu.total_memory {
+            return Err(Error::OutOfMemory { bytes: bytes as u64 });
+        }
+        let _bound = self.bind_outside_capture("an allocation")?;
+        self.gpu.pool.allocate(self.stream.cu_stream(), bytes)
     }
 
     fn reserve(&self, bytes: usize) -> Result<Box<dyn Reservation>> {
@@ -122,23 +195,25 @@ impl Backend for Cuda {
 
     unsafe fn free(&self, address: u64, bytes: usize) {
         // SAFETY: the caller gives up the memory.
-        let _ = self.bind().and_then(|()| unsafe { self.gpu.free(&self.stream, address, bytes) });
+        let _ = self
+            .bind()
+            .and_then(|_bound| unsafe { self.gpu.pool.free(self.stream.cu_stream(), address, bytes) });
     }
 
     unsafe fn zero(&self, address: u64, bytes: usize) -> Result<()> {
-        self.bind()?;
+        let _bound = self.bind_outside_capture("a copy")?;
         // SAFETY: the caller vouches for the range.
         Ok(unsafe { result::memset_d8_async(address, 0, bytes, self.stream.cu_stream()) }?)
     }
 
     unsafe fn copy(&self, to: u64, from: u64, bytes: usize) -> Result<()> {
-        self.bind()?;
+        let _bound = self.bind_outside_capture("a copy")?;
         // SAFETY: the caller vouches for both ranges.
         Ok(unsafe { result::memcpy_dtod_async(to, from, bytes, self.stream.cu_stream()) }?)
     }
 
     unsafe fn upload(&self, to: u64, from: &[u8]) -> Result<()> {
-        self.bind()?;
+        let _bound = self.bind_outside_capture("a copy")?;
         // SAFETY: the caller vouches for the device range. The driver has copied pageable memory when the call
         // returns. It reads pinned memory later, so for that we wait.
         unsafe { result::memcpy_htod_async(to, from, self.stream.cu_stream()) }?;
@@ -146,7 +221,7 @@ impl Backend for Cuda {
     }
 
     unsafe fn download(&self, to: &mut [u8], from: u64) -> Result<()> {
-        self.bind()?;
+        let _bound = self.bind_outside_capture("a copy")?;
         // SAFETY: the caller vouches for the device range, and we wait for the copy while `to` is borrowed.
         unsafe { result::memcpy_dtoh_async(to, from, self.stream.cu_stream()) }?;
         self.synchronize()

@@ -8,15 +8,29 @@ typedef unsigned long long lw_u64;
 /* Null on success, else a static string that names the failure. */
 typedef const char* lw_failure;
 
+/* Only scratch that is not optional, and results, are blamed for a call's failure. Rust may adopt a result.
+ */
+enum { LW_FOR_SCRATCH, LW_FOR_OPTIONAL_SCRATCH, LW_FOR_RESULT };
+
 /* Where a call's work goes. */
 typedef struct lw_queue {
   /* A CUstream. The CPU back end ignores it and finishes each step before the next. */
   void* stream;
-  /* Device memory, aligned to 128 bytes, that lasts as long as the queue. Null when there is none left, which
-   * is then given as the cause of the call's failure, unless the memory was optional. */
-  void* (*scratch)(void* owner, lw_u64 bytes, lw_u32 is_optional);
+  /* Device memory, aligned to 128 bytes, that lasts as long as the call. Null when there is none left. */
+  void* (*allocate)(void* owner, lw_u64 bytes, lw_u32 purpose);
+  /* Waits for the stream, and copies device memory to the host. Returns 0 if it can't. */
+  lw_u32 (*read)(void* owner, void* to, const void* from, lw_u64 bytes);
   void* owner;
 } lw_queue;
+
+enum { LW_STATUS_WORDS = 16, LW_STATUS_VALUE_BITS = 40 };
+
+/* Where a kernel reports a structure's counts: host memory, or 0 for nowhere. Each word has the tag above its
+ * count. */
+typedef struct lw_status {
+  lw_u64 words;
+  lw_u64 tag;
+} lw_status;
 
 /* Maps a key's bits onto an unsigned integer with the same order. */
 typedef struct lw_key_order {
@@ -52,9 +66,13 @@ extern "C" {
 #endif
 const lw_core_functions* lw_core_cpu(void);
 const lw_core_functions* lw_core_cuda(void);
-/* These two are only in the GPU's library. The version is 1000 * major + 10 * minor. */
+/* The rest are only in the GPU's library. The version is 1000 * major + 10 * minor. */
 lw_u32 lw_toolkit_version(void);
 lw_u32 lw_lacks_code_for_this_gpu(void);
+/* For a stream that is being captured. The driver's own functions for these differ between its versions. */
+lw_u64 lw_capture_id(void* stream);
+/* Has `release(held)` called once the graph can no longer run. Returns 0 if the capture has failed. */
+lw_u32 lw_hold_for_graph(void* stream, void* held, void (*release)(void*));
 #ifdef __cplusplus
 }
 #endif

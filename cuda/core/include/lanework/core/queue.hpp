@@ -1,4 +1,6 @@
 // Host code that launches work on either back end. Steps run in the order in which they were queued.
+//
+// A launch takes its `Name` as a type that is only declared, outside any function. Profilers show it.
 // Not for NVRTC.
 #pragma once
 
@@ -10,10 +12,7 @@
 #if LW_CUDA
 #include <cuda_runtime.h>
 #else
-#include <atomic>
-#include <system_error>
-#include <thread>
-#include <vector>
+#include <lanework/core/detail/thread_pool.hpp>
 #endif
 
 namespace lanework::inline LW_BACKEND {
@@ -22,6 +21,8 @@ namespace lanework::inline LW_BACKEND {
 struct Failure {
   const char* reason;
 };
+
+struct Unnamed;
 
 #if LW_CUDA
 
@@ -38,36 +39,10 @@ inline constexpr u32 kThreadsPerSm = 1024;
 inline constexpr u32 kThreadsPerSm = 1536;
 #endif
 
-template <u32 Threads, u32 BlocksPerSm, class Body>
+template <class Name, u32 Threads, u32 BlocksPerSm, class Body>
 __global__ void __launch_bounds__(Threads, lesser(BlocksPerSm, kThreadsPerSm / Threads))
     run(const __grid_constant__ Body body, u64 first) {
   body(first + u64{blockIdx.x} * Threads + threadIdx.x);
-}
-
-}  // namespace detail
-
-#else
-
-namespace detail {
-
-// Calls `body(begin, end)` on runs of up to `grain` indices, from as many threads as the work repays.
-template <class Body>
-void share_out(u64 count, u64 grain, const Body& body) {
-  static const u64 cores = greater<u64>(std::thread::hardware_concurrency(), 1);
-  std::atomic<u64> next{0};
-  const auto work = [&] {
-    for (u64 begin; (begin = next.fetch_add(grain, std::memory_order_relaxed)) < count;) {
-      body(begin, lesser(begin + grain, count));
-    }
-  };
-  std::vector<std::thread> helpers;
-  try {
-    while (helpers.size() + 1 < lesser(cores, count / grain)) helpers.emplace_back(work);
-  } catch (const std::exception&) {
-    // The threads that did start share all the work.
-  }
-  work();
-  for (std::thread& helper : helpers) helper.join();
 }
 
 }  // namespace detail
@@ -78,18 +53,22 @@ class Queue {
  public:
   explicit Queue(const lw_queue& raw) : raw_(raw) {}
 
-  // Uninitialised device memory that lasts as long as the queue.
+  // Uninitialised device memory that lasts as long as the call. Take all of it before the first change.
   template <class T>
   T* scratch(u64 count) const {
-    T* memory = ask_for<T>(count, false);
-    if (memory == nullptr) throw Failure{"out of scratch memory"};
-    return memory;
+    return ask_for<T>(count, LW_FOR_SCRATCH);
   }
 
-  // Likewise, or null if there is not enough.
+  // Likewise, for a result whose size only the device knew, which Rust then adopts.
+  template <class T>
+  T* result(u64 count) const {
+    return ask_for<T>(count, LW_FOR_RESULT);
+  }
+
+  // Scratch, or null if there is not enough.
   template <class T>
   T* scratch_if_any(u64 count) const {
-    return ask_for<T>(count, true);
+    return ask_for<T>(count, LW_FOR_OPTIONAL_SCRATCH);
   }
 
   template <class T>
@@ -99,27 +78,35 @@ class Queue {
     return memory;
   }
 
+  // Waits for the queued steps, and returns a value from device memory. It fails under capture.
+  template <class T>
+  T read(const T* address) const {
+    T value{};
+    if (!raw_.read(raw_.owner, &value, address, sizeof value)) throw Failure{"the device couldn't be read"};
+    return value;
+  }
+
 #if LW_CUDA
   cudaStream_t stream() const { return static_cast<cudaStream_t>(raw_.stream); }
 
   // Calls `body(i)` on whole blocks of threads, so some get an `i` of `count` or more.
   // Registers are limited so that `BlocksPerSm` blocks fit on a multiprocessor.
-  template <u32 Threads, u32 BlocksPerSm, class Body>
+  template <u32 Threads, u32 BlocksPerSm, class Name = Unnamed, class Body>
   void launch(u64 count, const Body& body) const {
     constexpr u64 kMostBlocks = 1u << 30;
     const u64 blocks = divide_up(count, Threads);
     for (u64 done = 0; done < blocks; done += kMostBlocks) {
       const u32 grid = static_cast<u32>(lesser(blocks - done, kMostBlocks));
-      detail::run<Threads, BlocksPerSm><<<grid, Threads, 0, stream()>>>(body, done * Threads);
+      detail::run<Name, Threads, BlocksPerSm><<<grid, Threads, 0, stream()>>>(body, done * Threads);
       check(cudaGetLastError());
     }
   }
 
   // Calls `body(i)` for each `i` below `count`, in parallel. On the CPU, `grain` calls repay a thread.
-  template <class Body>
+  template <class Name = Unnamed, class Body>
   void for_each(u64 count, Body body, [[maybe_unused]] u64 grain = 0) const {
     // An H100 starts about one block a nanosecond, which would limit short kernels with smaller blocks.
-    launch<256, 1>(count, [=] LW_LAMBDA(u64 i) {
+    launch<256, 1, Name>(count, [=] LW_LAMBDA(u64 i) {
       if (i < count) body(i);
     });
   }
@@ -128,17 +115,8 @@ class Queue {
   void zero(T* memory, u64 count) const {
     check(cudaMemsetAsync(memory, 0, count * sizeof(T), stream()));
   }
-
-  // Waits for the queued steps, and returns a value from device memory.
-  template <class T>
-  T read(const T* address) const {
-    T value;
-    check(cudaMemcpyAsync(&value, address, sizeof value, cudaMemcpyDeviceToHost, stream()));
-    check(cudaStreamSynchronize(stream()));
-    return value;
-  }
 #else
-  template <class Body>
+  template <class Name = Unnamed, class Body>
   void for_each(u64 count, Body body, u64 grain = 1 << 14) const {
     detail::share_out(count, grain, [&](u64 begin, u64 end) {
       for (u64 i = begin; i < end; ++i) body(i);
@@ -149,17 +127,15 @@ class Queue {
   void zero(T* memory, u64 count) const {
     std::memset(memory, 0, count * sizeof(T));
   }
-
-  template <class T>
-  T read(const T* address) const {
-    return *address;
-  }
 #endif
 
  private:
   template <class T>
-  T* ask_for(u64 count, bool is_optional) const {
-    return static_cast<T*>(raw_.scratch(raw_.owner, greater<u64>(count, 1) * sizeof(T), is_optional));
+  T* ask_for(u64 count, u32 purpose) const {
+    const u64 bytes = count > kMax<u64> / sizeof(T) ? kMax<u64> : greater<u64>(count, 1) * sizeof(T);
+    void* memory = raw_.allocate(raw_.owner, bytes, purpose);
+    if (memory == nullptr && purpose != LW_FOR_OPTIONAL_SCRATCH) throw Failure{"out of memory"};
+    return static_cast<T*>(memory);
   }
 
   lw_queue raw_;

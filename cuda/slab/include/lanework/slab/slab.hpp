@@ -24,6 +24,8 @@ class SlabRef : public detail::Pool {
     u64 taken = 0;
     if (peers.leads()) {
       const u32 groups = divide_up(atomic::load_hint(&header()->capacity), kGroupBlocks);
+      // A small pool's other shards have nothing.
+      if (groups < kShards) search.shard %= greater(groups, 1);
       claim_from_shard(search, peers.size());
       // In a pool that is filling in order, the bits at the claim's position are free, and nobody else tries
       // them.

@@ -118,10 +118,10 @@ class Block {
 
 // Calls `body(Block<Threads>, Shared&, i)` for each `i` below `count`. `Shared` starts uninitialised, and has
 // at most 48 KiB.
-template <class Shared, u32 Threads, u32 BlocksPerSm = 1, class Body>
+template <class Shared, u32 Threads, u32 BlocksPerSm = 1, class Name = Unnamed, class Body>
 void for_each_block(Queue queue, u64 count, Body body) {
 #if LW_CUDA
-  queue.launch<Threads, BlocksPerSm>(count * Threads, [=] LW_LAMBDA(u64 thread) {
+  queue.launch<Threads, BlocksPerSm, Name>(count * Threads, [=] LW_LAMBDA(u64 thread) {
     __shared__ Shared shared;
     body(Block<Threads>{}, shared, thread / Threads);
   });

@@ -32,15 +32,14 @@ LW_DEVICE void write_coalesced(u64 first, [[maybe_unused]] u64 end, const Out& o
 #endif
 }
 
-// The bytes to allocate for a bitmap that `write_bits` fills.
-inline u64 padded_bitmap_bytes(u64 bits) { return divide_up(bits, 32) * 4; }
-
-// For a body of `for_each_tile_in_lockstep`: sets bit `4 * i + rank` of the bitmap to each lane's answer.
+// For a body of `for_each_tile_in_lockstep`: sets bit `4 * i + rank` of a bitmap of `count` bits to each
+// lane's answer.
 template <class F>
-LW_DEVICE void write_bits([[maybe_unused]] LockstepTile tile, u8* bitmap, u64 i, F f) {
+LW_DEVICE void write_bits([[maybe_unused]] LockstepTile tile, u8* bitmap, [[maybe_unused]] u64 count, u64 i,
+                          F f) {
 #if LW_CUDA
   const u32 bits = __ballot_sync(~0u, f(Lane{lane_in_warp() % kTileLanes}));
-  if (lane_in_warp() == 0) reinterpret_cast<u32*>(bitmap)[i / 8] = bits;
+  if (lane_in_warp() % 8 == 0 && 4 * i < count) bitmap[i / 2] = static_cast<u8>(bits >> lane_in_warp());
 #else
   // One thread runs both tiles of a byte, in order.
   const u32 bits = tile.ballot(f);

@@ -1,6 +1,7 @@
 // Launches one tile for each index, on either back end. Not for NVRTC.
 //
-// `BlocksPerSm` limits registers so that this many blocks fit on a multiprocessor.
+// `Name` is as in <lanework/core/queue.hpp>. `BlocksPerSm` limits registers so that this many blocks fit on a
+// multiprocessor.
 #pragma once
 
 #include <lanework/core/function.hpp>
@@ -12,10 +13,10 @@ namespace lanework::inline LW_BACKEND {
 inline constexpr u32 kTileBlockThreads = 128;
 
 // Calls `body(Tile, i)` for each `i` below `count`.
-template <u32 BlocksPerSm = 1, class Body>
+template <class Name, u32 BlocksPerSm = 1, class Body>
 void for_each_tile(Queue queue, u64 count, Body body) {
 #if LW_CUDA
-  queue.launch<kTileBlockThreads, BlocksPerSm>(count * kTileLanes, [=] LW_LAMBDA(u64 thread) {
+  queue.launch<kTileBlockThreads, BlocksPerSm, Name>(count * kTileLanes, [=] LW_LAMBDA(u64 thread) {
     if (thread / kTileLanes < count) body(Tile{}, thread / kTileLanes);
   });
 #else
@@ -24,10 +25,10 @@ void for_each_tile(Queue queue, u64 count, Body body) {
 }
 
 // Calls `body(Solo, i)` for each `i` below `count`.
-template <u32 BlocksPerSm = 1, class Body>
+template <class Name, u32 BlocksPerSm = 1, class Body>
 void for_each_solo(Queue queue, u64 count, Body body) {
 #if LW_CUDA
-  queue.launch<kTileBlockThreads, BlocksPerSm>(count, [=] LW_LAMBDA(u64 i) {
+  queue.launch<kTileBlockThreads, BlocksPerSm, Name>(count, [=] LW_LAMBDA(u64 i) {
     if (i < count) body(Solo{}, i);
   });
 #else
@@ -37,15 +38,29 @@ void for_each_solo(Queue queue, u64 count, Body body) {
 
 // Calls `body(LockstepTile, i)` likewise. To fill the last warp, a few tiles may get an `i` of `count` or
 // more.
-template <u32 BlocksPerSm = 1, class Body>
+template <class Name, u32 BlocksPerSm = 1, class Body>
 void for_each_tile_in_lockstep(Queue queue, u64 count, Body body) {
 #if LW_CUDA
-  queue.launch<kTileBlockThreads, BlocksPerSm>(count * kTileLanes, [=] LW_LAMBDA(u64 thread) {
+  queue.launch<kTileBlockThreads, BlocksPerSm, Name>(count * kTileLanes, [=] LW_LAMBDA(u64 thread) {
     if (thread / 32 * 32 < count * kTileLanes) body(LockstepTile{}, thread / kTileLanes);
   });
 #else
   queue.for_each(count, [&](u64 i) { body(LockstepTile{}, i); }, 1 << 8);
 #endif
+}
+
+// The same, for kernels with no name.
+template <u32 BlocksPerSm = 1, class Body>
+void for_each_tile(Queue queue, u64 count, Body body) {
+  for_each_tile<Unnamed, BlocksPerSm>(queue, count, body);
+}
+template <u32 BlocksPerSm = 1, class Body>
+void for_each_solo(Queue queue, u64 count, Body body) {
+  for_each_solo<Unnamed, BlocksPerSm>(queue, count, body);
+}
+template <u32 BlocksPerSm = 1, class Body>
+void for_each_tile_in_lockstep(Queue queue, u64 count, Body body) {
+  for_each_tile_in_lockstep<Unnamed, BlocksPerSm>(queue, count, body);
 }
 
 }  // namespace lanework::inline LW_BACKEND

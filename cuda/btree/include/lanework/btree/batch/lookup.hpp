@@ -57,7 +57,7 @@ void answer_lookups(Queue queue, Tree tree, typename Tree::Moment moment, KeyOrd
             [&](Lane lane) { return is_asked(lane) ? order.encode(batch.keys[first + lane.rank]) : 0; });
         Lanes<typename Tree::Value> values{};
         const u32 found = get_for_lanes(tile, tree, moment, keys, values);
-        write_bits(tile, batch.validity, i,
+        write_bits(tile, batch.validity, batch.count, i,
                    [&](Lane lane) { return is_asked(lane) && (found >> lane.rank & 1); });
         tile.update([&](Lane lane) {
           if (is_asked(lane)) batch.values[first + lane.rank] = values[lane];
@@ -114,7 +114,7 @@ void get_batch(Queue queue, const void* parts, const void* when, const lw_tree_b
   const auto moment = moment_at<Tree>(when);
   const Batch<Tree> batch(*raw);
   const Lookups<Tree> all{batch.keys, queue.scratch<typename Tree::Value>(batch.count),
-                          queue.scratch<u8>(padded_bitmap_bytes(batch.count)), batch.count};
+                          queue.scratch<u8>(divide_up(batch.count, 8)), batch.count};
   if (!answer_regrouped(queue, tree, moment, batch.order, all))
     answer_lookups(queue, tree, moment, batch.order, all);
   answers->validity = all.validity;

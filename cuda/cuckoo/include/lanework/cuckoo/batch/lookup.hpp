@@ -61,7 +61,7 @@ void answer_lookups(Queue queue, Table table, Equality equality, Lookups<Table> 
         if (tile.any_in_step(tile.ballot([&](Lane lane) { return buckets[lane] != kNoBucket; }))) {
           find_for_lanes<L>(tile, table, equality, first, buckets, keys, answers);
         }
-        write_bits(tile, batch.validity, i, [&](Lane lane) { return answers[lane].found; });
+        write_bits(tile, batch.validity, batch.count, i, [&](Lane lane) { return answers[lane].found; });
         tile.update([&](Lane lane) {
           if (batch.values && is_asked(lane))
             batch.values[first + lane.rank] = static_cast<typename Table::Value>(answers[lane].value);
@@ -83,7 +83,7 @@ void get_batch(Queue queue, const void* parts, const lw_cuckoo_batch* raw, void*
                void** validity_out) {
   const Table table = table_at<Table>(parts);
   const Batch<Table, Equality> batch(*raw);
-  if (!*validity_out) *validity_out = queue.scratch<u8>(padded_bitmap_bytes(batch.count));
+  if (!*validity_out) *validity_out = queue.scratch<u8>(divide_up(batch.count, 8));
   const Lookups<Table> all{batch.keys,
                            values_out ? queue.scratch<typename Table::Value>(batch.count) : nullptr,
                            static_cast<u8*>(*validity_out), batch.count};

@@ -13,7 +13,7 @@ namespace lanework::inline LW_BACKEND::detail {
 
 inline constexpr u32 kWaysLog2 = 8, kWays = 1 << kWaysLog2;
 
-// Columns of keys and their answers. `values` may be null, and `validity` has `padded_bitmap_bytes`.
+// Columns of keys and their answers. `values` may be null.
 template <class K, class V>
 struct Lookups {
   const K* keys;
@@ -46,12 +46,17 @@ struct Dealing {
   }
 };
 
+struct CountWays;
+struct StartWays;
+struct DealKeys;
+struct RestoreOrder;
+
 template <class K, class WayOf>
 void count_ways(Queue queue, Dealing dealing, const K* keys, u64 count, WayOf way_of) {
   constexpr u32 kChunk = Dealing::kChunk, kThreads = 256;
   using Room = u32[kWays];
   queue.zero(dealing.counts, kWays);
-  for_each_block<Room, kThreads, 4>(
+  for_each_block<Room, kThreads, 4, CountWays>(
       queue, divide_up(count, kChunk), [=] LW_LAMBDA(Block<kThreads> block, Room & counts, u64 chunk) {
         const u32 size = Dealing::keys_in(chunk, count);
         Held<K, kChunk, kThreads> held;
@@ -66,7 +71,7 @@ void count_ways(Queue queue, Dealing dealing, const K* keys, u64 count, WayOf wa
         block.sync();
         block.each(kWays, [&](u32 way) { atomic::add<Order::relaxed>(dealing.counts + way, counts[way]); });
       });
-  queue.for_each(kWays, [=] LW_LAMBDA(u64 way) {
+  queue.for_each<StartWays>(kWays, [=] LW_LAMBDA(u64 way) {
     u32 start = 0;
     LW_UNROLL
     for (u32 other = 0; other < kWays; ++other) start += other < way ? dealing.counts[other] : 0;
@@ -86,7 +91,7 @@ template <class K>
 void deal_keys(Queue queue, Dealing dealing, const K* keys, u64 count, K* grouped) {
   constexpr u32 kChunk = Dealing::kChunk, kThreads = Dealing::kThreads;
   using Room = GroupedChunk<K>;
-  for_each_block<Room, kThreads, 3>(
+  for_each_block<Room, kThreads, 3, DealKeys>(
       queue, divide_up(count, kChunk), [=] LW_LAMBDA(Block<kThreads> block, Room & room, u64 chunk) {
         const u32 size = Dealing::keys_in(chunk, count);
         const u64 first = chunk * kChunk;
@@ -128,7 +133,7 @@ template <class K, class V>
 void restore_order(Queue queue, Dealing dealing, Lookups<K, V> grouped, Lookups<K, V> out) {
   constexpr u32 kChunk = Dealing::kChunk, kThreads = Dealing::kThreads;
   using Room = GroupedChunk<V>;
-  for_each_block<Room, kThreads, 3>(
+  for_each_block<Room, kThreads, 3, RestoreOrder>(
       queue, divide_up(out.count, kChunk), [=] LW_LAMBDA(Block<kThreads> block, Room & room, u64 chunk) {
         const u32 size = Dealing::keys_in(chunk, out.count);
         const u64 first = chunk * kChunk;
@@ -155,7 +160,7 @@ void restore_order(Queue queue, Dealing dealing, Lookups<K, V> grouped, Lookups<
         block.template each_held<kChunk>(out.values ? size : 0, [&](Item item) {
           out.values[first + item.index] = room.elements[way_and_position[item] / kWays];
         });
-        block.template each_held<kChunk / 8>(divide_up(size, 32) * 4, [&](Item byte) {
+        block.template each_held<kChunk / 8>(divide_up(size, 8), [&](Item byte) {
           const u32 begin = 8 * byte.index;
           u32 bits = 0;
           if (begin + 8 <= size) {
@@ -178,7 +183,7 @@ inline bool is_beyond_cache(u64 bytes) { return bytes >= u64{LW_CUDA ? 256 : 16}
 // nothing queued, if there is no memory for that.
 template <class K, class V, class WayOf, class Answer>
 bool answer_regrouped(Queue queue, Lookups<K, V> all, WayOf way_of, Answer answer) {
-  constexpr u64 kMostKeys = 1 << 28;
+  constexpr u64 kMostKeys = 1 << 27;
   const u64 chunks = divide_up(lesser(all.count, kMostKeys), Dealing::kChunk),
             room = chunks * Dealing::kChunk;
   const u64 value_bytes = all.values ? sizeof(V) : 0;
