@@ -10,8 +10,14 @@ use crate::cuda::{Cuda, has_driver};
 use crate::shell::{Run, build_folder, cargo_in, command, root};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
-const UNPUBLISHED: [&str; 5] =
-    ["xtask*", "lanework-demo", "lanework-testing", "lanework-*-test-kernels", "lanework-examples"];
+const UNPUBLISHED: [&str; 6] = [
+    "xtask*",
+    "lanework-compatibility",
+    "lanework-demo",
+    "lanework-testing",
+    "lanework-*-test-kernels",
+    "lanework-examples",
+];
 
 /// Answers only as a driver for CUDA 11.8 would.
 const OLD_DRIVER: &str = "int cuDriverGetVersion(int* version) { *version = 11080; return 0; }";
