@@ -9,7 +9,7 @@ use crate::view::Guard;
 use crate::{Buffer, Device, Result};
 
 /// Another library's device memory.
-pub(crate) trait ForeignMut: Send {
+pub(crate) trait ForeignMut: Send + Sync {
     /// `None` if it belongs to another stream.
     fn write<'a>(&'a mut self, device: &'a Device) -> Result<Option<(u64, Box<dyn Guard + 'a>)>>;
 }

@@ -92,14 +92,14 @@ macro_rules! views_of {
 }
 
 macro_rules! outputs_of {
-    ($($slice:ty),*) => {$(
-        impl<T: Send> ForeignMut for $slice {
+    ($($slice:ty: [$($bounds:tt)*]),*) => {$(
+        impl<T: $($bounds)*> ForeignMut for $slice {
             fn write<'a>(&'a mut self, device: &'a Device) -> Result<Option<(u64, Box<dyn Guard + 'a>)>> {
                 write(self, device)
             }
         }
 
-        impl<'a, T: Send> From<&'a mut $slice> for Output<'a, T> {
+        impl<'a, T: $($bounds)*> From<&'a mut $slice> for Output<'a, T> {
             fn from(slice: &'a mut $slice) -> Self {
                 let len = slice.len();
                 Self::new(Target::Foreign(slice), len)
@@ -109,4 +109,4 @@ macro_rules! outputs_of {
 }
 
 views_of!(CudaSlice<T>, CudaView<'_, T>, CudaViewMut<'_, T>);
-outputs_of!(CudaSlice<T>, CudaViewMut<'_, T>);
+outputs_of!(CudaSlice<T>: [], CudaViewMut<'_, T>: [Send + Sync]);
