@@ -4,13 +4,14 @@
 use std::fmt;
 use std::ops::Range;
 
+use crate::appender::Appender;
 use crate::counter::Counter;
 use crate::ffi::lw_vector_run;
 use crate::file::Log;
 use crate::id_columns::{IdColumns, UPPER_UUID};
 use crate::id_table::{IdTable, STEP_ROWS};
 use crate::index::Writing;
-use crate::store::{Extent, PIECE_BYTES};
+use crate::store::PIECE_BYTES;
 use crate::version::Version;
 use crate::{Error, Id, Result, VectorIndex, Vectors};
 
@@ -32,9 +33,9 @@ pub struct Batch<'a> {
     deletes: Vec<(u64, IdColumns)>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 struct Mark {
-    extent: Extent,
+    appender: Appender,
     file_end: u64,
 }
 
@@ -77,7 +78,8 @@ impl Receipt {
 impl<'a> Batch<'a> {
     pub(crate) fn new(index: &'a VectorIndex, writing: Writing<'a>) -> Self {
         let base = index.version();
-        let kept = Mark { extent: base.store.extent(), file_end: writing.log.as_ref().map_or(0, Log::end) };
+        let kept =
+            Mark { appender: writing.appender.clone(), file_end: writing.log.as_ref().map_or(0, Log::end) };
         Self {
             index,
             counter: writing.counter,
@@ -123,7 +125,7 @@ impl<'a> Batch<'a> {
 
     /// Deletes the rows with these ids, where there are any.
     pub fn delete(&mut self, ids: impl IntoIterator<Item = impl Into<Id>>) -> Result<()> {
-        self.deletes.push((self.mark().extent.rows, IdColumns::of(ids)));
+        self.deletes.push((self.writing.appender.rows(), IdColumns::of(ids)));
         Ok(())
     }
 
@@ -141,12 +143,15 @@ impl<'a> Batch<'a> {
     }
 
     fn mark(&self) -> Mark {
-        Mark { extent: self.base.store.extent(), file_end: self.writing.log.as_ref().map_or(0, Log::end) }
+        Mark {
+            appender: self.writing.appender.clone(),
+            file_end: self.writing.log.as_ref().map_or(0, Log::end),
+        }
     }
 
     fn go_back(&mut self, mark: Mark) {
         // SAFETY: no version that searches can have includes the rows after a mark.
-        unsafe { self.base.store.cut_back(mark.extent) };
+        unsafe { self.writing.appender.go_back_to(mark.appender) };
         if let Some(log) = &mut self.writing.log {
             log.cut_back(mark.file_end);
         }
@@ -163,7 +168,7 @@ impl<'a> Batch<'a> {
         vectors: &Vectors<'_>,
     ) -> Result<Vec<Range<u64>>> {
         let store = self.base.store.clone();
-        let (count, first_row) = (vectors.count(store.schema)?, store.extent().rows);
+        let (count, first_row) = (vectors.count(store.schema)?, self.writing.appender.rows());
         let mismatch = |ids: &dyn fmt::Display| {
             Error::InvalidInput(format!("the batch has {count} vectors but {ids} ids"))
         };
@@ -186,8 +191,8 @@ impl<'a> Batch<'a> {
                 }
             }
             let bytes = vectors.encode(&store.device, store.schema, done..done + piece.len())?;
-            // SAFETY: the rows are past every version, and this is the only writer.
-            unsafe { store.write(&store.device, first_row + done as u64, &piece, &bytes) }?;
+            // SAFETY: this is the only writer, and its marks never append.
+            unsafe { self.writing.appender.append(&piece, &bytes) }?;
             self.record(|log| log.append_rows(&piece, &bytes))?;
             self.counter.note(piece.numbers());
             done += piece.len();
@@ -196,8 +201,9 @@ impl<'a> Batch<'a> {
     }
 
     fn apply(&mut self, table: &mut Option<IdTable>) -> Result<(Version, Receipt)> {
-        let extent = self.mark().extent;
-        let (mut version, end) = (self.base.clone(), extent.rows);
+        let appender = self.writing.appender.clone();
+        let (mut version, end) =
+            (Version { store: appender.store.clone(), ..self.base.clone() }, appender.rows());
         let runs = self.counter.assign(&Version { rows: end, ..version.clone() }, &self.pending)?;
         // SAFETY: the runs are this batch's rows, in order.
         unsafe { version.store.number(&runs) }?;
@@ -209,7 +215,7 @@ impl<'a> Batch<'a> {
             let first = receipt.was_deleted.len();
             receipt.was_deleted.resize(first + ids.len(), false);
             // A caller that folds case deletes the other spelling of every UUID that it writes, and most indexes have none.
-            if ids.kinds().iter().all(|&kind| kind == UPPER_UUID && !extent.has_upper_uuids) {
+            if ids.kinds().iter().all(|&kind| kind == UPPER_UUID && !appender.has_upper_uuids) {
                 continue;
             }
             receipt.replaced += self.take_in_rows(table, &mut version, rows_before)?;
@@ -255,7 +261,7 @@ impl<'a> Batch<'a> {
 
 impl Drop for Batch<'_> {
     fn drop(&mut self) {
-        self.go_back(self.kept);
+        self.go_back(self.kept.clone());
     }
 }
 
@@ -263,7 +269,7 @@ impl fmt::Debug for Batch<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter
             .debug_struct("Batch")
-            .field("rows", &(self.mark().extent.rows - self.base.rows))
+            .field("rows", &(self.writing.appender.rows() - self.base.rows))
             .finish_non_exhaustive()
     }
 }

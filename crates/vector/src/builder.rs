@@ -4,11 +4,11 @@ use std::path::Path;
 
 use lanework_core::Device;
 
+use crate::appender::Appender;
 use crate::counter::Counter;
 use crate::file::{self, Header, Log};
 use crate::id_table::IdTable;
 use crate::index::Writer;
-use crate::store::Store;
 use crate::version::Version;
 use crate::{Result, Schema, VectorIndex};
 
@@ -27,8 +27,8 @@ impl Default for Builder<'_> {
 }
 
 impl<'a> Builder<'a> {
-    /// Limits the device memory of the rows and their ids. The scratch memory of calls, and a compaction's second copy, don't
-    /// count.
+    /// Limits the device memory of the rows and their ids. The scratch memory of calls, and the second copy of a compaction or
+    /// of a column that moves, don't count.
     pub fn memory_limit(mut self, bytes: u64) -> Self {
         self.memory_limit = bytes;
         self
@@ -72,6 +72,7 @@ impl<'a> Builder<'a> {
         let writer = Writer {
             log: Some(Log::resume(locked, loaded.end)?),
             counter: Counter::starting_at(loaded.next_number),
+            appender: loaded.appender,
         };
         let mut index =
             VectorIndex::assemble(loaded.header, loaded.version, loaded.end, Some(writer), loaded.warnings);
@@ -88,15 +89,15 @@ impl<'a> Builder<'a> {
     }
 
     fn start(self, device: &Device, schema: Schema, path: Option<&Path>) -> Result<VectorIndex> {
-        let (version, header) =
-            (Version::of(Store::new(device, schema, self.memory_limit)?), Header::new(schema, self.metadata));
+        let appender = Appender::new(device, schema, self.memory_limit);
+        let (version, header) = (Version::of(&appender), Header::new(schema, self.metadata));
         let log = path.map(|path| Log::create(path, &header)).transpose()?;
         let file_bytes = log.as_ref().map_or(0, Log::end);
         Ok(VectorIndex::assemble(
             header,
             version,
             file_bytes,
-            Some(Writer { log, counter: Counter::starting_at(0) }),
+            Some(Writer { log, counter: Counter::starting_at(0), appender }),
             Vec::new(),
         ))
     }

@@ -6,12 +6,12 @@ use std::thread::{self, ThreadId};
 use lanework_core::Device;
 use parking_lot::{Mutex, MutexGuard};
 
+use crate::appender::Appender;
 use crate::counter::Counter;
 use crate::export::LivePieces;
 use crate::file::{Header, Log};
 use crate::id_columns::IdColumns;
 use crate::id_table::{Found, IdTable};
-use crate::store::Store;
 use crate::version::Version;
 use crate::{
     Batch, Builder, Error, Export, Id, Matches, Receipt, Result, Schema, Search, Vector, Vectors, Warning,
@@ -38,6 +38,7 @@ pub struct VectorIndex {
 pub(crate) struct Writer {
     pub(crate) log: Option<Log>,
     pub(crate) counter: Counter,
+    pub(crate) appender: Appender,
 }
 
 /// A thread's turn to write.
@@ -202,28 +203,29 @@ impl VectorIndex {
     /// Searches go on meanwhile, and writers wait. The device and the disk need room for a second copy of the live rows.
     pub fn compact(&self) -> Result<()> {
         let (mut writing, old) = (self.start_writing()?, self.version());
-        let (store, next_number) =
-            (Store::new(&self.device, self.schema(), old.store.memory_limit)?, writing.counter.next);
+        let (mut appender, next_number) =
+            (Appender::new(&self.device, self.schema(), writing.appender.memory_limit), writing.counter.next);
         let mut successor = writing.log.as_ref().map(|log| log.start_successor(&self.header)).transpose()?;
         for piece in LivePieces::new(old)? {
             let piece = piece?;
             // SAFETY: nothing else knows the new store.
-            unsafe { store.write(&self.device, store.extent().rows, &piece.ids, &piece.vectors) }?;
+            unsafe { appender.append(&piece.ids, &piece.vectors) }?;
             if let Some(successor) = &mut successor {
                 // With a commit for each piece, a repair keeps the pieces before any damage.
                 successor.log.append_rows(&piece.ids, &piece.vectors)?;
-                successor.log.append_commit(store.extent().rows, next_number)?;
+                successor.log.append_commit(appender.rows(), next_number)?;
             }
         }
         self.device.synchronize()?;
         if let Some(mut successor) = successor {
             // The counter is kept even if no row is.
-            successor.log.append_commit(store.extent().rows, next_number)?;
+            successor.log.append_commit(appender.rows(), next_number)?;
             writing.log = Some(successor.take_over()?);
         }
         let mut table = self.table.lock();
         *table = None;
-        self.publish(Version::of(store), writing.log.as_ref().map_or(0, Log::end));
+        self.publish(Version::of(&appender), writing.log.as_ref().map_or(0, Log::end));
+        writing.appender = appender;
         Ok(())
     }
 
@@ -233,7 +235,7 @@ impl VectorIndex {
 
     /// The caller holds the table's lock.
     pub(crate) fn publish(&self, version: Version, file_bytes: u64) {
-        // Dropping the old version can wait for the device, so that comes after the lock is released.
+        // Dropping the old version can wait for the stream, so that comes after the lock is released.
         let _old = std::mem::replace(&mut *self.current.lock(), (version, file_bytes));
     }
 

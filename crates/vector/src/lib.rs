@@ -12,8 +12,10 @@
 //!
 //! [`Builder::create`] and [`Builder::open`] keep an index in a file.
 
+mod appender;
 mod batch;
 mod builder;
+mod column;
 mod counter;
 mod error;
 mod export;

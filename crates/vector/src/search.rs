@@ -124,7 +124,7 @@ impl<'a> Search<'a> {
             metric: schema.metric() as u32,
         };
         let (queue, mut answers, search) = (
-            Call::new(device, "VectorIndex")?,
+            Call::new(device, "VectorIndex::search")?,
             lw_vector_answers::default(),
             version.store.functions.search.unwrap(),
         );

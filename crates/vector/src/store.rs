@@ -1,17 +1,20 @@
-//! The rows on the device. Their memory never moves, and a row is written once, before any search can see it. So searches
-//! need no lock.
+//! The rows on the device. A store's addresses never change, and a row is written once, before any search can see it. So
+//! searches need no lock. When a column has to move, the [`Appender`](crate::appender::Appender) makes a new store.
 
 use std::ops::Range;
 use std::ptr;
+use std::sync::Arc;
 
 use bytemuck::Pod;
-use lanework_core::raw::{self, Call, Region, table_for};
+use lanework_core::raw::{self, Call, table_for};
 use lanework_core::{Buffer, Device, View, per_backend};
-use parking_lot::Mutex;
 
+use crate::column::Column;
 use crate::ffi::{self, lw_vector_functions, lw_vector_id, lw_vector_ids, lw_vector_matrix, lw_vector_run};
-use crate::id_columns::{IdColumns, TEXT, UPPER_UUID, place_of_text};
-use crate::{DeviceError, Element, Error, Result, Schema, VectorIndex, id_table};
+use crate::id_columns::{IdColumns, TEXT, place_of_text};
+use crate::{DeviceError, Result, Schema};
+
+pub(crate) const COLUMNS: usize = 6;
 
 /// About how much goes to the device or the file in one piece.
 pub(crate) const PIECE_BYTES: usize = 4 << 20;
@@ -23,69 +26,21 @@ pub(crate) struct Piece {
     pub(crate) vectors: Vec<u8>,
 }
 
-/// How much of the columns is taken.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Extent {
-    pub(crate) rows: u64,
-    /// Up to the last that has a UUID.
-    uuid_rows: u64,
-    text_bytes: u64,
-    pub(crate) has_upper_uuids: bool,
-    /// The bytes that each column has room for.
-    room: [usize; 6],
-}
-
-impl Extent {
-    /// The bytes of the vectors, their norms, and the ids' four columns.
-    fn bytes(self, schema: Schema) -> [u64; 6] {
-        let rows = self.rows.next_multiple_of(ffi::LW_VECTOR_GROUP_ROWS.into());
-        let norms = if schema.element() == Element::Bit { 0 } else { 4 * rows };
-        [
-            rows * schema.row_bytes().next_multiple_of(8) as u64,
-            norms,
-            rows,
-            8 * rows,
-            8 * self.uuid_rows,
-            self.text_bytes,
-        ]
-    }
-}
-
-/// For each column, in the order of `Extent::bytes`: whether a scan loads all of its last group, written or not.
-const IS_READ_IN_GROUPS: [bool; 6] = [true, true, false, false, false, false];
-
-/// A column grows by at least this, so that it does so seldom.
-fn with_slack(bytes: u64) -> u64 {
-    bytes + bytes / 64
-}
-
-struct Space {
-    columns: [Region; 6],
-    extent: Extent,
-}
-
 pub(crate) struct Store {
     pub(crate) device: Device,
     pub(crate) schema: Schema,
-    pub(crate) memory_limit: u64,
     pub(crate) functions: &'static lw_vector_functions,
     pub(crate) matrix: lw_vector_matrix,
     ids: lw_vector_ids,
-    space: Mutex<Space>,
+    /// The vectors, their norms, and the ids' four columns.
+    pub(crate) columns: [Arc<Column>; COLUMNS],
 }
 
 impl Store {
-    pub(crate) fn new(device: &Device, schema: Schema, memory_limit: u64) -> Result<Self> {
+    pub(crate) fn over(device: &Device, schema: Schema, columns: [Arc<Column>; COLUMNS]) -> Self {
         // SAFETY: the function gives the address of a constant.
         let functions = unsafe { table_for(device, per_backend!(ffi::lw_vector_cpu, ffi::lw_vector_cuda)) };
-        // Addresses run out too, so a column takes only as many as it could ever fill.
-        let (limit, row_bytes) =
-            (device.total_memory().min(memory_limit), schema.row_bytes().next_multiple_of(8) as u64);
-        let rows = VectorIndex::MAX_ROWS.min(limit / (row_bytes + id_table::BYTES_PER_ROW));
-        let most = Extent { rows, uuid_rows: rows, text_bytes: limit, ..Extent::default() }.bytes(schema);
-        let column = |i: usize| Region::new(device, with_slack(most[i]) as usize);
-        let columns = [column(0)?, column(1)?, column(2)?, column(3)?, column(4)?, column(5)?];
-        let [words, norms, kinds, low, high, text] = columns.each_ref().map(Region::address);
+        let [words, norms, kinds, low, high, text] = columns.each_ref().map(|column| column.address());
         let matrix = lw_vector_matrix {
             words,
             norms,
@@ -94,19 +49,8 @@ impl Store {
             element: schema.element() as u32,
             width: schema.width() as u32,
         };
-        let (ids, space) = (
-            lw_vector_ids { kinds, low, high, text, count: 0 },
-            Space { columns, extent: Extent::default() },
-        );
-        Ok(Self {
-            device: device.clone(),
-            schema,
-            memory_limit,
-            functions,
-            matrix,
-            ids,
-            space: Mutex::new(space),
-        })
+        let ids = lw_vector_ids { kinds, low, high, text, count: 0 };
+        Self { device: device.clone(), schema, functions, matrix, ids, columns }
     }
 
     /// The rows in a piece, if their ids are short.
@@ -114,12 +58,8 @@ impl Store {
         PIECE_BYTES / (self.schema.row_bytes() + 17)
     }
 
-    pub(crate) fn extent(&self) -> Extent {
-        self.space.lock().extent
-    }
-
     pub(crate) fn device_bytes(&self) -> u64 {
-        self.space.lock().columns.iter().map(|column| column.usable() as u64).sum()
+        self.columns.iter().map(|column| column.usable() as u64).sum()
     }
 
     /// Some rows' ids, numbered from 0.
@@ -134,65 +74,23 @@ impl Store {
         }
     }
 
-    /// Makes room for the rows before `end`, with `ids` as the last of them, and returns the place for their text.
-    pub(crate) fn reserve(&self, end: u64, ids: &IdColumns) -> Result<u64> {
-        if end > VectorIndex::MAX_ROWS {
-            return Err(Error::InvalidInput(format!(
-                "an index holds at most {} rows, with those that are deleted or replaced but not yet compacted",
-                VectorIndex::MAX_ROWS
-            )));
-        }
-        let uuid_rows = if ids.has_uuids() { end } else { 0 };
-        let mut space = self.space.lock();
-        let old = space.extent;
-        let new = Extent {
-            rows: old.rows.max(end),
-            uuid_rows: old.uuid_rows.max(uuid_rows),
-            text_bytes: old.text_bytes + ids.text().len() as u64,
-            has_upper_uuids: old.has_upper_uuids || ids.kinds().contains(&UPPER_UUID),
-            room: old.room,
-        };
-        let total = new.bytes(self.schema).iter().sum::<u64>() + id_table::BYTES_PER_ROW * new.rows;
-        if total > self.memory_limit {
-            return Err(DeviceError::MemoryLimit { bytes: self.memory_limit }.into());
-        }
-        if total > self.device.total_memory() {
-            return Err(DeviceError::OutOfMemory { bytes: total - self.device.total_memory() }.into());
-        }
-        for (i, (column, bytes)) in space.columns.iter_mut().zip(new.bytes(self.schema)).enumerate() {
-            if bytes <= column.usable() as u64 {
-                continue;
-            }
-            // The host's fresh pages are zeroes already.
-            if IS_READ_IN_GROUPS[i] && self.device.is_gpu() {
-                // SAFETY: the column was made on this device.
-                unsafe { column.grow_zeroed(&self.device, with_slack(bytes) as usize) }?;
-                // Other streams may write the rows.
-                self.device.synchronize()?;
-            } else {
-                column.grow(with_slack(bytes) as usize)?;
-            }
-        }
-        space.extent = Extent { room: space.columns.each_ref().map(Region::usable), ..new };
-        Ok(old.text_bytes)
-    }
-
     /// Writes rows from `first` on, on any stream of the device.
     ///
     /// # Safety
-    /// Nothing else uses these rows until that stream's work is done.
+    /// The rows and their text are reserved, and nothing else uses them until that stream's work is done.
     pub(crate) unsafe fn write(
         &self,
         stream: &Device,
         first: u64,
+        text_offset: u64,
         ids: &IdColumns,
         vectors: &[u8],
     ) -> Result<()> {
         assert_eq!(vectors.len(), ids.len() * self.schema.row_bytes());
         let count = ids.len() as u64;
-        let (text_offset, to) = (self.reserve(first + count, ids)?, self.ids(first..first + count));
+        let to = self.ids(first..first + count);
         let vectors = View::from(vectors).resident_on(stream)?;
-        // SAFETY: `reserve` made room in each column that is written, and the caller has the rows to itself.
+        // SAFETY: each column that is written has room, and the caller has the rows to itself.
         unsafe {
             raw::upload(stream, to.kinds, ids.kinds())?;
             if ids.text().is_empty() {
@@ -203,7 +101,7 @@ impl Store {
             }
             raw::upload(stream, to.high, if ids.has_uuids() { ids.high() } else { &[] })?;
             let place = self.functions.place_vectors.unwrap();
-            Ok(Call::new(stream, "VectorIndex")?
+            Ok(Call::new(stream, "VectorIndex: write rows")?
                 .run(|queue| place(queue, &self.matrix, first, count, vectors.as_ptr()))?)
         }
     }
@@ -219,22 +117,9 @@ impl Store {
         let number = self.functions.number_rows.unwrap();
         // SAFETY: the caller vouches for the runs.
         unsafe {
-            Ok(Call::new(&self.device, "VectorIndex")?.run(|queue| {
+            Ok(Call::new(&self.device, "VectorIndex: number rows")?.run(|queue| {
                 number(queue, &self.ids, runs.as_ptr(), runs.len() as u64, first.first_row, rows)
             })?)
-        }
-    }
-
-    /// Forgets what was written since the store had this extent, and gives back its memory.
-    ///
-    /// # Safety
-    /// Nothing reads those rows again.
-    pub(crate) unsafe fn cut_back(&self, extent: Extent) {
-        let mut space = self.space.lock();
-        space.extent = extent;
-        for (column, bytes) in space.columns.iter_mut().zip(extent.room) {
-            // SAFETY: the caller gives up the rows. If this fails, the memory only stays taken.
-            let _ = unsafe { column.shrink(bytes) };
         }
     }
 
@@ -310,12 +195,13 @@ impl Store {
         unsafe {
             let mut gathered = Buffer::<T>::uninitialized(&self.device, len)?;
             let out = gathered.as_mut_ptr()?;
-            Call::new(&self.device, "VectorIndex")?.run(|queue| call(queue, input.as_ptr(), out))?;
+            Call::new(&self.device, "VectorIndex: read rows")?
+                .run(|queue| call(queue, input.as_ptr(), out))?;
             Ok(gathered.to_vec()?)
         }
     }
 
-    /// Runs one of the functions that give an array in scratch memory, and a count.
+    /// Runs one of the functions that give a result of their own, and a count.
     ///
     /// # Safety
     /// `call` is such a function, with valid arguments, and writes `len(count)` elements.
@@ -324,7 +210,8 @@ impl Store {
         len: impl FnOnce(u64) -> u64,
         call: impl FnOnce(*const raw::ffi::lw_queue, *mut *mut std::ffi::c_void, *mut u64) -> raw::ffi::lw_failure,
     ) -> Result<(Buffer<T>, u64)> {
-        let (queue, mut array, mut found) = (Call::new(&self.device, "VectorIndex")?, ptr::null_mut(), 0);
+        let (queue, mut array, mut found) =
+            (Call::new(&self.device, "VectorIndex: find rows")?, ptr::null_mut(), 0);
         // SAFETY: the caller vouches for the function.
         unsafe {
             queue.run(|queue| call(queue, &mut array, &mut found))?;

@@ -7,6 +7,7 @@ use lanework_core::raw::Call;
 use lanework_core::{Buffer, View};
 
 use crate::Result;
+use crate::appender::Appender;
 use crate::ffi::lw_vector_row_set;
 use crate::store::Store;
 
@@ -51,7 +52,7 @@ impl RowSet {
             (View::from(rows).resident_on(device)?, bitmap.as_mut_ptr()?, store.functions.set_bits.unwrap());
         // SAFETY: the bitmap has a bit for the highest row.
         unsafe {
-            Call::new(device, "VectorIndex")?
+            Call::new(device, "VectorIndex: mark rows")?
                 .run(|queue| set_bits(queue, rows.as_ptr(), rows.len() as u64, out))
         }?;
         self.bitmap = Some(Arc::new(bitmap));
@@ -71,9 +72,9 @@ pub(crate) struct Version {
 
 impl Version {
     /// With every row of the store live.
-    pub(crate) fn of(store: Store) -> Self {
-        let rows = store.extent().rows;
-        Self { store: Arc::new(store), rows, live: RowSet::ALL, live_count: rows }
+    pub(crate) fn of(appender: &Appender) -> Self {
+        let rows = appender.rows();
+        Self { store: appender.store.clone(), rows, live: RowSet::ALL, live_count: rows }
     }
 
     /// The live ids that are numbers in a range, ascending.

@@ -127,6 +127,18 @@ pub unsafe fn upload<T: Pod>(device: &Device, address: u64, elements: &[T]) -> R
     unsafe { device.stream().upload(address, bytemuck::cast_slice(elements)) }
 }
 
+/// Copies bytes within the device, on `device`'s stream.
+///
+/// # Safety
+/// As for [`upload`], for both ranges, which don't overlap.
+pub unsafe fn copy(device: &Device, to: u64, from: u64, bytes: usize) -> Result<()> {
+    if bytes == 0 {
+        return Ok(());
+    }
+    // SAFETY: the caller vouches for the ranges.
+    unsafe { device.stream().copy(to, from, bytes) }
+}
+
 /// Zeroes bytes at `address`, on `device`'s stream.
 ///
 /// # Safety

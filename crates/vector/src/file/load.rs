@@ -14,9 +14,9 @@ use super::Header;
 use super::access::Source;
 use super::numbering::{Numbering, Steps};
 use super::survey::{Contents, Survey};
+use crate::appender::Appender;
 use crate::ffi::lw_vector_run;
 use crate::id_columns::IdColumns;
-use crate::store::Store;
 use crate::version::{RowSet, Version};
 use crate::{Error, Result};
 
@@ -49,6 +49,7 @@ impl fmt::Display for Warning {
 pub(crate) struct Loaded {
     pub(crate) header: Header,
     pub(crate) version: Version,
+    pub(crate) appender: Appender,
     pub(crate) next_number: u64,
     /// Of the last commit.
     pub(crate) end: u64,
@@ -67,7 +68,8 @@ struct Changes {
 struct Loader<'a> {
     source: &'a Source<'a>,
     survey: &'a Survey,
-    store: &'a Store,
+    device: &'a Device,
+    appender: Mutex<&'a mut Appender>,
     next_span: AtomicUsize,
     changes: Mutex<Changes>,
 }
@@ -83,12 +85,16 @@ pub(crate) fn load(
     if let Some(damage) = survey.damage.take() {
         return Err(damage);
     }
-    let store = Store::new(device, survey.header.schema, memory_limit)?;
-    store.reserve(survey.commit.rows, &IdColumns::default())?;
+    let mut appender = Appender::new(device, survey.header.schema, memory_limit);
+    appender.reserve(survey.commit.rows, &IdColumns::default())?;
+    if survey.spans.len() > 1 {
+        appender.share_among_streams(len)?;
+    }
     let loader = Loader {
         source,
         survey: &survey,
-        store: &store,
+        device,
+        appender: Mutex::new(&mut appender),
         next_span: AtomicUsize::new(0),
         changes: Mutex::default(),
     };
@@ -98,8 +104,8 @@ pub(crate) fn load(
 
     runs.sort_by_key(|run| run.first_row);
     // SAFETY: the runs name rows that the loader wrote, and the store is still ours alone.
-    unsafe { store.number(&runs) }?;
-    let mut version = Version::of(store);
+    unsafe { appender.store.number(&runs) }?;
+    let mut version = Version::of(&appender);
     if !dead.is_empty() {
         version.live_count -= dead.iter().map(|word| u64::from(word.count_ones())).sum::<u64>();
         version.live = RowSet::all_but(Buffer::from_slice(device, &dead)?);
@@ -110,6 +116,7 @@ pub(crate) fn load(
     Ok(Loaded {
         header: survey.header,
         version,
+        appender,
         next_number: survey.commit.next_number,
         end: survey.end,
         warnings,
@@ -151,14 +158,26 @@ impl Loader<'_> {
     }
 
     fn work(&self, finished: Sender<u64>) -> Result<()> {
-        let (stream, mut contents) = (self.store.device.new_stream()?, Contents::default());
+        // The columns of a small file may move, on the store's own stream.
+        let stream =
+            if self.survey.spans.len() > 1 { self.device.new_stream()? } else { self.device.clone() };
+        let outcome = self.load_spans(&stream, finished);
+        // Also after a failure, as the store's release waits only for its own stream.
+        let idle = stream.synchronize();
+        outcome.and(idle.map_err(Error::from))
+    }
+
+    fn load_spans(&self, stream: &Device, finished: Sender<u64>) -> Result<()> {
+        let mut contents = Contents::default();
         while let Some(span) = self.survey.spans.get(self.next_span.fetch_add(1, Ordering::Relaxed)) {
             self.survey.read(self.source, span, &mut contents)?;
             if span.bytes.start < self.survey.end {
+                let (rows, mut appender) = (&contents.rows, self.appender.lock());
+                let text_offset = appender.reserve(span.first_row + rows.ids.len() as u64, &rows.ids)?;
+                let store = appender.store.clone();
+                drop(appender);
                 // SAFETY: the survey gave each span rows of its own, and nothing reads the store until all streams are idle.
-                unsafe {
-                    self.store.write(&stream, span.first_row, &contents.rows.ids, &contents.rows.vectors)
-                }?;
+                unsafe { store.write(stream, span.first_row, text_offset, &rows.ids, &rows.vectors) }?;
             }
             let mut changes = self.changes.lock();
             changes.runs.append(&mut contents.runs);
@@ -169,6 +188,6 @@ impl Loader<'_> {
             contents.deletes.iter().for_each(|row| changes.dead[*row as usize / 32] |= 1 << (row % 32));
             let _ = finished.send(span.bytes.end - span.bytes.start);
         }
-        Ok(stream.synchronize()?)
+        Ok(())
     }
 }

@@ -3,6 +3,7 @@
 mod crashes;
 mod drops;
 mod file;
+mod growth;
 mod known_answers;
 mod reference;
 mod refusals;

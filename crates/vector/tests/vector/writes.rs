@@ -281,7 +281,7 @@ fn a_full_device_loses_nothing(device: &Device) -> Result<()> {
     index.add(Vectors::bits(8, &[1, 2, 3]))?;
     let (before, stats) = (contents(&index)?, index.stats());
     let refusal = index.upsert(0..1_000_000, Vectors::bits(8, &vec![9; 1_000_000]));
-    assert!(matches!(refusal, Err(Error::Device(DeviceError::MemoryLimit { .. }))));
+    assert!(matches!(refusal, Err(Error::Device(DeviceError::MemoryLimit { bytes })) if bytes == 20 << 20));
     assert_eq!(
         (contents(&index)?, index.stats(), path.metadata().unwrap().len()),
         (before, stats, stats.file_bytes)
@@ -290,7 +290,7 @@ fn a_full_device_loses_nothing(device: &Device) -> Result<()> {
     assert!(index.add(Vectors::bits(8, &[4]))?.automatic_ids().eq([3]));
     assert_eq!(contents(&VectorIndex::builder().open_read_only(device, &path)?)?, contents(&index)?);
     let refusal = VectorIndex::builder().memory_limit(10).open_read_only(device, &path);
-    assert!(matches!(refusal, Err(Error::Device(DeviceError::MemoryLimit { .. }))));
+    assert!(matches!(refusal, Err(Error::Device(DeviceError::MemoryLimit { bytes: 10 }))));
     Ok(())
 }
 

@@ -68,7 +68,7 @@ typedef struct lw_vector_search_batch {
   lw_u32 metric;
 } lw_vector_search_batch;
 
-/* In scratch memory. */
+/* Each array is a result for the caller to adopt. */
 typedef struct lw_vector_answers {
   lw_u64* offsets;
   lw_u32* rows;
@@ -95,7 +95,7 @@ typedef struct lw_vector_functions {
                             lw_u64 run_count, lw_u64 first, lw_u64 count);
 
   lw_failure (*set_bits)(const lw_queue*, const lw_u32* rows, lw_u64 count, lw_u32* bitmap);
-  /* These three wait, and give their results in scratch memory.
+  /* These three wait, and give results for the caller to adopt.
    *
    * The rows that a lookup found in `live`, with all ones for the others, and how many it found. Answer i
    * doesn't count if it is row `first_own + i`. With a null `validity`, the lookup found every id. */

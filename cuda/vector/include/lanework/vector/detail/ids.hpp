@@ -9,6 +9,15 @@
 
 namespace lanework::inline LW_BACKEND::vector {
 
+// The kernels' names.
+struct GatherIds;
+struct GatherText;
+struct NumberRows;
+struct SetRowBits;
+struct KeepLiveRows;
+struct FindNumbersInUse;
+struct FindRowsInBitset;
+
 // A `KeyColumn`. An id has only one form, so ids of different kinds differ.
 struct Ids : lw_vector_ids {
   LW_ANYWHERE u64 size() const { return count; }
@@ -42,12 +51,12 @@ LW_DEVICE bool rows_are_equal(const Ids& ids, u64 row, const Ids& others, u64 ot
 inline void gather_ids(Queue queue, const lw_vector_ids* raw, const u32* rows, u64 count,
                        lw_vector_id* gathered) {
   const Ids ids{*raw};
-  queue.for_each(count, [=] LW_LAMBDA(u64 i) { gathered[i] = ids[rows[i]]; });
+  queue.for_each<GatherIds>(count, [=] LW_LAMBDA(u64 i) { gathered[i] = ids[rows[i]]; });
 }
 
 inline void gather_text(Queue queue, const lw_vector_ids* raw, const u64* pieces, u64 count, u8* text) {
   const Ids ids{*raw};
-  queue.for_each(count, [=] LW_LAMBDA(u64 i) {
+  queue.for_each<GatherText>(count, [=] LW_LAMBDA(u64 i) {
     const Bytes id = ids.text_of(pieces[2 * i]);
     for (u64 byte = 0; byte < id.size; ++byte) text[pieces[2 * i + 1] + byte] = id.data[byte];
   });
@@ -56,7 +65,7 @@ inline void gather_text(Queue queue, const lw_vector_ids* raw, const u64* pieces
 inline void number_rows(Queue queue, const lw_vector_ids* raw, const lw_vector_run* runs, u64 run_count,
                         u64 first, u64 count) {
   const Ids ids{*raw};
-  queue.for_each(count, [=] LW_LAMBDA(u64 i) {
+  queue.for_each<NumberRows>(count, [=] LW_LAMBDA(u64 i) {
     const u64 row = first + i;
     const lw_vector_run run =
         runs[partition_point(1, run_count, [&](u64 j) { return runs[j].first_row <= row; }) - 1];
@@ -67,7 +76,7 @@ inline void number_rows(Queue queue, const lw_vector_ids* raw, const lw_vector_r
 }
 
 inline void set_bits(Queue queue, const u32* rows, u64 count, u32* bitmap) {
-  queue.for_each(count, [=] LW_LAMBDA(u64 i) {
+  queue.for_each<SetRowBits>(count, [=] LW_LAMBDA(u64 i) {
     atomic::fetch_or<Order::relaxed>(bitmap + rows[i] / 32, 1u << rows[i] % 32);
   });
 }
@@ -75,9 +84,9 @@ inline void set_bits(Queue queue, const u32* rows, u64 count, u32* bitmap) {
 inline void keep_live(Queue queue, const u32* rows, const u8* validity, u64 count,
                       const lw_vector_row_set* raw, u64 first_own, void** kept, u64* found) {
   const RowSet live{*raw};
-  u32* out = queue.scratch<u32>(count);
+  u32* out = queue.result<u32>(count);
   u64* total = queue.zeroed<u64>(1);
-  queue.for_each(count, [=] LW_LAMBDA(u64 i) {
+  queue.for_each<KeepLiveRows>(count, [=] LW_LAMBDA(u64 i) {
     const bool is_valid = validity == nullptr || (validity[i / 8] >> i % 8 & 1);
     const bool counts = is_valid && rows[i] != first_own + i && live.has(rows[i]);
     out[i] = counts ? rows[i] : kMax<u32>;
@@ -95,13 +104,13 @@ inline void numbers_in_use(Queue queue, const lw_vector_ids* raw, const lw_vecto
   u64* out = nullptr;
   for (u32 pass = 0; pass < 2; ++pass) {
     u64* total = queue.zeroed<u64>(1);
-    queue.for_each(ids.size(), [=] LW_LAMBDA(u64 row) {
+    queue.for_each<FindNumbersInUse>(ids.size(), [=] LW_LAMBDA(u64 row) {
       if (ids.kind(row) != LW_ID_NUMBER || ids.low_word(row) - least >= end - least || !live.has(row)) return;
       const u64 place = take_ticket<Order::relaxed>(total);
       if (out) out[place] = ids.low_word(row);
     });
     *found = queue.read(total);
-    if (!out) *numbers = out = queue.scratch<u64>(*found);
+    if (!out) *numbers = out = queue.result<u64>(*found);
     if (*found == 0) return;
   }
 }
@@ -111,15 +120,20 @@ inline void rows_in_bitset(Queue queue, const lw_vector_ids* raw, const lw_vecto
   const Ids ids{*raw};
   const RowSet live{*live_rows};
   const u64 words = divide_up(ids.size(), 32);
-  const u8* bits = bitmap_of(queue, words * 32, [=] LW_LAMBDA(u64 row) -> bool {
+  u32* bits = queue.result<u32>(words);
+  const auto is_wanted = [=] LW_LAMBDA(u64 row) -> bool {
     if (row >= ids.size() || ids.kind(row) != LW_ID_NUMBER || !live.has(row)) return false;
     const u64 number = ids.low_word(row);
     return number / 8 < bytes && (bitset[number / 8] >> number % 8 & 1);
+  };
+  queue.for_each<FindRowsInBitset>(4 * words, [=] LW_LAMBDA(u64 at) {
+    u32 byte = 0;
+    for (u32 bit = 0; bit < 8; ++bit) byte |= u32{is_wanted(8 * at + bit)} << bit;
+    reinterpret_cast<u8*>(bits)[at] = static_cast<u8>(byte);
   });
-  const u64* before = offsets_of(queue, words, [=] LW_LAMBDA(u64 word) -> u64 {
-    return count_bits(Bytes{bits, 4 * words}.word_at<u32>(4 * word));
-  });
-  *bitmap = const_cast<u8*>(bits);
+  const u64* before =
+      offsets_of(queue, words, [=] LW_LAMBDA(u64 word) -> u64 { return count_bits(bits[word]); });
+  *bitmap = bits;
   *found = queue.read(before + words);
 }
 

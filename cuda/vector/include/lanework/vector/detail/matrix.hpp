@@ -17,6 +17,11 @@
 
 namespace lanework::inline LW_BACKEND::vector {
 
+// The kernels' names.
+struct ComputeNorms;
+struct PlaceVectors;
+struct GatherVectors;
+
 inline constexpr u32 kGroupRows = LW_VECTOR_GROUP_ROWS;
 
 enum class Element : u32 { bit = LW_ELEMENT_BIT, f32 = LW_ELEMENT_F32, f16 = LW_ELEMENT_F16 };
@@ -101,12 +106,12 @@ void set_norms(Queue queue, Matrix matrix, u64 first, u64 count) {
 #endif
     if (i % lanes == 0) matrix.norm(row) = static_cast<float>(sqrt(squares));
   };
-  queue.for_each(count * lanes, set_norm, divide_up(1u << 16, matrix.row_words));
+  queue.for_each<ComputeNorms>(count * lanes, set_norm, divide_up(1u << 16, matrix.row_words));
 }
 
 inline void place_vectors(Queue queue, const lw_vector_matrix* raw, u64 first, u64 count, const u8* vectors) {
   const Matrix matrix{*raw};
-  queue.for_each(count * matrix.row_words, [=] LW_LAMBDA(u64 i) {
+  queue.for_each<PlaceVectors>(count * matrix.row_words, [=] LW_LAMBDA(u64 i) {
     const u64 row = i / matrix.row_words;
     const u32 word = static_cast<u32>(i % matrix.row_words),
               left = matrix.row_bytes - lesser(8 * word, matrix.row_bytes);
@@ -122,7 +127,7 @@ inline void place_vectors(Queue queue, const lw_vector_matrix* raw, u64 first, u
 inline void gather_vectors(Queue queue, const lw_vector_matrix* raw, const u32* rows, u64 count,
                            u8* vectors) {
   const Matrix matrix{*raw};
-  queue.for_each(count * matrix.row_words, [=] LW_LAMBDA(u64 i) {
+  queue.for_each<GatherVectors>(count * matrix.row_words, [=] LW_LAMBDA(u64 i) {
     const u32 word = static_cast<u32>(i % matrix.row_words);
     const u64 bits = matrix.word(rows[i / matrix.row_words], word);
     u8* to = vectors + i / matrix.row_words * matrix.row_bytes + 8 * word;

@@ -10,6 +10,11 @@
 
 namespace lanework::inline LW_BACKEND::vector {
 
+// The kernels' names.
+struct TileQueries;
+struct ScanNarrowRows;
+struct ScanWideRows;
+
 inline constexpr u32 kBatchThreads = 128;
 
 // A count is used as the subnormal float that its bits are, which saves converting it. These make up for
@@ -34,7 +39,7 @@ template <Element E, u32 PanelTiles>
 Operands prepare_operands(Queue queue, AllPairs pairs, Candidates candidates, u32 tiles, u32 steps) {
   u64* words = queue.scratch<u64>(u64{tiles} * (steps * 32 + kTileQueries));
   QueryTerms* terms = reinterpret_cast<QueryTerms*>(words + u64{tiles} * steps * 32);
-  queue.for_each(u64{tiles} * steps * 32, [=] LW_LAMBDA(u64 i) {
+  queue.for_each<TileQueries>(u64{tiles} * steps * 32, [=] LW_LAMBDA(u64 i) {
     constexpr u32 kPanelQueries = PanelTiles * kTileQueries;
     const u64 list = i / 4 / kPanelQueries / steps * kPanelQueries + i / 4 % kPanelQueries;
     const u32 word = static_cast<u32>(i / 4 / kPanelQueries % steps * 4 + i % 4);
@@ -196,12 +201,13 @@ void scan_narrow(Queue queue, AllPairs pairs, Candidates candidates) {
             turns = lesser<u64>(divide_up<u64>(shares, 1 << 15), 16);
   for (u32 first = 0; first < tiles; first += per_pass) {
     const u32 end = lesser(first + per_pass, tiles);
-    queue.launch<kBatchThreads, BlocksPerSm>(divide_up(shares, turns) * 32, [=] LW_LAMBDA(u64 thread) {
-      Suspects<E, false> suspects(pairs, candidates);
-      for (u64 share = thread / 32 * turns, last = lesser(share + turns, shares); share < last; ++share)
-        screen_narrow<E, Tiles, Steps>(Rows(pairs, share * Rows::kRows), operands, first, end, suspects);
-      suspects.check_all();
-    });
+    queue.launch<kBatchThreads, BlocksPerSm, ScanNarrowRows>(
+        divide_up(shares, turns) * 32, [=] LW_LAMBDA(u64 thread) {
+          Suspects<E, false> suspects(pairs, candidates);
+          for (u64 share = thread / 32 * turns, last = lesser(share + turns, shares); share < last; ++share)
+            screen_narrow<E, Tiles, Steps>(Rows(pairs, share * Rows::kRows), operands, first, end, suspects);
+          suspects.check_all();
+        });
   }
 }
 
@@ -239,7 +245,7 @@ void scan_wide(Queue queue, AllPairs pairs, Candidates candidates, u32 steps) {
   const u32 panels = static_cast<u32>(divide_up<u64>(pairs.lists, kQueryTiles * kTileQueries));
   const Operands operands =
       prepare_operands<E, kQueryTiles>(queue, pairs, candidates, panels * kQueryTiles, steps);
-  queue.launch<kBatchThreads, E == Element::bit ? 3 : 4>(
+  queue.launch<kBatchThreads, E == Element::bit ? 3 : 4, ScanWideRows>(
       divide_up<u64>(pairs.length, Rows::kRows) * panels * 32, [=] LW_LAMBDA(u64 thread) {
         const u64 first_row = thread / 32 / panels * Rows::kRows;
         if (first_row >= pairs.length) return;

@@ -5,6 +5,10 @@
 
 namespace lanework::inline LW_BACKEND::vector {
 
+// The kernels' names.
+struct ScanForOneQuery;
+struct PrepareOneQuery;
+
 // A row's product with the query, so far.
 template <Element E>
 struct Tally {
@@ -91,7 +95,7 @@ LW_DEVICE void screen_pairs(const AllPairs& pairs, const Candidates& candidates,
 template <Element E, u32 Pairs, u32 Words>
 void scan_single_as(Queue queue, AllPairs pairs, Candidates candidates, const QueryTerms* terms) {
   constexpr u32 kThreads = 256, kBlockRows = 2 * Pairs * kThreads;
-  queue.launch<kThreads, Pairs * Words <= 4 ? 6 : 4>(
+  queue.launch<kThreads, Pairs * Words <= 4 ? 6 : 4, ScanForOneQuery>(
       divide_up<u64>(pairs.length, kBlockRows) * kThreads, [=] LW_LAMBDA(u64) {
         screen_pairs<E, Pairs, Words, kThreads>(pairs, candidates, *terms,
                                                 blockIdx.x * kBlockRows + 2 * threadIdx.x);
@@ -101,7 +105,7 @@ void scan_single_as(Queue queue, AllPairs pairs, Candidates candidates, const Qu
 template <Element E>
 void scan_single(Queue queue, AllPairs pairs, Candidates candidates) {
   QueryTerms* terms = queue.scratch<QueryTerms>(1);
-  queue.for_each(1, [=] LW_LAMBDA(u64) {
+  queue.for_each<PrepareOneQuery>(1, [=] LW_LAMBDA(u64) {
     *terms = pairs.query_terms(candidates, 0, FloatScreen::for_f32_sums(pairs.metric, pairs.rows.width));
   });
   if constexpr (E == Element::bit) {

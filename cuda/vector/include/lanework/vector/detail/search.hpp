@@ -12,6 +12,12 @@
 
 namespace lanework::inline LW_BACKEND::vector {
 
+// The kernels' names.
+struct CountMatches;
+struct JoinMatches;
+struct CutAtRadius;
+struct CutAtK;
+
 // A source for <lanework/select/detail/smallest.hpp>.
 struct Distances : AllPairs {
   using Rank = vector::Rank;
@@ -23,7 +29,7 @@ struct Distances : AllPairs {
     return rows.kind() == Element::f32 ? rank<Element::f32>(list, row) : rank<Element::f16>(list, row);
   }
 
-  // In a batch, the draws of neighbouring threads share a row, and their suspects don't.
+  // In a batch, the draws of neighbouring threads share a row, and their candidates don't.
   double candidate_cost() const {
     return LW_CUDA && lists > 1 ? 6 : greater(selection::finishing_cost(lists) / rows.row_words, 1);
   }
@@ -64,8 +70,9 @@ inline Matrix place_queries(Queue queue, const lw_vector_search_batch& batch) {
 }
 
 struct Answers : lw_vector_answers {
+  Answers() : lw_vector_answers{} {}
   Answers(Queue queue, u64* starts, u64 total)
-      : lw_vector_answers{starts, queue.scratch<u32>(total), queue.scratch<double>(total), total} {}
+      : lw_vector_answers{starts, queue.result<u32>(total), queue.result<double>(total), total} {}
 
   LW_DEVICE void put(u64 place, Rank rank) const {
     rows[place] = static_cast<u32>(selection::position_of(rank));
@@ -75,9 +82,12 @@ struct Answers : lw_vector_answers {
 
 // Sorted lists, end to end. Waits.
 inline Answers join(Queue queue, Candidates sorted, u64 lists) {
-  u64* offsets = offsets_of(queue, lists, [=] LW_LAMBDA(u64 list) { return sorted.counts[list]; });
+  u64* offsets = queue.result<u64>(lists + 1);
+  queue.for_each<CountMatches>(
+      lists + 1, [=] LW_LAMBDA(u64 list) { offsets[list] = list < lists ? sorted.counts[list] : 0; });
+  exclusive_sum(queue, offsets, lists);
   const Answers answers(queue, offsets, queue.read(offsets + lists));
-  queue.for_each(answers.count, [=] LW_LAMBDA(u64 i) {
+  queue.for_each<JoinMatches>(answers.count, [=] LW_LAMBDA(u64 i) {
     const u64 list = last_at_most(answers.offsets, lists, i);
     answers.put(i, sorted.of(list)[i - answers.offsets[list]]);
   });
@@ -88,8 +98,9 @@ inline Answers nearest(Queue queue, Distances source, u64 k, double radius, u64 
   const u64 lists = source.lists;
   // Without a radius, every list is full, and goes straight to its place.
   const bool is_cut = radius != INFINITY;
-  const Answers full(queue, queue.scratch<u64>(lists + 1), is_cut ? 0 : lists * k);
-  const Candidates best{is_cut ? queue.scratch<Rank>(lists * k) : nullptr, nullptr, full.offsets, nullptr, k};
+  const Answers full = is_cut ? Answers() : Answers(queue, queue.result<u64>(lists + 1), lists * k);
+  const Candidates best{is_cut ? queue.scratch<Rank>(lists * k) : nullptr, nullptr,
+                        is_cut ? queue.scratch<u64>(lists) : nullptr, nullptr, k};
   selection::smallest(queue, source, k, budget, [=] LW_LAMBDA(u64 list, u64 place, Rank rank) {
     if (best.ranks) return void(best.of(list)[place] = rank);
     full.put(list * k + place, rank);
@@ -97,7 +108,7 @@ inline Answers nearest(Queue queue, Distances source, u64 k, double radius, u64 
     if (place == 0 && list == 0) full.offsets[0] = 0;
   });
   if (!is_cut) return full;
-  queue.for_each(lists, [=] LW_LAMBDA(u64 list) {
+  queue.for_each<CutAtRadius>(lists, [=] LW_LAMBDA(u64 list) {
     best.counts[list] = partition_point(0, k, [&](u64 i) { return distance_of(best.of(list)[i]) <= radius; });
   });
   return join(queue, best, lists);
@@ -108,7 +119,8 @@ inline Answers within(Queue queue, Distances source, u64 k, double radius) {
   // The sum makes -0 into 0, which it equals but sorts before.
   const Candidates all = selection::all_up_to(queue, source, encode_key(radius + 0.0));
   if (k != 0)
-    queue.for_each(source.lists, [=] LW_LAMBDA(u64 list) { all.counts[list] = lesser(all.counts[list], k); });
+    queue.for_each<CutAtK>(source.lists,
+                           [=] LW_LAMBDA(u64 list) { all.counts[list] = lesser(all.counts[list], k); });
   return join(queue, all, source.lists);
 }
 
