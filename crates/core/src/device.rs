@@ -115,7 +115,8 @@ impl Device {
     }
 
     /// Waits for this stream, and gives back the memory that nothing uses: its workspace of up to 64 MiB, and what the
-    /// GPU's pool keeps. Unasked, the pool gives back all but 64 MiB within two seconds.
+    /// GPU's pool keeps. Unasked, the pool gives back all but 64 MiB within two seconds. Copies to and from the host keep
+    /// up to 64 MiB of pinned host memory, which goes too. To free that, the driver may wait for the GPU's other streams.
     pub fn trim(&self) -> Result<()> {
         self.stream().refuse_capture("`Device::trim`")?;
         deferred::run();

@@ -1,4 +1,5 @@
 //! Devices, buffers and imported functions.
 
 mod buffers;
+mod copies;
 mod functions;

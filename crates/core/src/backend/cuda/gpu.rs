@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 
 use super::binding::{Binding, Traceless};
 use super::pool::Pool;
+use super::staging::Staging;
 use super::support::{check_driver, check_gpu};
 use crate::backend::{Mirror, MirrorWords};
 use crate::{Error, Result};
@@ -18,6 +19,7 @@ pub(super) struct Gpu {
     pub(super) name: String,
     pub(super) total_memory: u64,
     pub(super) pool: Arc<Pool>,
+    pub(super) staging: Staging,
     spare: Mutex<Spare>,
     pub(super) context: Traceless<Arc<CudaContext>>,
 }
@@ -45,6 +47,7 @@ impl Gpu {
             name,
             total_memory: context.total_mem()? as u64,
             pool: Pool::new(context)?,
+            staging: Staging::default(),
             spare: Mutex::default(),
             context: Traceless::new(context.clone()),
         });
@@ -79,6 +82,8 @@ impl Gpu {
 impl Drop for Gpu {
     fn drop(&mut self) {
         let Ok(_bound) = Binding::to(&self.context) else { return };
+        // Its slots need the context too.
+        drop(std::mem::take(&mut self.staging));
         let spare = self.spare.get_mut();
         // SAFETY: each event and mirror keeps this alive, so all have come back.
         unsafe {

@@ -6,6 +6,7 @@ mod graph;
 mod pool;
 mod range;
 mod slices;
+mod staging;
 mod support;
 
 use std::any::Any;
@@ -140,6 +141,7 @@ impl Backend for Cuda {
 
     fn trim(&self) -> Result<()> {
         let _bound = self.bind()?;
+        self.gpu.staging.trim();
         self.gpu.pool.trim()
     }
 
@@ -214,6 +216,10 @@ impl Backend for Cuda {
 
     unsafe fn upload(&self, to: u64, from: &[u8]) -> Result<()> {
         let _bound = self.bind_outside_capture("a copy")?;
+        if from.len() >= staging::LEAST_UPLOAD && Self::is_pageable(from) {
+            // SAFETY: the caller vouches for the device range.
+            return unsafe { self.gpu.staging.upload(&self.stream, to, from) };
+        }
         // SAFETY: the caller vouches for the device range. The driver has copied pageable memory when the call
         // returns. It reads pinned memory later, so for that we wait.
         unsafe { result::memcpy_htod_async(to, from, self.stream.cu_stream()) }?;
@@ -222,6 +228,10 @@ impl Backend for Cuda {
 
     unsafe fn download(&self, to: &mut [u8], from: u64) -> Result<()> {
         let _bound = self.bind_outside_capture("a copy")?;
+        if to.len() >= staging::LEAST_DOWNLOAD && Self::is_pageable(to) {
+            // SAFETY: the caller vouches for the device range.
+            return unsafe { self.gpu.staging.download(&self.stream, to, from) };
+        }
         // SAFETY: the caller vouches for the device range, and we wait for the copy while `to` is borrowed.
         unsafe { result::memcpy_dtoh_async(to, from, self.stream.cu_stream()) }?;
         self.synchronize()
