@@ -52,9 +52,11 @@ pub struct lw_bench_functions {
         unsafe extern "C" fn(
             arg1: *const lw_queue,
             word_bytes: lw_u32,
-            keys: *mut *const ::std::os::raw::c_void,
-            values: *mut *const ::std::os::raw::c_void,
+            keys: *const ::std::os::raw::c_void,
+            values: *const ::std::os::raw::c_void,
             count: lw_u64,
+            sorted_keys: *mut ::std::os::raw::c_void,
+            sorted_values: *mut ::std::os::raw::c_void,
         ) -> lw_failure,
     >,
     pub search: ::std::option::Option<

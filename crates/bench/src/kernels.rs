@@ -40,16 +40,37 @@ pub struct SortedArray<W> {
 impl<W: Unsigned> SortedArray<W> {
     /// The columns are on one stream, and have the same length. The keys differ.
     pub fn new(keys: &Buffer<W>, values: &Buffer<W>) -> Result<Self> {
+        let column = || Buffer::<W>::zeroed(keys.device(), keys.len());
+        let mut sorted = Self { keys: column()?, values: column()? };
+        Self::sort(keys, values, Some(&mut sorted)).map(|()| sorted)
+    }
+
+    /// Only the sort, without copying its result out of scratch memory.
+    pub fn sort_only(keys: &Buffer<W>, values: &Buffer<W>) -> Result<()> {
+        Self::sort(keys, values, None)
+    }
+
+    fn sort(keys: &Buffer<W>, values: &Buffer<W>, into: Option<&mut Self>) -> Result<()> {
         assert_eq!(keys.len(), values.len());
-        let (queue, sort) = (Call::new(keys.device(), "bench")?, functions(keys.device()).sort.unwrap());
-        let (mut sorted_keys, mut sorted_values, len) =
-            (keys.as_ptr().cast(), values.as_ptr().cast(), keys.len());
-        // SAFETY: the call reads both columns, and fills two of the same length.
+        let (sort, len, word_bytes) =
+            (functions(keys.device()).sort.unwrap(), keys.len() as u64, size_of::<W>() as u32);
+        let [keys_out, values_out] = match into {
+            Some(sorted) => [sorted.keys.as_mut_ptr()?.cast(), sorted.values.as_mut_ptr()?.cast()],
+            None => [ptr::null_mut(); 2],
+        };
+        // SAFETY: the call reads both columns, and fills two of the same length if it has them.
         unsafe {
-            queue.run(|queue| {
-                sort(queue, size_of::<W>() as u32, &mut sorted_keys, &mut sorted_values, len as u64)
-            })?;
-            Ok(Self { keys: queue.adopt(sorted_keys, len), values: queue.adopt(sorted_values, len) })
+            Ok(Call::new(keys.device(), "SortedArray::sort")?.run(|queue| {
+                sort(
+                    queue,
+                    word_bytes,
+                    keys.as_ptr().cast(),
+                    values.as_ptr().cast(),
+                    len,
+                    keys_out,
+                    values_out,
+                )
+            })?)
         }
     }
 

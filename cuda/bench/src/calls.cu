@@ -9,6 +9,10 @@
 
 namespace lanework::inline LW_BACKEND::bench {
 
+// The kernels' names.
+struct PlayByTiles;
+struct PlayByThreads;
+
 // A 64-bit word holds its number twice, so a torn one shows.
 template <class W>
 LW_DEVICE W widened(u32 number) {
@@ -105,7 +109,8 @@ struct Player {
 template <class W, class Ref>
 void make_calls(Queue queue, Player<W, Ref> player) {
   const u64 callers = player.calls.size / player.script.calls_each;
-  player.script.by_tiles ? for_each_tile(queue, callers, player) : for_each_solo(queue, callers, player);
+  player.script.by_tiles ? for_each_tile<PlayByTiles>(queue, callers, player)
+                         : for_each_solo<PlayByThreads>(queue, callers, player);
 }
 
 #define EXPORT_CALLS(name, W, ...)                                                                  \

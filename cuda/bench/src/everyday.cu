@@ -6,6 +6,12 @@
 
 namespace lanework::inline LW_BACKEND::bench::everyday {
 
+// The kernels' names.
+struct DrawPairs;
+struct CountWrongLookups;
+struct CountSelected;
+struct CountWrongRows;
+
 enum class Keys : u64 { random, ascending, zipf };
 
 // Which pairs a batch has. They are numbered from `first`, and drawn from `2^log2_span`, starting at `start`.
@@ -46,7 +52,7 @@ LW_DEVICE u64 pair_at(Draw draw, u64 i) {
 LW_DEVICE void count_one(Span<u64> count) { count_together<Order::relaxed, 1>(count.data); }
 
 void draw_pairs(Queue queue, Draw draw, Span<u64> keys, Span<u64> values) {
-  queue.for_each(keys.size, [=] LW_LAMBDA(u64 i) {
+  queue.for_each<DrawPairs>(keys.size, [=] LW_LAMBDA(u64 i) {
     values[i] = pair_at(draw, i);
     keys[i] = key_of(draw.keys, values[i]);
   });
@@ -56,7 +62,7 @@ LW_EXPORT_FUNCTION(draw_pairs)
 // Counts the lookups that didn't give `expected`, or, unless `are_held`, that found anything.
 void count_wrong_lookups(Queue queue, Span<const u64> expected, u32 are_held, Span<const u64> values,
                          Span<const u8> found, Span<u64> wrong) {
-  queue.for_each(expected.size, [=] LW_LAMBDA(u64 i) {
+  queue.for_each<CountWrongLookups>(expected.size, [=] LW_LAMBDA(u64 i) {
     const bool is_found = found[i / 8] >> i % 8 & 1;
     if (are_held ? !is_found || values[i] != expected[i] : is_found) count_one(wrong);
   });
@@ -78,7 +84,7 @@ struct Selection {
 };
 
 void count_selected(Queue queue, Selection selection, Span<u64> count) {
-  queue.for_each(selection.end - selection.first, [=] LW_LAMBDA(u64 i) {
+  queue.for_each<CountSelected>(selection.end - selection.first, [=] LW_LAMBDA(u64 i) {
     if (selection.has(selection.first + i)) count_one(count);
   });
 }
@@ -87,7 +93,7 @@ LW_EXPORT_FUNCTION(count_selected)
 // Counts the rows that aren't selected pairs in key order.
 void count_wrong_rows(Queue queue, Selection selection, Span<const u64> keys, Span<const u64> values,
                       Span<u64> wrong) {
-  queue.for_each(keys.size, [=] LW_LAMBDA(u64 i) {
+  queue.for_each<CountWrongRows>(keys.size, [=] LW_LAMBDA(u64 i) {
     const bool is_selected = selection.has(values[i]) && keys[i] == key_of(selection.keys, values[i]);
     if (!is_selected || (i > 0 && keys[i - 1] >= keys[i])) count_one(wrong);
   });

@@ -7,6 +7,11 @@
 
 namespace lanework::inline LW_BACKEND::bench {
 
+// The kernels' names.
+struct MakeSweepData;
+struct CountWrongValues;
+struct CountBelow;
+
 enum class Keys : u32 { uniform, sorted, zipf };
 
 // A bijection.
@@ -19,7 +24,7 @@ LW_DEVICE u32 scatter(u32 x) {
 // The size is a power of two. The queries are the same keys, in another order unless they are sorted.
 void make_sweep_data(Queue queue, Keys kind, Span<u32> keys, Span<u32> values, Span<u32> queries) {
   const double log_size = std::log2(static_cast<double>(keys.size));
-  queue.for_each(keys.size, [=] LW_LAMBDA(u64 i) {
+  queue.for_each<MakeSweepData>(keys.size, [=] LW_LAMBDA(u64 i) {
     const auto key_at = [&](u64 at) {
       if (kind == Keys::sorted) return static_cast<u32>(at);
       if (kind == Keys::uniform) return scatter(static_cast<u32>(at + 1));
@@ -36,7 +41,7 @@ LW_EXPORT_FUNCTION(make_sweep_data)
 // A query's value must be the position of a key that equals it.
 void count_wrong_values(Queue queue, Span<const u32> keys, Span<const u32> queries, Span<const u32> values,
                         Span<const u8> validity, Span<u64> wrong) {
-  queue.for_each(queries.size, [=] LW_LAMBDA(u64 i) {
+  queue.for_each<CountWrongValues>(queries.size, [=] LW_LAMBDA(u64 i) {
     if (!(validity[i / 8] >> i % 8 & 1) || values[i] >= keys.size || keys[values[i]] != queries[i])
       count_together<Order::relaxed, 1>(wrong.data);
   });
@@ -45,7 +50,7 @@ LW_EXPORT_FUNCTION(count_wrong_values)
 
 // Counts the keys that are below `bound`, or whose number of set bits is.
 void count_below(Queue queue, Span<const u32> keys, u32 by_bits, u64 bound, Span<u64> count) {
-  queue.for_each(keys.size, [=] LW_LAMBDA(u64 i) {
+  queue.for_each<CountBelow>(keys.size, [=] LW_LAMBDA(u64 i) {
     if ((by_bits ? count_bits(keys[i]) : keys[i]) < bound) count_together<Order::relaxed, 1>(count.data);
   });
 }

@@ -7,10 +7,14 @@
 
 namespace lanework::inline LW_BACKEND::detail {
 
+// The kernels' names.
+struct HashKeys;
+struct HashStrings;
+
 template <class H, class Hash>
 void hash_keys(Queue queue, u64 seed, const void* keys, u32 key_bytes, u64 count, void* hashes) {
   const H hasher(static_cast<Hash>(seed));
-  queue.for_each(count, [=] LW_LAMBDA(u64 i) {
+  queue.for_each<HashKeys>(count, [=] LW_LAMBDA(u64 i) {
     static_cast<Hash*>(hashes)[i] =
         key_bytes == 4 ? hasher(static_cast<const u32*>(keys)[i]) : hasher(static_cast<const u64*>(keys)[i]);
   });
@@ -20,8 +24,8 @@ template <class H, class Hash>
 void hash_strings(Queue queue, u64 seed, const void* ref, void* hashes) {
   const H hasher(static_cast<Hash>(seed));
   const auto strings = *static_cast<const ByteStringsRef*>(ref);
-  queue.for_each(strings.size(),
-                 [=] LW_LAMBDA(u64 i) { static_cast<Hash*>(hashes)[i] = hasher(strings[i]); });
+  queue.for_each<HashStrings>(strings.size(),
+                              [=] LW_LAMBDA(u64 i) { static_cast<Hash*>(hashes)[i] = hasher(strings[i]); });
 }
 
 // Each function's seed is as wide as its hashes.

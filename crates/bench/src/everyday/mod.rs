@@ -5,6 +5,7 @@
 
 mod data;
 mod filled;
+mod memory;
 pub mod sweeps;
 mod tree;
 
@@ -59,8 +60,11 @@ pub const ROWS: &[(&str, Row)] = &[
     ("everyday.tree_erase_range_100", |at| tree::erase_range(&at.timer, at.tree, at.batch(100))),
     ("everyday.tree_range_100k", |at| tree::range(&at.timer, at.tree, at.batch(100_000))),
     ("everyday.tree_window_64k", |at| tree::window(&at.timer, at.tree, at.batch(1 << 16))),
+    ("everyday.small_tree_bytes", |at| memory::small_trees(at.timer.device, at.batch(5000))),
+    ("everyday.tree_peak_bytes", |at| memory::peak_of_build(at.timer.device, at.large_tree)),
     ("everyday.map_insert_64k", |at| insert::<Map>(&at.timer, at.map, at.batch(1 << 16))),
     ("everyday.map_insert_1m", |at| insert::<Map>(&at.timer, at.map, at.batch(1 << 20))),
+    ("everyday.upload", |at| memory::upload(&at.timer, at.map)),
 ];
 
 /// In seconds. The call allocates its answers.

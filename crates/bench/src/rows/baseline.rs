@@ -38,7 +38,7 @@ pub fn beside_build<W: Unsigned>(workload: &Workload<W>, ours: Figure) -> Result
     let (name, seconds) = if workload.device().is_gpu() {
         (
             "CUB's sort into an array",
-            workload.timer.time_read(|| SortedArray::new(&data.keys, &data.values))?.0,
+            workload.timer.time_read(|| SortedArray::sort_only(&data.keys, &data.values))?.0,
         )
     } else {
         let collect = || Ok((0..len).map(|i| (key(i), value(i))).collect::<BTreeMap<W, W>>());

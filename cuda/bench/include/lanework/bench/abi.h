@@ -45,9 +45,9 @@ typedef struct lw_script {
 
 typedef struct lw_bench_functions {
   lw_failure (*allocate_by_tile)(const lw_queue*, const void* slab, lw_u32* handles, lw_u64 count);
-  /* The baseline, a sorted array. The sorted columns are in the queue's scratch memory. */
-  lw_failure (*sort)(const lw_queue*, lw_u32 word_bytes, const void** keys, const void** values,
-                     lw_u64 count);
+  /* The baseline, a sorted array. With null outputs, the sorted columns stay in scratch memory. */
+  lw_failure (*sort)(const lw_queue*, lw_u32 word_bytes, const void* keys, const void* values, lw_u64 count,
+                     void* sorted_keys, void* sorted_values);
   lw_failure (*search)(const lw_queue*, lw_u32 word_bytes, const void* keys, const void* values, lw_u64 count,
                        const void* queries, lw_u64 query_count, void* found);
   /* Even positions insert their key and value. Odd ones count from their key to their end, in a snapshot of
