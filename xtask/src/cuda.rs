@@ -1,6 +1,6 @@
 //! Getting a CUDA toolkit, and building with it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::env;
 use std::path::PathBuf;
 use std::process::Command;
@@ -8,6 +8,7 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 use lanework_build::Toolkit;
 
+use crate::registers::{self, Usage};
 use crate::shell::{Run, cargo, command, files_under, include_flags, install_from_pypi, root};
 
 const PACKAGES: [&str; 6] = [
@@ -78,7 +79,7 @@ impl Cuda {
             .arg("--message-format=json-render-diagnostics")
             .output()?;
         let log = String::from_utf8_lossy(&output.stderr);
-        let problems: Vec<_> = log.lines().filter(|line| !is_resource_report(line)).collect();
+        let problems: Vec<_> = log.lines().filter(|line| !registers::is_report(line)).collect();
         ensure!(output.status.success(), "the CUDA build failed:\n{}", problems.join("\n"));
         Ok(serde_json::Deserializer::from_slice(&output.stdout).into_iter().collect::<Result<_, _>>()?)
     }
@@ -113,8 +114,8 @@ impl Cuda {
 
     pub fn build_and_report(&self) -> Result<()> {
         println!(
-            "{:<22}{:<26}{:>8}{:>12}{:>16}",
-            "library", "kernels of", "kernels", "registers", "bytes spilled"
+            "{:<32}{:<26}{:>8}{:>12}{:>16}",
+            "library", "kernel", "variants", "registers", "bytes spilled"
         );
         for message in self.build_everything()? {
             let Some(out_dir) = message["out_dir"].as_str().map(PathBuf::from) else { continue };
@@ -122,77 +123,16 @@ impl Cuda {
             let Ok(log) = std::fs::read_to_string(out_dir.with_file_name("output")) else { continue };
             let library =
                 message["package_id"].as_str().and_then(|id| id.rsplit('#').next()?.split('@').next());
-            for (name, usage) in usage_by_launcher(&log) {
+            for (name, usage) in registers::usage_by_name(&log) {
                 let Usage { kernels, registers, spilled } = usage;
                 println!(
-                    "{:<22}{name:<26}{kernels:>8}{registers:>12}{spilled:>16}",
+                    "{:<32}{name:<26}{kernels:>8}{registers:>12}{spilled:>16}",
                     library.unwrap_or_default()
                 );
             }
         }
         Ok(())
     }
-}
-
-fn is_resource_report(line: &str) -> bool {
-    line.contains("ptxas info") || line.contains("bytes spill stores")
-}
-
-/// The most that any of some kernels uses.
-#[derive(Debug, Default, PartialEq)]
-struct Usage {
-    kernels: u32,
-    registers: u32,
-    spilled: u32,
-}
-
-fn usage_by_launcher(log: &str) -> BTreeMap<String, Usage> {
-    let mut usage = BTreeMap::<_, Usage>::new();
-    for report in log.split("Compiling entry function '").skip(1) {
-        let number_before = |unit| report.split(unit).next()?.rsplit(' ').next()?.parse().ok();
-        let entry = usage.entry(launcher(report.split('\'').next().unwrap_or_default())).or_default();
-        entry.kernels += 1;
-        entry.registers = entry.registers.max(number_before(" registers").unwrap_or(0));
-        entry.spilled = entry.spilled.max(number_before(" bytes spill stores").unwrap_or(0));
-    }
-    usage
-}
-
-/// A kernel is a lambda, so it goes by the function that launches it: the first name in its mangled one that is
-/// not a namespace or a launching helper.
-fn launcher(mangled: &str) -> String {
-    const PASSED_OVER: [&str; 17] = [
-        "skiplist",
-        "selection",
-        "vector",
-        "cuckoo",
-        "for_each_block",
-        "for_each_solo",
-        "lanework",
-        "on_cuda",
-        "detail",
-        "btree",
-        "run",
-        "Queue",
-        "for_each",
-        "for_each_tile",
-        "for_each_tile_in_lockstep",
-        "offsets_of",
-        "bitmap_of",
-    ];
-    if mangled.starts_with("_ZN3cub") {
-        return "CUB".into();
-    }
-    let names = mangled
-        .char_indices()
-        .filter(|&(at, _)| at == 0 || !mangled.as_bytes()[at - 1].is_ascii_digit())
-        .filter_map(|(at, _)| {
-            let digits = mangled[at..].bytes().take_while(u8::is_ascii_digit).count();
-            mangled[at + digits..].get(..mangled[at..at + digits].parse().ok()?)
-        });
-    let mut functions = names
-        .filter(|name| name.len() > 3 && name.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'_'));
-    functions.find(|name| !name.starts_with('_') && !PASSED_OVER.contains(name)).unwrap_or("other").into()
 }
 
 #[cfg(test)]
@@ -203,14 +143,5 @@ mod tests {
     fn each_usable_architecture_is_listed_once() {
         assert_eq!(list_architectures("12.0\n9.0\n7.0\n9.0\n").as_deref(), Some("90;120"));
         assert_eq!(list_architectures("6.1\n[N/A]\n"), None);
-    }
-
-    #[test]
-    fn a_kernel_is_reported_under_its_launcher() {
-        let log = "ptxas info : Compiling entry function \
-            '_ZN8lanework7on_cuda6detail3runILj1EZNKS0_5Queue8for_eachIZNS0_5btree9get_batchIjEEvEUlyE_EEv' for 'sm_90'\n\
-            8 bytes stack frame, 12 bytes spill stores, 4 bytes spill loads\nptxas info : Used 40 registers, used 0";
-        let expected = Usage { kernels: 1, registers: 40, spilled: 12 };
-        assert_eq!(usage_by_launcher(log), BTreeMap::from([("get_batch".to_owned(), expected)]));
     }
 }

@@ -7,6 +7,7 @@ mod nvrtc;
 mod pack;
 mod package;
 mod peers;
+mod registers;
 mod report;
 mod shell;
 
