@@ -10,5 +10,6 @@ int main(int count, char** arguments) {
           {"cuckoo map, 64 bits, by threads", [] { CuckooScenario<u64, Solo>().run(); }},
           {"cuckoo map, a restless key", [] { CuckooScenario<u64, Solo>().run_with_restless_key(); }},
           {"cuckoo map, a batch's claims", [] { CuckooScenario<u32, Solo>().run_with_claims(); }},
+          {"cuckoo map, a batch's wide claims", [] { CuckooScenario<u64, Solo>().run_with_claims(); }},
       });
 }

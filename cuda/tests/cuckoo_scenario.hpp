@@ -3,7 +3,7 @@
 #pragma once
 
 #include <lanework/bench/linearizability.hpp>
-#include <lanework/cuckoo/batch/claim.hpp>
+#include <lanework/cuckoo/batch/displace.hpp>
 #include <lanework/cuckoo/cuckoo.hpp>
 
 #include "parts.hpp"
@@ -23,8 +23,9 @@ class CuckooScenario {
  public:
   void run() {
     Map start;
+    // In every other run, some keys start far from their buckets.
     for (K key = 0; key < keys_; ++key) {
-      if (!map_.insert(tile_, key, key).full) start[key] = key;
+      if (seed % 2 == 1 && key % 4 == 1 ? spill(key) : !map_.insert(tile_, key, key).full) start[key] = key;
     }
     std::vector<Body> bodies;
     for (u32 t = 0; t < kTiles; ++t) {
@@ -70,38 +71,86 @@ class CuckooScenario {
     check_bookkeeping(1);
   }
 
-  // The batches' steps without locks: all threads claim the same keys, and then erase the odd ones.
+  // The batches' steps without locks. All threads bring the same keys, which claim, displace and spill until
+  // the table is full or has them all. Then they erase the odd ones.
   void run_with_claims() {
     const auto claimer = cuckoo::claimer_of(table_);
-    const auto on_each_key = [&](auto work) {
-      std::vector<Body> bodies;
-      for (u32 t = 0; t < kTiles; ++t) {
-        bodies.push_back([&, first = random_() % 3] {
-          for (K i = 0; i < keys_; ++i) {
-            let_others_run();
-            work((first + i) % keys_);
-          }
-        });
-      }
-      run_together(bodies);
+    const cuckoo::AnyValue any;
+    std::vector<K> all, crowded;
+    for (K key = 0; key < keys_; ++key) all.push_back(key);
+    const auto note_added = [&] { atomic::add<Order::relaxed>(&table_.stripe()->added, 1); };
+    const auto claim = [&](K key, bool spills) {
+      auto claimed = claimer.find_or_claim(table_.place(key), entry_of(key), any);
+      if (spills && !claimed.slot) claimed = claimer.spill(table_.place(key), entry_of(key), any);
+      if (!claimed.is_new) return;
+      claimer.fill(claimed.slot, entry_of(key));
+      note_added();
     };
-    on_each_key([&](K key) {
-      if (claimer
-              .find_or_claim(table_.place(key), Table::Slot::of(table_.stored(key), key), cuckoo::AnyValue{})
-              .is_new)
-        atomic::add<Order::relaxed>(&table_.stripe()->added, 1);
+    const auto count_present = [&] {
+      u64 len = 0;
+      for (const K key : all) {
+        const Found<K> got = map_.get(tile_, key);
+        require(!got.found || got.value == key, "wrong answer: a key has another's value");
+        len += got.found;
+      }
+      check_bookkeeping(len);
+      return len;
+    };
+
+    // Erasing some keys leaves room in the buckets that the residents of others can move to.
+    for (const K key : all) map_.insert(tile_, key, key);
+    for (const K key : all) {
+      if (table_.place(key).home == 0 || key % 3 == 0) map_.erase(tile_, key);
+    }
+    on_each_key(all, [&](K key) { claim(key, false); });
+    const u64 claimed = count_present();
+    std::copy_if(all.begin(), all.end(), std::back_inserter(crowded),
+                 [&](K key) { return !map_.contains(tile_, key); });
+    on_each_key(crowded, [&](K key) {
+      if (displace_resident(table_, table_.place(key), entry_of(key), any) == cuckoo::Displacement::added)
+        note_added();
     });
-    on_each_key([&](K key) {
-      auto* slot = claimer.find(table_.place(key), table_.stored(key), cuckoo::AnyValue{});
+    require(count_present() >= claimed, "wrong answer: a resident was lost");
+    on_each_key(crowded, [&](K key) { claim(key, true); });
+    require(count_present() == lesser<u64>(keys_, bucket_count_ * Table::kSlots + 1),
+            "wrong answer: a key found no slot");
+
+    on_each_key(all, [&](K key) {
+      auto* slot = claimer.find(table_.place(key), table_.stored(key), any);
       if (key % 2 == 1 && slot && claimer.erase(slot))
         atomic::add<Order::relaxed>(&table_.stripe()->removed, 1);
     });
-    u64 len = 0;
-    for (K key = 0; key < keys_; key += 2) len += map_.contains(tile_, key);
-    check_bookkeeping(len);
+    for (K key = 1; key < keys_; key += 2)
+      require(!map_.contains(tile_, key), "wrong answer: an erased key is left");
+    count_present();
   }
 
  private:
+  static typename Table::Slot entry_of(K key) { return Table::Slot::of(Table::stored(key), key); }
+
+  bool spill(K key) const {
+    const auto claimer = cuckoo::claimer_of(table_);
+    auto* slot = claimer.spill(table_.place(key), entry_of(key), cuckoo::AnyValue{}).slot;
+    if (slot == nullptr) return false;
+    claimer.fill(slot, entry_of(key));
+    ++table_.stripe()->added;
+    return true;
+  }
+
+  template <class Work>
+  void on_each_key(const std::vector<K>& keys, Work work) {
+    std::vector<Body> bodies;
+    for (u32 t = 0; t < kTiles; ++t) {
+      bodies.push_back([&, first = random_() % 3] {
+        for (size_t i = 0; i < keys.size(); ++i) {
+          let_others_run();
+          work(keys[(first + i) % keys.size()]);
+        }
+      });
+    }
+    run_together(bodies);
+  }
+
   void read(std::vector<Event>& events, K key) const {
     Event event{Kind::range, key, key, {}, now(), 0};
     if (const Found<K> got = map_.get(tile_, key); got.found) event.rows = {{key, got.value}};
@@ -137,7 +186,7 @@ class CuckooScenario {
     for (u32 slot = 0; slot < (bucket_count_ + 1) * Table::kSlots; ++slot)
       stored += !table_.slots(0)[slot].is_empty();
     for (u32 i = 0; i < LW_CUCKOO_COUNT_STRIPES; ++i) {
-      const lw_cuckoo_stripe& stripe = at_address<lw_cuckoo_stripe>(table_.raw.stripes)[i];
+      const lw_cuckoo_stripe& stripe = table_.state()->stripes[i];
       counted += stripe.added - stripe.removed;
     }
     require(stored == len, "wrong answer: a key is stored twice, or out of reach");
@@ -150,10 +199,9 @@ class CuckooScenario {
             writers_ = 2 + random_() % 3;
   // A quarter are absent at any time, so these keep the table about full, and keys move both ways.
   const u32 keys_ = bucket_count_ * Table::kSlots * (4 + random_() % 2) / 4;
-  Memory buckets_{(kMostBuckets + 1) * LW_CUCKOO_BUCKET_BYTES}, flags_{8},
-      stripes_{LW_CUCKOO_COUNT_STRIPES * sizeof(lw_cuckoo_stripe)}, moves_{4 * (kMostBuckets + 1)},
-      refusals_{8};
-  const Table table_{{buckets_.address(), flags_.address(), stripes_.address(), moves_.address(),
+  Memory buckets_{(kMostBuckets + 1) * LW_CUCKOO_BUCKET_BYTES}, flags_{8}, state_{sizeof(lw_cuckoo_state)},
+      moves_{4 * (kMostBuckets + 1)}, refusals_{8};
+  const Table table_{{buckets_.address(), flags_.address(), state_.address(), moves_.address(),
                       refusals_.address(), bucket_count_, 6},
                      Mixer(random_())};
   const Ref map_{table_};

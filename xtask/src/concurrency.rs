@@ -41,7 +41,7 @@ const UNCHECKED_MISS: Fault = Fault {
     scenario: ("cuckoo", "cuckoo map, a restless key"),
 };
 
-const FAULTS: [Fault; 9] = [
+const FAULTS: [Fault; 10] = [
     Fault {
         name: "a node that is linked with no release",
         header: "skiplist/include/lanework/skiplist/detail/list.hpp",
@@ -89,6 +89,14 @@ const FAULTS: [Fault; 9] = [
         sound: "overflows && !locks_second_first_",
         faulty: "overflows && locks_second_first_",
         scenario: ("cuckoo", "cuckoo map, 64"),
+        ..UNCHECKED_MISS
+    },
+    Fault {
+        name: "a displacement that passes a resident in mid-move",
+        header: "cuckoo/include/lanework/cuckoo/batch/displace.hpp",
+        sound: "copy.slot == nullptr || other == bucket",
+        faulty: "!copy.is_new",
+        scenario: ("cuckoo", "cuckoo map, a batch's claims"),
         ..UNCHECKED_MISS
     },
 ];

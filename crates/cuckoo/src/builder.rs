@@ -2,15 +2,15 @@ use std::hash::{BuildHasher, RandomState};
 use std::marker::PhantomData;
 
 use lanework_core::kernel::Kernels;
-use lanework_core::raw::{KernelsFn, PerBackend};
+use lanework_core::raw::{KernelsFn, PerBackend, Scalar};
 use lanework_core::{Device, Error, Result};
 
-use crate::ffi::lw_cuckoo_functions;
+use crate::table::{Parts, Table};
 
 const MOST_EVICTIONS: u32 = 1 << 16;
 
 #[derive(Debug, Clone, Copy)]
-pub struct Options {
+pub(crate) struct Options {
     pub(crate) capacity: u64,
     pub(crate) is_fixed: bool,
     pub(crate) max_load: f64,
@@ -20,15 +20,22 @@ pub struct Options {
 }
 
 /// A public table type, as its builder sees it. Users can't name this.
-pub trait Assemble: Sized {
-    const KEY_BYTES: usize;
-    const VALUE_BYTES: usize;
+///
+/// # Safety
+/// A `Kernels<Self>` is compiled for `PARTS`.
+pub unsafe trait TableType: Sized {
+    const PARTS: Parts;
 
-    fn assemble(device: &Device, functions: &'static lw_cuckoo_functions, options: Options) -> Result<Self>;
+    /// # Safety
+    /// The table was made of `PARTS`.
+    unsafe fn over(table: Table) -> Self;
 }
 
 /// One whose kernels come with the crate.
-pub trait Shipped: Assemble {
+///
+/// # Safety
+/// They are those of a `Kernels<Self>`.
+pub unsafe trait Shipped: TableType {
     const KERNELS: PerBackend<KernelsFn>;
 }
 
@@ -54,7 +61,7 @@ impl<T> Default for Builder<T> {
     }
 }
 
-impl<T: Assemble> Builder<T> {
+impl<T: TableType> Builder<T> {
     /// Takes memory at once for this many keys, at the maximum load.
     pub fn capacity(mut self, keys: u64) -> Self {
         (self.options.capacity, self.options.is_fixed) = (keys, false);
@@ -75,7 +82,7 @@ impl<T: Assemble> Builder<T> {
     }
 
     /// The most buckets that a search for a free slot visits, up to 65,536, and so a bound on the keys that it moves. The
-    /// default is 256. A batch whose searches fail rehashes or grows the table.
+    /// default is 256. If many searches fail, the table rehashes or grows.
     pub fn eviction_bound(mut self, buckets: u32) -> Self {
         self.options.eviction_bound = buckets;
         self
@@ -112,8 +119,12 @@ impl<T: Assemble> Builder<T> {
                 "the eviction bound must be at most {MOST_EVICTIONS}, not {eviction_bound}"
             )));
         }
-        // SAFETY: a cuckoo table's kernels export this kind of table.
-        T::assemble(device, unsafe { kernels.table(device, T::KEY_BYTES, T::VALUE_BYTES) }?, self.options)
+        let (key_bytes, value_bytes) = (T::PARTS.key.bytes(), T::PARTS.value.map_or(0, Scalar::bytes));
+        // SAFETY: a cuckoo table's kernels export this kind of functions, for its parts.
+        unsafe {
+            let functions = kernels.table(device, key_bytes, value_bytes)?;
+            Ok(T::over(Table::new(device, T::PARTS, functions, self.options)?))
+        }
     }
 }
 

@@ -7,6 +7,9 @@ pub const LW_CUCKOO_REGION_BUCKETS: _bindgen_ty_3 = 512;
 pub const LW_CUCKOO_HINTS: _bindgen_ty_3 = 7;
 pub const LW_CUCKOO_COUNT_STRIPES: _bindgen_ty_3 = 64;
 pub const LW_CUCKOO_MOVE_STRIPES: _bindgen_ty_3 = 4096;
+pub const LW_CUCKOO_REACH_STRIPES: _bindgen_ty_3 = 64;
+pub const LW_CUCKOO_PLACING_ROUNDS: _bindgen_ty_3 = 3;
+pub const LW_CUCKOO_TIDY_SHARE: _bindgen_ty_3 = 4;
 pub const LW_CUCKOO_SKETCH_REGISTERS: _bindgen_ty_3 = 1024;
 pub type _bindgen_ty_3 = ::std::os::raw::c_uint;
 pub const LW_RULE_REPLACE: _bindgen_ty_4 = 0;
@@ -30,15 +33,44 @@ pub struct lw_cuckoo_stripe {
     pub padding: [lw_u64; 2usize],
 }
 #[repr(C)]
+#[derive(Debug, Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
+pub struct lw_cuckoo_state {
+    pub stripes: [lw_cuckoo_stripe; 64usize],
+    pub reach: [lw_u32; 64usize],
+    pub spills: lw_u64,
+    pub removed_at_tidy: lw_u64,
+    pub unplaced: lw_u64,
+    pub refusals: [lw_u64; 3usize],
+    pub listed: [lw_u64; 11usize],
+    pub new_keys: lw_u64,
+    pub is_refused: lw_u32,
+    pub goes_on: lw_u32,
+}
+impl Default for lw_cuckoo_state {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
 #[derive(Debug, Default, Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
 pub struct lw_cuckoo {
     pub buckets: lw_u64,
     pub flags: lw_u64,
-    pub stripes: lw_u64,
+    pub state: lw_u64,
     pub moves: lw_u64,
     pub refusals: lw_u64,
     pub bucket_count: lw_u32,
     pub eviction_bound: lw_u32,
+}
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
+pub struct lw_cuckoo_root {
+    pub refused_replays: lw_u64,
+    pub capacity: lw_u64,
 }
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
@@ -49,6 +81,7 @@ pub struct lw_cuckoo_batch {
     pub stored_keys: *const ::std::os::raw::c_void,
     pub asked_keys: *const ::std::os::raw::c_void,
     pub first_asked: lw_u64,
+    pub fingerprint_seed: lw_u64,
 }
 impl Default for lw_cuckoo_batch {
     fn default() -> Self {
@@ -61,18 +94,32 @@ impl Default for lw_cuckoo_batch {
 }
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
-pub struct lw_cuckoo_editor {
+pub struct lw_cuckoo_target {
     pub table: *const ::std::os::raw::c_void,
-    pub make_room: ::std::option::Option<unsafe extern "C" fn(owner: *mut ::std::os::raw::c_void) -> lw_u32>,
-    pub owner: *mut ::std::os::raw::c_void,
-    pub rule: lw_cuckoo_rule,
-    pub is_new: *mut lw_u8,
-    pub is_empty: lw_u32,
-    pub may_partition: lw_u32,
-    pub has_begun: lw_u32,
-    pub is_partial: lw_u32,
+    pub root: *mut lw_cuckoo_root,
+    pub status: lw_status,
 }
-impl Default for lw_cuckoo_editor {
+impl Default for lw_cuckoo_target {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct lw_cuckoo_write {
+    pub rule: lw_cuckoo_rule,
+    pub applied: *mut lw_u32,
+    pub is_partial: *mut lw_u32,
+    pub is_new: *mut lw_u8,
+    pub held: *mut ::std::os::raw::c_void,
+    pub resumes: lw_u32,
+    pub is_empty: lw_u32,
+}
+impl Default for lw_cuckoo_write {
     fn default() -> Self {
         let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
         unsafe {
@@ -86,6 +133,7 @@ impl Default for lw_cuckoo_editor {
 pub struct lw_cuckoo_survey {
     pub pairs: lw_u64,
     pub displaced: lw_u64,
+    pub spilled: lw_u64,
     pub hints: lw_u64,
     pub unreachable: lw_u64,
     pub repeated: lw_u64,
@@ -97,35 +145,28 @@ pub struct lw_cuckoo_functions {
     pub table_bytes: lw_u32,
     pub bucket_slots: lw_u32,
     pub column_bytes: lw_u64,
+    pub get: ::std::option::Option<
+        unsafe extern "C" fn(
+            arg1: *const lw_queue,
+            arg2: *const lw_cuckoo_target,
+            arg3: *const lw_cuckoo_batch,
+            values: *mut ::std::os::raw::c_void,
+            found: *mut lw_u8,
+        ) -> lw_failure,
+    >,
     pub write: ::std::option::Option<
         unsafe extern "C" fn(
             arg1: *const lw_queue,
-            arg2: *mut lw_cuckoo_editor,
+            arg2: *const lw_cuckoo_target,
             arg3: *const lw_cuckoo_batch,
+            arg4: *const lw_cuckoo_write,
         ) -> lw_failure,
     >,
     pub erase: ::std::option::Option<
         unsafe extern "C" fn(
             arg1: *const lw_queue,
-            arg2: *mut lw_cuckoo_editor,
+            arg2: *const lw_cuckoo_target,
             arg3: *const lw_cuckoo_batch,
-        ) -> lw_failure,
-    >,
-    pub get: ::std::option::Option<
-        unsafe extern "C" fn(
-            arg1: *const lw_queue,
-            table: *const ::std::os::raw::c_void,
-            arg2: *const lw_cuckoo_batch,
-            values: *mut *mut ::std::os::raw::c_void,
-            validity: *mut *mut ::std::os::raw::c_void,
-        ) -> lw_failure,
-    >,
-    pub pack_flags: ::std::option::Option<
-        unsafe extern "C" fn(
-            arg1: *const lw_queue,
-            flags: *const lw_u8,
-            count: lw_u64,
-            bitmap: *mut *mut ::std::os::raw::c_void,
         ) -> lw_failure,
     >,
     pub sketch_absent: ::std::option::Option<
@@ -136,34 +177,37 @@ pub struct lw_cuckoo_functions {
             registers: *mut lw_u32,
         ) -> lw_failure,
     >,
+    pub rehash: ::std::option::Option<
+        unsafe extern "C" fn(
+            arg1: *const lw_queue,
+            from: *const ::std::os::raw::c_void,
+            to: *const ::std::os::raw::c_void,
+            may_spill: lw_u32,
+        ) -> lw_failure,
+    >,
+    pub publish: ::std::option::Option<
+        unsafe extern "C" fn(
+            arg1: *const lw_queue,
+            table: *const ::std::os::raw::c_void,
+            capacity: lw_u64,
+            arg2: *mut lw_cuckoo_root,
+            arg3: lw_status,
+        ) -> lw_failure,
+    >,
     pub export_pairs: ::std::option::Option<
         unsafe extern "C" fn(
             arg1: *const lw_queue,
             table: *const ::std::os::raw::c_void,
             len: lw_u64,
-            keys: *mut *mut ::std::os::raw::c_void,
-            values: *mut *mut ::std::os::raw::c_void,
+            keys: *mut ::std::os::raw::c_void,
+            values: *mut ::std::os::raw::c_void,
         ) -> lw_failure,
-    >,
-    pub tidy: ::std::option::Option<
-        unsafe extern "C" fn(arg1: *const lw_queue, table: *const ::std::os::raw::c_void) -> lw_failure,
     >,
     pub survey: ::std::option::Option<
         unsafe extern "C" fn(
             arg1: *const lw_queue,
             table: *const ::std::os::raw::c_void,
             arg2: *mut lw_cuckoo_survey,
-        ) -> lw_failure,
-    >,
-    pub fingerprint: ::std::option::Option<
-        unsafe extern "C" fn(
-            arg1: *const lw_queue,
-            keys: *const ::std::os::raw::c_void,
-            seed: lw_u64,
-            first: lw_u64,
-            count: lw_u64,
-            fingerprints: *mut lw_u32,
-            rows: *mut lw_u32,
         ) -> lw_failure,
     >,
 }

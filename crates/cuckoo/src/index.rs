@@ -1,25 +1,26 @@
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::Range;
-use std::ptr::{self, null_mut};
 
-use bytemuck::{Pod, Zeroable};
-use lanework_core::kernel::Lend;
-use lanework_core::raw::{Call, KernelsFn, PerBackend};
-use lanework_core::{Buffer, ByteStrings, ByteStringsRef, Device, Error, Mask, Result, Values, per_backend};
+use bytemuck::{Pod, Zeroable, pod_read_unaligned};
+use lanework_core::kernel::{Lend, ReadRef, Scope, WriteRef};
+use lanework_core::raw::ffi::lw_byte_strings;
+use lanework_core::raw::{Call, ColumnMut, KernelsFn, PerBackend, Scalar};
+use lanework_core::{
+    Buffer, ByteStrings, ByteStringsRef, Device, Error, Mask, Output, Result, Values, per_backend,
+};
 use lanework_hash::Mixer;
 
-use crate::builder::{Assemble, Options, Shipped};
-use crate::engine::{Batch, CuckooRef, Engine, Rule};
-use crate::ffi::{self, lw_cuckoo_functions};
-use crate::inserted::Inserted;
-use crate::methods::{table_methods, table_scopes};
+use crate::builder::{Shipped, TableType};
+use crate::table::{CuckooRef, Keys, OutsideKeys, Parts, Rule, SeededHasher, Table};
+use crate::{Builder, Inserted, Reduction, Stats, ffi};
 
 /// Rows of keys, of any size: the counterpart of the C++ concept `lanework::KeyColumn`, which hashes and compares them.
 ///
 /// # Safety
 /// `Ref` has the layout of a C++ type that satisfies the concept. A ref from `lend` has `rows()` keys, and kernels that
-/// `launch` queues on the device's stream can read them all.
+/// `launch` queues on the device's stream can read them all. Under capture that holds for every replay, as it does for
+/// what [`View::resident_on`](crate::View::resident_on) gives, or else `lend` fails.
 pub unsafe trait KeyColumn {
     /// What a kernel takes by value.
     type Ref: Pod;
@@ -31,7 +32,7 @@ pub unsafe trait KeyColumn {
     fn lend<T>(&self, device: &Device, launch: impl FnOnce(Self::Ref) -> Result<T>) -> Result<T>;
 }
 
-// SAFETY: the strings' own `lend` promises this.
+// SAFETY: the strings' own `lend` promises this. Offsets could be changed between replays, so a graph gets none.
 unsafe impl KeyColumn for ByteStrings<'_> {
     type Ref = ByteStringsRef;
 
@@ -40,7 +41,12 @@ unsafe impl KeyColumn for ByteStrings<'_> {
     }
 
     fn lend<T>(&self, device: &Device, launch: impl FnOnce(ByteStringsRef) -> Result<T>) -> Result<T> {
-        ByteStrings::lend(self, device, launch)
+        ByteStrings::lend(self, device, |strings| {
+            if bytemuck::cast::<_, lw_byte_strings>(strings).offsets != 0 {
+                Call::new(device, "a column of strings with offsets")?;
+            }
+            launch(strings)
+        })
     }
 }
 
@@ -64,11 +70,8 @@ unsafe impl KeyColumn for ByteStrings<'_> {
 /// # Ok::<(), lanework_cuckoo::Error>(())
 /// ```
 pub struct CuckooIndex<C: Pod = ByteStringsRef> {
-    engine: Engine<Mixer>,
-    functions: &'static lw_cuckoo_functions,
-    /// For the fingerprints, which outlast rehashes.
-    seed: u64,
-    column: PhantomData<fn() -> C>,
+    table: Table,
+    types: PhantomData<fn() -> C>,
 }
 
 /// An index, as C++ sees it.
@@ -87,8 +90,20 @@ impl CuckooIndex {
 }
 
 impl<C: Pod> CuckooIndex<C> {
-    table_methods!();
-    table_scopes!("CuckooIndexReadRef", "CuckooIndexWriteRef");
+    /// Options for a new index.
+    pub fn builder() -> Builder<Self> {
+        Builder::default()
+    }
+
+    /// The same index, with its work on another stream of its device. Work on all streams takes effect in the order of the calls.
+    pub fn on(&self, device: &Device) -> Result<Self> {
+        Ok(Self { table: self.table.on(device)?, types: PhantomData })
+    }
+
+    /// The device and stream of this handle.
+    pub fn device(&self) -> &Device {
+        self.table.device()
+    }
 
     /// Adds some rows of `stored`. Of rows with equal keys, in the index or in the batch, the highest stays.
     ///
@@ -96,10 +111,7 @@ impl<C: Pod> CuckooIndex<C> {
     /// If the rows are not all in `stored`, or reach 2^32. The positions in an [`Error::PartlyApplied`] count from
     /// `rows.start`.
     pub fn insert(&self, stored: &impl KeyColumn<Ref = C>, rows: Range<usize>) -> Result<()> {
-        let highest = Rule::new::<u32>(ffi::LW_RULE_MAX);
-        self.with_rows(stored, rows, |batch| {
-            self.engine.edit(|table, device| table.write(device, batch, highest))
-        })
+        self.with_rows(stored, rows, |keys| self.table.insert(keys, None, Rule::Reduce(Reduction::Max)))
     }
 
     /// Adds the rows whose keys are absent, and says which those were. If they don't all fit, it adds none.
@@ -108,10 +120,7 @@ impl<C: Pod> CuckooIndex<C> {
         stored: &impl KeyColumn<Ref = C>,
         rows: Range<usize>,
     ) -> Result<Inserted<u32>> {
-        self.with_rows(stored, rows, |batch| {
-            // SAFETY: the table's values are rows.
-            self.engine.edit(|table, device| unsafe { table.add_absent_pairs(device, batch) })
-        })
+        self.with_rows(stored, rows, |keys| self.table.insert_if_absent(keys, None)).map(Inserted::new)
     }
 
     /// The row of `stored` that has each of `keys`.
@@ -120,34 +129,129 @@ impl<C: Pod> CuckooIndex<C> {
         stored: &impl KeyColumn<Ref = C>,
         keys: &impl KeyColumn<Ref = C>,
     ) -> Result<Values<u32>> {
-        self.with_keys(stored, keys, |batch| {
-            // SAFETY: the table's values are rows.
-            self.engine.read(|table, device| unsafe { table.get(device, batch) })
+        let (rows, found) = self.with_keys(stored, keys, |keys| self.table.get(keys))?;
+        Ok(Values::new(rows.typed(), found))
+    }
+
+    /// Like [`get`](Self::get), into your own outputs. `found_out` gets a bit for each key, lowest first, and the row of an
+    /// absent key is zero.
+    pub fn get_into<'a>(
+        &'a self,
+        stored: &impl KeyColumn<Ref = C>,
+        keys: &impl KeyColumn<Ref = C>,
+        rows_out: impl Into<Output<'a, u32>>,
+        found_out: impl Into<Output<'a, u8>>,
+    ) -> Result<()> {
+        self.with_keys(stored, keys, |keys| {
+            self.table.look_up_into(keys, Some(ColumnMut::of(rows_out)), found_out.into())
         })
     }
 
     /// Whether each of `keys` is present.
     pub fn contains(&self, stored: &impl KeyColumn<Ref = C>, keys: &impl KeyColumn<Ref = C>) -> Result<Mask> {
-        self.with_keys(stored, keys, |batch| self.engine.read(|table, device| table.contains(device, batch)))
+        self.with_keys(stored, keys, |keys| self.table.contains(keys))
+    }
+
+    /// Like [`contains`](Self::contains), into your own bitmap.
+    pub fn contains_into<'a>(
+        &'a self,
+        stored: &impl KeyColumn<Ref = C>,
+        keys: &impl KeyColumn<Ref = C>,
+        found_out: impl Into<Output<'a, u8>>,
+    ) -> Result<()> {
+        self.with_keys(stored, keys, |keys| self.table.look_up_into(keys, None, found_out.into()))
     }
 
     /// Erases those of `keys` that are present. Their rows may then be given other keys.
     pub fn erase(&self, stored: &impl KeyColumn<Ref = C>, keys: &impl KeyColumn<Ref = C>) -> Result<()> {
-        self.with_keys(stored, keys, |batch| self.engine.edit(|table, device| table.erase(device, batch)))
+        self.with_keys(stored, keys, |keys| self.table.erase(keys))
     }
 
-    /// All rows, in no particular order.
+    /// All rows, in no particular order. Waits for their number.
     pub fn export(&self) -> Result<Buffer<u32>> {
-        // SAFETY: fingerprints and rows have this width.
-        let (_, rows) = self.engine.read(|table, device| unsafe { table.export::<u32, u32>(device) })?;
-        Ok(rows.expect("an index has rows"))
+        let [_, rows] = self.table.export()?;
+        Ok(rows.expect("an index has rows").typed())
+    }
+
+    /// The number of keys. Waits for the stream.
+    pub fn len(&self) -> Result<u64> {
+        self.table.len()
+    }
+
+    /// Whether there are no keys. Waits for the stream.
+    pub fn is_empty(&self) -> Result<bool> {
+        Ok(self.len()? == 0)
+    }
+
+    /// Erases all keys, and keeps the memory.
+    pub fn clear(&self) -> Result<()> {
+        self.table.clear()
+    }
+
+    /// Grows now, if it must, so that `additional` more keys fit within the maximum load.
+    ///
+    /// # Errors
+    /// [`Error::MemoryLimit`] if they don't fit a limit or a fixed capacity.
+    pub fn reserve(&self, additional: u64) -> Result<()> {
+        self.table.reserve(additional)
+    }
+
+    /// Rehashes into the smallest table that holds the keys within the maximum load.
+    pub fn compact(&self) -> Result<()> {
+        self.table.compact()
+    }
+
+    /// Waits for the stream.
+    ///
+    /// # Errors
+    /// [`Error::ReplayRefused`] if a graph's writes have found no room since the last check.
+    pub fn check(&self) -> Result<()> {
+        self.table.check()
+    }
+
+    /// Reads the whole table, and waits for that.
+    pub fn stats(&self) -> Result<Stats> {
+        self.table.stats()
+    }
+
+    /// Checks that every key is stored once, where a lookup finds it, and is counted.
+    ///
+    /// # Errors
+    /// [`Error::Corrupt`], naming the first invariant that is broken.
+    pub fn validate(&self) -> Result<()> {
+        self.table.validate()
+    }
+
+    /// Lets `launch` queue kernels that read the index, as `lanework::CuckooIndexReadRef`, on the scope's stream.
+    pub fn read_scope<T, E: From<Error>>(
+        &self,
+        launch: impl FnOnce(&Scope<ReadRef<Self>>) -> Result<T, E>,
+    ) -> Result<T, E> {
+        // SAFETY: the ref is this index's, and the table holds a read pass meanwhile.
+        self.table.read_scope(|bytes| launch(&unsafe { Scope::new(self.device(), self.device_ref(bytes)) }))
+    }
+
+    /// Makes room for `inserts` new keys, lets `launch` queue kernels that use the index, as `lanework::CuckooIndexWriteRef`, on the
+    /// scope's stream, and waits for them.
+    ///
+    /// # Errors
+    /// [`Error::Full`] if some of their calls found no room. The next scope then makes more.
+    pub fn write_scope<T, E: From<Error>>(
+        &self,
+        inserts: u64,
+        launch: impl FnOnce(&Scope<WriteRef<Self>>) -> Result<T, E>,
+    ) -> Result<T, E> {
+        // SAFETY: the ref is this index's, and the table holds a concurrent pass meanwhile.
+        self.table.write_scope(inserts, |bytes| {
+            launch(&unsafe { Scope::new(self.device(), self.device_ref(bytes)) })
+        })
     }
 
     fn with_rows<T>(
         &self,
         stored: &impl KeyColumn<Ref = C>,
         rows: Range<usize>,
-        work: impl FnOnce(Batch<'_>) -> Result<T>,
+        work: impl FnOnce(Keys<'static>) -> Result<T>,
     ) -> Result<T> {
         if rows.start > rows.end || rows.end > stored.rows() {
             return Err(Error::InvalidInput(format!(
@@ -161,17 +265,9 @@ impl<C: Pod> CuckooIndex<C> {
                 rows.end - 1
             )));
         }
-        // SAFETY: the ref is the table's kind and has these rows, and `fingerprints` writes a number for each.
-        stored.lend(self.device(), |stored| unsafe {
-            let mut numbers = Buffer::<u32>::uninitialized(self.device(), rows.len())?;
-            let fingerprints = self.fingerprints(&stored, rows.clone(), numbers.as_mut_ptr()?)?;
-            let (fingerprints, numbers) =
-                (fingerprints.view().resident_on(self.device())?, numbers.view().resident_on(self.device())?);
-            work(
-                Batch::of_keys(&fingerprints)
-                    .with_values(&numbers)
-                    .with_outside_keys(&stored, &stored, rows.start),
-            )
+        // SAFETY: the ref is of this index's kind, is lent during `work`, and has these rows.
+        stored.lend(self.device(), |stored| {
+            work(Keys::Outside(unsafe { OutsideKeys::new(stored, stored, rows) }))
         })
     }
 
@@ -179,37 +275,18 @@ impl<C: Pod> CuckooIndex<C> {
         &self,
         stored: &impl KeyColumn<Ref = C>,
         keys: &impl KeyColumn<Ref = C>,
-        work: impl FnOnce(Batch<'_>) -> Result<T>,
+        work: impl FnOnce(Keys<'static>) -> Result<T>,
     ) -> Result<T> {
         stored.lend(self.device(), |stored| {
-            // SAFETY: both refs are the table's kind, and there is a fingerprint for each asked key.
-            keys.lend(self.device(), |asked| unsafe {
-                let fingerprints = self.fingerprints(&asked, 0..keys.rows(), null_mut())?;
-                work(
-                    Batch::of_keys(&fingerprints.view().resident_on(self.device())?)
-                        .with_outside_keys(&stored, &asked, 0),
-                )
+            // SAFETY: both refs are of this index's kind, and are lent during `work`.
+            keys.lend(self.device(), |asked| {
+                work(Keys::Outside(unsafe { OutsideKeys::new(stored, asked, 0..keys.rows()) }))
             })
         })
     }
 
-    /// # Safety
-    /// The column is lent to this stream and has these rows. `numbers` is null, or has room for them.
-    unsafe fn fingerprints(&self, column: &C, rows: Range<usize>, numbers: *mut u32) -> Result<Buffer<u32>> {
-        let (compute, column) = (self.functions.fingerprint.unwrap(), ptr::from_ref(column).cast());
-        // SAFETY: the kernel writes a fingerprint for each row, and the caller vouches for the rest.
-        unsafe {
-            let mut fingerprints = Buffer::uninitialized(self.device(), rows.len())?;
-            let out = fingerprints.as_mut_ptr()?;
-            Call::new(self.device(), "cuckoo")?.run(|queue| {
-                compute(queue, column, self.seed, rows.start as u64, rows.len() as u64, out, numbers)
-            })?;
-            Ok(fingerprints)
-        }
-    }
-
-    fn lend(&self, table: CuckooRef) -> CuckooIndexRef {
-        CuckooIndexRef { table, seed: self.seed }
+    fn device_ref(&self, table: &[u8]) -> CuckooIndexRef {
+        CuckooIndexRef { table: pod_read_unaligned(table), seed: self.table.first_seed() }
     }
 }
 
@@ -217,23 +294,28 @@ impl<C: Pod> Lend for CuckooIndex<C> {
     type Raw = CuckooIndexRef;
 }
 
-impl<C: Pod> Assemble for CuckooIndex<C> {
-    const KEY_BYTES: usize = 4;
-    const VALUE_BYTES: usize = 4;
+// SAFETY: the parts follow from the type's parameters, as its kernels do.
+unsafe impl<C: Pod> TableType for CuckooIndex<C> {
+    const PARTS: Parts = Parts {
+        key: Scalar::U32,
+        value: Some(Scalar::U32),
+        hasher: SeededHasher::new::<Mixer>,
+        column_bytes: size_of::<C>(),
+    };
 
-    fn assemble(device: &Device, functions: &'static lw_cuckoo_functions, options: Options) -> Result<Self> {
-        let engine = Engine::new(device, functions, size_of::<C>(), options)?;
-        Ok(Self { engine, functions, seed: options.seed, column: PhantomData })
+    unsafe fn over(table: Table) -> Self {
+        Self { table, types: PhantomData }
     }
 }
 
-impl Shipped for CuckooIndex {
+// SAFETY: `cuckoo.cu` exports these for the default parts.
+unsafe impl Shipped for CuckooIndex {
     const KERNELS: PerBackend<KernelsFn> = per_backend!(ffi::lw_cuckoo_index_cpu, ffi::lw_cuckoo_index_cuda);
 }
 
 impl<C: Pod> Clone for CuckooIndex<C> {
     fn clone(&self) -> Self {
-        Self { engine: self.engine.clone(), ..*self }
+        Self { table: self.table.clone(), types: PhantomData }
     }
 }
 

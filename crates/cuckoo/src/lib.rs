@@ -13,17 +13,15 @@
 //! header `lanework/cuckoo/cuckoo.hpp`.
 
 mod builder;
-mod engine;
 #[allow(missing_docs, non_camel_case_types, dead_code)]
 mod ffi;
 mod index;
 mod inserted;
 mod map;
-mod methods;
 mod set;
+mod table;
 
 pub use builder::Builder;
-pub use engine::Stats;
 pub use index::{CuckooIndex, KeyColumn};
 pub use inserted::Inserted;
 pub use lanework_core::{
@@ -31,7 +29,8 @@ pub use lanework_core::{
     Values, View, Word,
 };
 pub use lanework_hash::{self as hash, Hasher, Mixer};
-pub use map::{CuckooMap, Reduction};
+pub use map::CuckooMap;
 pub use set::CuckooSet;
+pub use table::{Reduction, Stats};
 
 lanework_core::offer_to_kernels!();

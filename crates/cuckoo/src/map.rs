@@ -1,39 +1,28 @@
 use std::fmt;
 use std::marker::PhantomData;
 
-use lanework_core::kernel::Lend;
-use lanework_core::raw::{KernelsFn, PerBackend, check_length};
-use lanework_core::{Device, Key, Mask, Pairs, Result, Value, Values, View, per_backend};
+use bytemuck::pod_read_unaligned;
+use lanework_core::kernel::{Lend, ReadRef, Scope, WriteRef};
+use lanework_core::raw::{Column, ColumnMut, KernelsFn, PerBackend};
+use lanework_core::{Device, Error, Key, Mask, Output, Pairs, Result, Value, Values, View, per_backend};
 use lanework_hash::{Hasher, Mixer};
 
-use crate::builder::{Assemble, Options, Shipped};
-use crate::engine::{Batch, CuckooRef, Engine, Rule, Table};
-use crate::ffi::{self, lw_cuckoo_functions};
-use crate::inserted::Inserted;
-use crate::methods::{table_methods, table_scopes};
+use crate::builder::{Shipped, TableType};
+use crate::table::{CuckooRef, Keys, Parts, Rule, SeededHasher, Table};
+use crate::{Builder, Inserted, Reduction, Stats, ffi};
 
 /// A hash map on a device. Clones are handles to the same map, and all methods may be called from any thread.
 ///
 /// Keys are equal if their bits are, so `0.0` and `-0.0` differ. Calls queue their work on the handle's stream, and results
-/// stay on the device until they are asked for. Calls that can add keys wait for their work.
+/// stay on the device until they are asked for. A write waits only if its batch could take the map past its capacity.
 ///
-/// If memory runs out after they have begun, `insert` and `insert_or_reduce` return [`Error::PartlyApplied`](crate::Error::PartlyApplied). It lists all the
-/// elements of the keys that found no room, and every other element was applied.
+/// If memory runs out after they have begun, `insert` and `insert_or_reduce` return [`Error::PartlyApplied`]. It lists all
+/// the elements of the keys that found no room, and every other element was applied.
+///
+/// Lookups, inserts and erases can be captured in a [`Graph`](lanework_core::Graph).
 pub struct CuckooMap<K: Key, V: Value, H: Hasher = Mixer> {
-    engine: Engine<H>,
-    pairs: PhantomData<(K, V)>,
-}
-
-/// How a value is combined with the one that its key holds.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Reduction {
-    /// Integers wrap around. Floats are added in no particular order.
-    Add,
-    /// Floats are ordered as by `total_cmp`.
-    Min,
-    /// Likewise.
-    Max,
+    table: Table,
+    types: PhantomData<(K, V, H)>,
 }
 
 impl<K: Key, V: Value> CuckooMap<K, V> {
@@ -44,14 +33,24 @@ impl<K: Key, V: Value> CuckooMap<K, V> {
 }
 
 impl<K: Key, V: Value, H: Hasher> CuckooMap<K, V, H> {
-    table_methods!();
-    table_scopes!("CuckooMapReadRef", "CuckooMapWriteRef");
+    /// Options for a new map.
+    pub fn builder() -> Builder<Self> {
+        Builder::default()
+    }
+
+    /// The same map, with its work on another stream of its device. Work on all streams takes effect in the order of the calls.
+    pub fn on(&self, device: &Device) -> Result<Self> {
+        Ok(Self { table: self.table.on(device)?, types: PhantomData })
+    }
+
+    /// The device and stream of this handle.
+    pub fn device(&self) -> &Device {
+        self.table.device()
+    }
 
     /// Inserts pairs, replacing the values of keys that are present. Of equal keys in the batch, any one wins.
     pub fn insert<'a>(&self, keys: impl Into<View<'a, K>>, values: impl Into<View<'a, V>>) -> Result<()> {
-        self.write(keys.into(), values.into(), |table, batch| {
-            table.write(self.device(), batch, Rule::REPLACE)
-        })
+        self.table.insert(Keys::of(keys), Some(Column::of(values)), Rule::Replace)
     }
 
     /// Inserts the pairs whose keys are absent. If they don't all fit, it inserts none.
@@ -60,10 +59,7 @@ impl<K: Key, V: Value, H: Hasher> CuckooMap<K, V, H> {
         keys: impl Into<View<'a, K>>,
         values: impl Into<View<'a, V>>,
     ) -> Result<Inserted<V>> {
-        self.write(keys.into(), values.into(), |table, batch| {
-            // SAFETY: the table was made for this type.
-            unsafe { table.add_absent_pairs(self.device(), batch) }
-        })
+        self.table.insert_if_absent(Keys::of(keys), Some(Column::of(values))).map(Inserted::new)
     }
 
     /// Inserts pairs, and combines the values of equal keys, in the map and in the batch.
@@ -73,58 +69,123 @@ impl<K: Key, V: Value, H: Hasher> CuckooMap<K, V, H> {
         values: impl Into<View<'a, V>>,
         reduction: Reduction,
     ) -> Result<()> {
-        let is_float = V::ORDER.flip_if_negative != 0;
-        let rule = Rule::new::<V>(match reduction {
-            Reduction::Add if is_float => ffi::LW_RULE_ADD_FLOATS,
-            Reduction::Add => ffi::LW_RULE_ADD,
-            Reduction::Min => ffi::LW_RULE_MIN,
-            Reduction::Max => ffi::LW_RULE_MAX,
-        });
-        self.write(keys.into(), values.into(), |table, batch| table.write(self.device(), batch, rule))
+        self.table.insert(Keys::of(keys), Some(Column::of(values)), Rule::Reduce(reduction))
     }
 
     /// Each key's value.
     pub fn get<'a>(&self, keys: impl Into<View<'a, K>>) -> Result<Values<V>> {
-        let keys = keys.into().resident_on(self.device())?;
-        // SAFETY: the table was made for these types.
-        self.engine.read(|table, device| unsafe { table.get(device, Batch::of_keys(&keys)) })
+        self.table.get(Keys::of(keys)).map(|(values, found)| Values::new(values.typed(), found))
+    }
+
+    /// Like [`get`](Self::get), into your own outputs. `found_out` gets a bit for each key, lowest first, and the value of an
+    /// absent key is zero.
+    pub fn get_into<'a>(
+        &'a self,
+        keys: impl Into<View<'a, K>>,
+        values_out: impl Into<Output<'a, V>>,
+        found_out: impl Into<Output<'a, u8>>,
+    ) -> Result<()> {
+        self.table.look_up_into(Keys::of(keys), Some(ColumnMut::of(values_out)), found_out.into())
     }
 
     /// Whether each key is present.
     pub fn contains<'a>(&self, keys: impl Into<View<'a, K>>) -> Result<Mask> {
-        let keys = keys.into().resident_on(self.device())?;
-        // SAFETY: the table was made for this type.
-        self.engine.read(|table, device| table.contains(device, unsafe { Batch::of_keys(&keys) }))
+        self.table.contains(Keys::of(keys))
+    }
+
+    /// Like [`contains`](Self::contains), into your own bitmap.
+    pub fn contains_into<'a>(
+        &'a self,
+        keys: impl Into<View<'a, K>>,
+        found_out: impl Into<Output<'a, u8>>,
+    ) -> Result<()> {
+        self.table.look_up_into(Keys::of(keys), None, found_out.into())
     }
 
     /// Erases the keys that are present. Their slots are free at once.
     pub fn erase<'a>(&self, keys: impl Into<View<'a, K>>) -> Result<()> {
-        let keys = keys.into().resident_on(self.device())?;
-        // SAFETY: the table was made for this type.
-        self.engine.edit(|table, device| table.erase(device, unsafe { Batch::of_keys(&keys) }))
+        self.table.erase(Keys::of(keys))
     }
 
-    /// All pairs, in no particular order.
+    /// All pairs, in no particular order. Waits for their number.
     pub fn export(&self) -> Result<Pairs<K, V>> {
-        // SAFETY: the table was made for these types.
-        let (keys, values) = self.engine.read(|table, device| unsafe { table.export(device) })?;
-        Ok(Pairs::new(keys, values.expect("a map has values")))
+        let [keys, values] = self.table.export()?.map(|column| column.expect("a map has both columns"));
+        Ok(Pairs::new(keys.typed(), values.typed()))
     }
 
-    fn write<T>(
+    /// The number of keys. Waits for the stream.
+    pub fn len(&self) -> Result<u64> {
+        self.table.len()
+    }
+
+    /// Whether there are no keys. Waits for the stream.
+    pub fn is_empty(&self) -> Result<bool> {
+        Ok(self.len()? == 0)
+    }
+
+    /// Erases all keys, and keeps the memory.
+    pub fn clear(&self) -> Result<()> {
+        self.table.clear()
+    }
+
+    /// Grows now, if it must, so that `additional` more keys fit within the maximum load.
+    ///
+    /// # Errors
+    /// [`Error::MemoryLimit`] if they don't fit a limit or a fixed capacity.
+    pub fn reserve(&self, additional: u64) -> Result<()> {
+        self.table.reserve(additional)
+    }
+
+    /// Rehashes into the smallest table that holds the keys within the maximum load.
+    pub fn compact(&self) -> Result<()> {
+        self.table.compact()
+    }
+
+    /// Waits for the stream.
+    ///
+    /// # Errors
+    /// [`Error::ReplayRefused`] if a graph's writes have found no room since the last check.
+    pub fn check(&self) -> Result<()> {
+        self.table.check()
+    }
+
+    /// Reads the whole table, and waits for that.
+    pub fn stats(&self) -> Result<Stats> {
+        self.table.stats()
+    }
+
+    /// Checks that every key is stored once, where a lookup finds it, and is counted.
+    ///
+    /// # Errors
+    /// [`Error::Corrupt`], naming the first invariant that is broken.
+    pub fn validate(&self) -> Result<()> {
+        self.table.validate()
+    }
+
+    /// Lets `launch` queue kernels that read the map, as `lanework::CuckooMapReadRef`, on the scope's stream.
+    pub fn read_scope<T, E: From<Error>>(
         &self,
-        keys: View<'_, K>,
-        values: View<'_, V>,
-        work: impl FnOnce(&mut Table<H>, Batch<'_>) -> Result<T>,
-    ) -> Result<T> {
-        check_length("values", Some(values.len()), keys.len())?;
-        let (keys, values) = (keys.resident_on(self.device())?, values.resident_on(self.device())?);
-        // SAFETY: the table was made for these types, and the columns have the same length.
-        self.engine.edit(|table, _| work(table, unsafe { Batch::of_keys(&keys).with_values(&values) }))
+        launch: impl FnOnce(&Scope<ReadRef<Self>>) -> Result<T, E>,
+    ) -> Result<T, E> {
+        // SAFETY: the ref is this map's, and the table holds a read pass meanwhile.
+        self.table
+            .read_scope(|bytes| launch(&unsafe { Scope::new(self.device(), pod_read_unaligned(bytes)) }))
     }
 
-    fn lend(&self, table: CuckooRef<H>) -> CuckooRef<H> {
-        table
+    /// Makes room for `inserts` new keys, lets `launch` queue kernels that use the map, as `lanework::CuckooMapWriteRef`, on the
+    /// scope's stream, and waits for them.
+    ///
+    /// # Errors
+    /// [`Error::Full`] if some of their calls found no room. The next scope then makes more.
+    pub fn write_scope<T, E: From<Error>>(
+        &self,
+        inserts: u64,
+        launch: impl FnOnce(&Scope<WriteRef<Self>>) -> Result<T, E>,
+    ) -> Result<T, E> {
+        // SAFETY: the ref is this map's, and the table holds a concurrent pass meanwhile.
+        self.table.write_scope(inserts, |bytes| {
+            launch(&unsafe { Scope::new(self.device(), pod_read_unaligned(bytes)) })
+        })
     }
 }
 
@@ -132,22 +193,24 @@ impl<K: Key, V: Value, H: Hasher> Lend for CuckooMap<K, V, H> {
     type Raw = CuckooRef<H>;
 }
 
-impl<K: Key, V: Value, H: Hasher> Assemble for CuckooMap<K, V, H> {
-    const KEY_BYTES: usize = size_of::<K>();
-    const VALUE_BYTES: usize = size_of::<V>();
+// SAFETY: the parts follow from the type's parameters, as its kernels do.
+unsafe impl<K: Key, V: Value, H: Hasher> TableType for CuckooMap<K, V, H> {
+    const PARTS: Parts =
+        Parts { key: K::SCALAR, value: Some(V::SCALAR), hasher: SeededHasher::new::<H>, column_bytes: 0 };
 
-    fn assemble(device: &Device, functions: &'static lw_cuckoo_functions, options: Options) -> Result<Self> {
-        Ok(Self { engine: Engine::new(device, functions, 0, options)?, pairs: PhantomData })
+    unsafe fn over(table: Table) -> Self {
+        Self { table, types: PhantomData }
     }
 }
 
-impl<K: Key, V: Value> Shipped for CuckooMap<K, V> {
+// SAFETY: `cuckoo.cu` exports these for the default parts.
+unsafe impl<K: Key, V: Value> Shipped for CuckooMap<K, V> {
     const KERNELS: PerBackend<KernelsFn> = per_backend!(ffi::lw_cuckoo_cpu, ffi::lw_cuckoo_cuda);
 }
 
 impl<K: Key, V: Value, H: Hasher> Clone for CuckooMap<K, V, H> {
     fn clone(&self) -> Self {
-        Self { engine: self.engine.clone(), ..*self }
+        Self { table: self.table.clone(), types: PhantomData }
     }
 }
 

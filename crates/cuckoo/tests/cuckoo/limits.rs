@@ -29,9 +29,7 @@ fn a_full_map_says_what_it_skipped_and_stays_usable(device: &Device) -> Result<(
         let Err(Error::PartlyApplied { skipped, cause }) = outcome else { panic!("{outcome:?}") };
         let stats = map.stats()?;
         assert!(
-            *cause == Error::MemoryLimit { bytes: stats.device_bytes }
-                && stats.device_bytes <= limit
-                && stats.load > 0.95,
+            *cause == Error::MemoryLimit { bytes: limit } && stats.device_bytes <= limit && stats.load > 0.95,
             "{stats:?}"
         );
         assert!(

@@ -1,13 +1,16 @@
 //! The cuckoo map, set and index.
 
+mod calls;
 mod drops;
 mod edges;
+mod graphs;
 mod index;
 mod kernels;
 mod limits;
 mod model;
 mod refusals;
 mod regrouped;
+mod spills;
 
 use lanework_core::Device;
 

@@ -18,6 +18,10 @@ fn hash_map(device: &Device) -> Result<()> {
         },
         contents: &|map: &CuckooMap<u32, u32>| {
             let pairs = map.validate().and(map.export())?.to_vec()?;
+            // A map that can't grow is small, and may take part of a batch. That is checked pair by pair.
+            if pairs.len() < 10_000 {
+                return Ok(contents_of(pairs));
+            }
             Ok(Contents::from([(map.len()?, pairs.into_iter().map(digest).fold(0, u64::wrapping_add))]))
         },
     };

@@ -10,6 +10,10 @@ enum {
   LW_CUCKOO_HINTS = 7,
   LW_CUCKOO_COUNT_STRIPES = 64,
   LW_CUCKOO_MOVE_STRIPES = 4096,
+  LW_CUCKOO_REACH_STRIPES = 64,
+  LW_CUCKOO_PLACING_ROUNDS = 3,
+  /* Hints are rebuilt after one slot in this many has been erased. */
+  LW_CUCKOO_TIDY_SHARE = 4,
   LW_CUCKOO_SKETCH_REGISTERS = 1024
 };
 
@@ -27,20 +31,41 @@ typedef struct lw_cuckoo_stripe {
   lw_u64 padding[2];
 } lw_cuckoo_stripe;
 
-/* A table whose buckets, flags, stripes and move counts are all zeroes is empty. */
+/* A table's counters, in device memory. */
+typedef struct lw_cuckoo_state {
+  lw_cuckoo_stripe stripes[LW_CUCKOO_COUNT_STRIPES];
+  lw_u32 reach[LW_CUCKOO_REACH_STRIPES];
+  lw_u64 spills;
+  lw_u64 removed_at_tidy;
+
+  /* The rest belongs to the batch that is running. */
+  lw_u64 unplaced;                                 /* elements that found no room, if they may not spill */
+  lw_u64 refusals[LW_CUCKOO_PLACING_ROUNDS];       /* walks that failed */
+  lw_u64 listed[3 * LW_CUCKOO_PLACING_ROUNDS + 2]; /* elements that are left after each step */
+  lw_u64 new_keys;                                 /* of a replay */
+  lw_u32 is_refused;                               /* likewise */
+  lw_u32 goes_on;                                  /* one thread's decision, for its whole grid */
+} lw_cuckoo_state;
+
+/* A table whose memory is all zeroes is empty. */
 typedef struct lw_cuckoo {
   lw_u64 buckets; /* one more than `bucket_count` */
   lw_u64 flags;   /* a byte for each bucket, in whole 32-bit words */
-  lw_u64 stripes;
+  lw_u64 state;
   lw_u64 moves;
   lw_u64 refusals; /* a 64-bit count of the calls that found no room */
   lw_u32 bucket_count;
   lw_u32 eviction_bound;
 } lw_cuckoo;
 
-/* For a table of rows, `keys` are fingerprints and `values` are rows. Element i then stands for key
-   `first_asked + i` of `asked_keys`, and rows are those of `stored_keys`. With none, all keys are taken to
-   differ. */
+/* Device memory that outlasts rehashes, where a graph's kernels find the present table. That follows it. */
+typedef struct lw_cuckoo_root {
+  lw_u64 refused_replays;
+  lw_u64 capacity;
+} lw_cuckoo_root;
+
+/* A table of rows has no `keys` or `values`. Element i stands for row `first_asked + i` of `asked_keys`, and
+   the table's rows are those of `stored_keys`. */
 typedef struct lw_cuckoo_batch {
   const void* keys;
   const void* values;
@@ -48,60 +73,66 @@ typedef struct lw_cuckoo_batch {
   const void* stored_keys;
   const void* asked_keys;
   lw_u64 first_asked;
+  lw_u64 fingerprint_seed;
 } lw_cuckoo_batch;
 
-typedef struct lw_cuckoo_editor {
-  /* `make_room` changes what this points at. */
+typedef struct lw_cuckoo_target {
   const void* table;
-  /* Rehashes into a table where more keys may fit. Returns 0 if it can't. */
-  lw_u32 (*make_room)(void* owner);
-  void* owner;
+  /* Null, unless the call is being captured. It is then used in place of `table`. */
+  lw_cuckoo_root* root;
+  /* Where a write or an erase publishes the table's keys and its spills. */
+  lw_status status;
+} lw_cuckoo_target;
+
+typedef struct lw_cuckoo_write {
   lw_cuckoo_rule rule;
-  /* Null, or a zero for each element of the batch, to be set where it adds its key. An erase takes only the
-     elements for which it is set, and then needs no memory. */
+  /* Null if the table has a slot for every element: keys then spill, and the call doesn't wait. Otherwise it
+     waits. If some keys found no room, it sets `*is_partial`, and the bits here of all other keys' elements.
+     Those were applied, and the rest were not. The bitmap is in whole words. */
+  lw_u32* applied;
+  lw_u32* is_partial;
+  /* Null, or for a bitmap of the elements that added their keys. If the call is partial, they are taken out
+     again, after the counts have been published. */
   lw_u8* is_new;
-  /* What the caller knows. */
+  /* With `is_new`: null, or for the value that each key has afterwards. */
+  void* held;
+  /* Whether to leave out the elements whose bits are already set in `applied`. */
+  lw_u32 resumes;
   lw_u32 is_empty;
-  /* Whether to use the partitioned path if it is faster. It takes scratch memory of three times the batch. */
-  lw_u32 may_partition;
-  /* Set once the table may have changed. */
-  lw_u32 has_begun;
-  /* Set if some keys found no room. None of their elements was applied, and all others were. */
-  lw_u32 is_partial;
-} lw_cuckoo_editor;
+} lw_cuckoo_write;
 
 typedef struct lw_cuckoo_survey {
   lw_u64 pairs;
   lw_u64 displaced;
+  lw_u64 spilled;
   lw_u64 hints;
   lw_u64 unreachable;
   lw_u64 repeated;
   lw_u64 unclean;
 } lw_cuckoo_survey;
 
-/* Results are in the queue's scratch memory. */
 typedef struct lw_cuckoo_functions {
   lw_u32 table_bytes;
   lw_u32 bucket_slots;
   /* For a table of rows: the size of a ref to its keys. */
   lw_u64 column_bytes;
-  /* Waits. */
-  lw_failure (*write)(const lw_queue*, lw_cuckoo_editor*, const lw_cuckoo_batch*);
-  lw_failure (*erase)(const lw_queue*, lw_cuckoo_editor*, const lw_cuckoo_batch*);
-  /* `values` may be null. Unless it is null, `*validity` is where the bits go, in whole 32-bit words. */
-  lw_failure (*get)(const lw_queue*, const void* table, const lw_cuckoo_batch*, void** values,
-                    void** validity);
-  /* Turns `is_new` into a bitmap. */
-  lw_failure (*pack_flags)(const lw_queue*, const lw_u8* flags, lw_u64 count, void** bitmap);
-  /* Raises zeroed HyperLogLog registers for the batch's absent keys. */
+  /* `values` may be null. */
+  lw_failure (*get)(const lw_queue*, const lw_cuckoo_target*, const lw_cuckoo_batch*, void* values,
+                    lw_u8* found);
+  lw_failure (*write)(const lw_queue*, const lw_cuckoo_target*, const lw_cuckoo_batch*,
+                      const lw_cuckoo_write*);
+  /* It tidies the table if that is due, even for no elements. */
+  lw_failure (*erase)(const lw_queue*, const lw_cuckoo_target*, const lw_cuckoo_batch*);
+  /* Waits, and gives HyperLogLog registers of the batch's absent keys. */
   lw_failure (*sketch_absent)(const lw_queue*, const void* table, const lw_cuckoo_batch*, lw_u32* registers);
-  lw_failure (*export_pairs)(const lw_queue*, const void* table, lw_u64 len, void** keys, void** values);
-  lw_failure (*tidy)(const lw_queue*, const void* table);
+  /* Adds the pairs of `from` to the empty table `to`. Unless they may spill, some may be left out. */
+  lw_failure (*rehash)(const lw_queue*, const void* from, const void* to, lw_u32 may_spill);
+  /* Makes this the table of graphs, and reports its counts. */
+  lw_failure (*publish)(const lw_queue*, const void* table, lw_u64 capacity, lw_cuckoo_root*, lw_status);
+  /* Either column may be null. */
+  lw_failure (*export_pairs)(const lw_queue*, const void* table, lw_u64 len, void* keys, void* values);
   /* Waits. */
   lw_failure (*survey)(const lw_queue*, const void* table, lw_cuckoo_survey*);
-  /* For a table of rows: the fingerprints of `count` keys from `first` on and, unless null, their rows. */
-  lw_failure (*fingerprint)(const lw_queue*, const void* keys, lw_u64 seed, lw_u64 first, lw_u64 count,
-                            lw_u32* fingerprints, lw_u32* rows);
 } lw_cuckoo_functions;
 
 #ifndef __CUDACC_RTC__

@@ -1,115 +1,151 @@
-// Writes a batch straight into the table, in the exclusive phase. A round has three steps:
+// Writes a batch straight into the table, in the exclusive phase, with no help from the host.
 //
-// 1. Each element finds its key or claims a free slot, without locks. Those whose buckets are full are
-// listed.
-// 2. For a reduction, the elements that found their keys are combined into them, on chip where they repeat.
-// 3. The listed elements insert as a kernel's calls do, moving other keys aside.
+// In the first launch, each element finds its key or claims a free slot. That settles nearly all. A last,
+// cooperative launch takes the rest through rounds of three steps, and stops as soon as none is left:
 //
-// Those that fail, or that meet their key in step 3 and have yet to be combined, go round again.
+// 1. Displace: move one resident aside, without locks.
+// 2. Walk: insert as a kernel's calls do, along a path of moves.
+// 3. Claim again. A walk that failed beside others may have left room, or a twin may have added the key.
+//
+// What is left after the last round spills or, if it may not, is counted as unplaced.
+//
+// A reduction's values are combined after each step of claims, when no key is moving.
 #pragma once
 
-#include <lanework/cuckoo/batch/claim.hpp>
+#include <lanework/cuckoo/batch/combine.hpp>
+#include <lanework/cuckoo/batch/counts.hpp>
+#include <lanework/cuckoo/batch/displace.hpp>
+#include <lanework/cuckoo/batch/input.hpp>
+#include <lanework/tile/grid.hpp>
 
 namespace lanework::inline LW_BACKEND::cuckoo {
 
-struct RoundCounts {
-  u64 refusals;
-  u32 crowded, again;
-};
+struct ClaimSlots;
+struct PlaceCrowdedKeys;
 
-// The elements of a round: those listed or, with no list, all. Positions count from `first`.
-struct Elements {
-  u64 first;
-  const u32* list;
-  u32 count;
-
-  LW_DEVICE u32 position(u64 n) const { return list ? list[n] : static_cast<u32>(n); }
-};
-
-// Sets `targets[n]`, unless it is null, to the value that element `n` must still be combined into, or to
-// null.
+// One slice's work on the device. Each step returns whether it has settled element `i`.
 template <class Table, class Equality>
-void claim_slots(Queue queue, Table table, Batch<Table, Equality> batch, Elements elements,
-                 Rule<typename Table::Value> rule, u8* is_new, typename Table::Value** targets, u32* crowded,
-                 RoundCounts* counts) {
-  queue.for_each(elements.count, [=] LW_LAMBDA(u64 n) {
-    const u32 position = elements.position(n);
-    const u64 i = elements.first + position;
-    const auto key = batch.keys[i];
-    const auto value = batch.value(i);
+struct DirectWrite {
+  using V = typename Table::Value;
+
+  TableSource<Table> source;
+  Batch<Table, Equality> batch;
+  Rule<V> rule;
+  bool may_spill;
+  const u32* skipped;  // may be null
+  u32* is_new;         // likewise
+  V** targets;         // for a reduction: the value that each element must still be combined into, or null
+  u32* lists;          // two, which the steps fill in turn
+
+  LW_DEVICE u32* list(u32 step) const { return lists + step % 2 * batch.count; }
+
+  LW_DEVICE void pass_on(const Table& table, u32 step, u64 i) const {
+    list(step)[take_ticket<Order::relaxed>(table.state()->listed + step)] = static_cast<u32>(i);
+  }
+
+  LW_DEVICE bool claim(const Table& table, u64 i, bool spills) const {
     const auto claimer = claimer_of(table);
-    const auto claim = claimer.find_or_claim(table.place(key), Table::Slot::of(table.stored(key), value),
-                                             batch.equality.of(i));
-    if (targets) targets[n] = claim.slot && !claim.is_new ? claimer.value_of(claim.slot) : nullptr;
-    if (claim.slot == nullptr) {
-      crowded[take_ticket<Order::relaxed>(&counts->crowded)] = position;
-    } else if (Table::kHasValues && (claim.is_new ? !claimer.kClaimsWhole : rule.replaces())) {
-      InDevice::store(claim.slot->halves + Table::kHasValues, value);
+    const auto entry = batch.entry(i);
+    const Place place = table.place(batch.keys[i]);
+    auto claim = claimer.find_or_claim(place, entry, batch.equality.of(i));
+    if (spills && !claim.slot) claim = claimer.spill(place, entry, batch.equality.of(i));
+    if (targets) targets[i] = claim.slot && !claim.is_new ? claimer.value_of(claim.slot) : nullptr;
+    if (claim.is_new) {
+      claimer.fill(claim.slot, entry);
+      count_as_added(table, i);
+    } else if (claim.slot && rule.replaces()) {
+      claimer.store_value(claim.slot, entry);
     }
-    if (!claim.is_new) return;
-    if (is_new) is_new[i] = 1;
+    return claim.slot != nullptr;
+  }
+
+  // A listed key was absent, so one that is found here came from a twin. Only a reduction has more to do.
+  LW_DEVICE bool displace(const Table& table, u64 i) const {
+    const Displacement outcome =
+        displace_resident(table, table.place(batch.keys[i]), batch.entry(i), batch.equality.of(i));
+    if (outcome == Displacement::added) count_as_added(table, i);
+    return outcome == Displacement::added || (outcome == Displacement::found && !rule.reduces());
+  }
+
+  LW_DEVICE bool walk(const Table& table, u64 i) const {
+    if (has_refused_many(Solo{}, table)) return false;
+    const auto written =
+        write<Change::add>(Solo{}, table, batch.keys[i], batch.value(i), batch.equality.of(i));
+    if (is_new && !written.full && !written.existed) set_bit(is_new, i);
+    return !written.full && !(written.existed && rule.reduces());
+  }
+
+  LW_DEVICE void count_as_added(const Table& table, u64 i) const {
+    if (is_new) set_bit(is_new, i);
     count_together<Order::relaxed, 1>(&table.stripe()->added);
+  }
+};
+
+// Clears what the steps after the first will count. `listed[0]` is cleared after its use.
+LW_DEVICE void clear_later_counts(lw_cuckoo_state& state) {
+  for (u64& refusals : state.refusals) refusals = 0;
+  for (u32 step = 1; step < sizeof state.listed / sizeof(u64); ++step) state.listed[step] = 0;
+}
+
+template <class Table, class Equality>
+void claim_slots(Queue queue, DirectWrite<Table, Equality> work) {
+  // Where only the device knows the count, it is often small, so the threads take turns.
+  const u64 threads = LW_CUDA && work.batch.total ? lesser<u64>(work.batch.count, 1 << 19) : work.batch.count;
+  queue.for_each<ClaimSlots>(threads, [=] LW_LAMBDA(u64 first) {
+    const Table table = work.source.table();
+    const bool is_refused = work.source.is_refused(table);
+    if (first == 0) clear_later_counts(*table.state());
+    LW_NO_UNROLL
+    for (u64 i = first, size = work.batch.size(); i < size; i += threads) {
+      if (is_refused || (work.skipped && is_set(work.skipped, i))) {
+        if (work.targets) work.targets[i] = nullptr;
+      } else if (!work.claim(table, i, false)) {
+        work.pass_on(table, 0, i);
+      }
+    }
   });
 }
 
-// Each target belongs to the first that asks for its entry. Keys that repeat often are likely to be first.
-template <class V>
-struct PartialResults {
-  static constexpr u32 kEntries = 2048;
-  u64 targets[kEntries];
-  V values[kEntries];
-};
-
-template <class V>
-void combine_into(Queue queue, V* const* targets, const V* values, Elements elements, Rule<V> rule) {
-  using Partial = PartialResults<V>;
-  constexpr u32 kThreads = 512, kMostBlocks = 1024;
-  const u32 share = greater(divide_up(elements.count, kMostBlocks), LW_CUDA ? 2 * kThreads : 16 * kThreads);
-  for_each_block<Partial, kThreads>(
-      queue, divide_up(elements.count, share),
-      [=] LW_LAMBDA(Block<kThreads> block, Partial & partial, u64 number) {
-        block.each(Partial::kEntries, [&](u32 entry) {
-          partial.targets[entry] = 0;
-          partial.values[entry] = rule.identity();
-        });
-        block.each(static_cast<u32>(lesser<u64>(elements.count - number * share, share)), [&](u32 offset) {
-          const u64 n = number * share + offset, target = reinterpret_cast<u64>(targets[n]);
-          if (target == 0) return;
-          const V value = values[elements.first + elements.position(n)];
-          const u32 entry = scaled(static_cast<u32>(target >> 3) * 0x9e3779b1, Partial::kEntries);
-          u64 owner = InBlock::load(partial.targets + entry);
-          if (owner == 0) owner = InBlock::swap_if(partial.targets + entry, 0, target);
-          if (owner == 0 || owner == target) {
-            rule.template reduce_into<InBlock>(partial.values + entry, value);
-          } else {
-            rule.template reduce_into<InDevice>(targets[n], value);
-          }
-        });
-        block.each(Partial::kEntries, [&](u32 entry) {
-          if (partial.targets[entry] == 0) return;
-          rule.template reduce_into<InDevice>(at_address<V>(partial.targets[entry]), partial.values[entry]);
-        });
-      });
-}
-
 template <class Table, class Equality>
-void place_crowded(Queue queue, Table table, Batch<Table, Equality> batch, Elements round, bool reduces,
-                   u8* is_new, const u32* crowded, u32* again, RoundCounts* counts) {
-  // Only the device knows how many were listed, so the threads take turns.
-  const u64 threads = lesser<u64>(round.count, LW_CUDA ? 1 << 20 : 1 << 13);
-  for_each_solo<6>(queue, threads, [=] LW_LAMBDA(Solo solo, u64 first) {
-    const u32 count = counts->crowded;
-    for (u64 n = first; n < count; n += threads) {
-      // Neighbours in the list often want the same buckets. This prime scatters them.
-      const u32 position = crowded[n * 2654435761 % count];
-      const u64 i = round.first + position;
-      Written<typename Table::Half> written{true, false, 0};
-      if (!has_refused_many(solo, table))
-        written = write<Change::add>(solo, table, batch.keys[i], batch.value(i), batch.equality.of(i));
-      if (written.full || (written.existed && reduces))
-        again[take_ticket<Order::relaxed>(&counts->again)] = position;
-      if (is_new && !written.full && !written.existed) is_new[i] = 1;
+void place_the_rest(Queue queue, DirectWrite<Table, Equality> work, lw_status status) {
+  run_in_grid<PlaceCrowdedKeys, 3>(queue, work.batch.count / 8, [=] LW_LAMBDA(Grid grid) {
+    Table table = work.source.table();
+    lw_cuckoo_state& state = *table.state();
+    const bool may_move = table.raw.eviction_bound > 0 && may_move_keys(table, work.may_spill);
+    const u32 last_step = may_move ? 3 * LW_CUCKOO_PLACING_ROUNDS : 0;
+    u64 left = state.listed[0];
+    LW_NO_UNROLL
+    for (u32 step = 0; step <= last_step && left > 0; left = state.listed[++step]) {
+      const u32* list = work.list(step);
+      const auto run_step = [&](auto settle) {
+        grid.each(left, [&](u64 n) {
+          // Neighbours in the list often want the same buckets. This prime scatters them.
+          const u32 i = list[n * 2654435761 % left];
+          if (!settle(i)) work.pass_on(table, step + 1, i);
+        });
+        grid.sync();
+      };
+      if (step == last_step || step % 3 == 2) {
+        run_step([&](u32 i) { return work.claim(table, i, step == last_step && work.may_spill); });
+        if (!work.targets) continue;
+        grid.each(left, [&](u64 n) {
+          if (auto* target = work.targets[list[n]])
+            work.rule.template reduce_into<InDevice>(target, work.batch.value(list[n]));
+        });
+        grid.sync();
+      } else if (step % 3 == 0) {
+        run_step([&](u32 i) { return work.displace(table, i); });
+      } else {
+        table.raw.refusals = reinterpret_cast<u64>(state.refusals + step / 3);
+        run_step([&](u32 i) { return work.walk(table, i); });
+      }
     }
+    grid.each_tile(1, [&](Tile tile, u64) { publish_counts(tile, table, status); });
+    grid.once([&] {
+      // If no step ran, other threads may have yet to read these, so they are written only if they change.
+      if (state.listed[0] != 0) state.listed[0] = 0;
+      if (left != 0) state.unplaced += left;
+    });
   });
 }
 
@@ -117,72 +153,33 @@ void place_crowded(Queue queue, Table table, Batch<Table, Equality> batch, Eleme
 template <class Table, class Equality>
 class DirectWriter {
   using V = typename Table::Value;
-  static constexpr u64 kSlice = 1 << 24;
 
  public:
-  DirectWriter(Queue queue, lw_cuckoo_editor& editor, u64 most)
+  DirectWriter(Queue queue, TableSource<Table> source, Rule<V> rule, bool may_spill, u64 count)
       : queue_(queue),
-        editor_(editor),
-        rule_(rule_of<Table>(editor)),
-        counts_(queue.scratch<RoundCounts>(1)),
-        crowded_(queue.scratch<u32>(2 * lesser(most, kSlice))),
-        again_(crowded_ + lesser(most, kSlice)),
-        targets_(rule_.reduces() ? queue.scratch<V*>(lesser(most, kSlice)) : nullptr) {}
+        source_(source),
+        rule_(rule),
+        may_spill_(may_spill),
+        lists_(queue.scratch<u32>(2 * lesser(count, kSliceElements))),
+        targets_(rule.reduces() ? queue.scratch<V*>(lesser(count, kSliceElements)) : nullptr) {}
 
-  void write(const Batch<Table, Equality>& batch) {
-    editor_.has_begun = true;
-    for (u64 first = 0; first < batch.count; first += kSlice) {
-      write_slice(batch, {first, nullptr, static_cast<u32>(lesser(batch.count - first, kSlice))});
-    }
+  // For up to `kSliceElements`.
+  void write(const Batch<Table, Equality>& slice, lw_status status, const u32* skipped = nullptr,
+             u32* is_new = nullptr) const {
+    const DirectWrite<Table, Equality> work{source_, slice,  rule_,    may_spill_,
+                                            skipped, is_new, targets_, lists_};
+    claim_slots(queue_, work);
+    if (targets_) combine_into(queue_, targets_, slice, rule_);
+    place_the_rest(queue_, work, status);
   }
-
-  // Once no more room can be made, no key moves. A key that found none then never will, so none is half
-  // counted.
-  bool is_closed() const { return is_closed_; }
 
  private:
-  void write_slice(const Batch<Table, Equality>& batch, Elements elements) {
-    // A walk that failed beside other tiles' moves may well succeed in a quieter round.
-    constexpr u32 kPatience = 2;
-    for (u32 failed_rounds = 0; elements.count > 0;) {
-      const RoundCounts counts = run_round(batch, elements);
-      if (is_closed_ && counts.crowded > 0) editor_.is_partial = true;
-      elements = {elements.first, again_, counts.again};
-      if (counts.refusals == 0 || (counts.refusals < kManyRefusals && ++failed_rounds <= kPatience)) continue;
-      is_closed_ = !editor_.make_room(editor_.owner);
-      failed_rounds = 0;
-    }
-  }
-
-  RoundCounts run_round(const Batch<Table, Equality>& batch, Elements elements) const {
-    Table table = table_at<Table>(editor_.table);
-    table.raw.refusals = reinterpret_cast<u64>(&counts_->refusals);
-    queue_.zero(counts_, 1);
-    claim_slots(queue_, table, batch, elements, rule_, editor_.is_new, targets_, crowded_, counts_);
-    if (targets_) combine_into(queue_, targets_, batch.values, elements, rule_);
-    if (!is_closed_)
-      place_crowded(queue_, table, batch, elements, rule_.reduces(), editor_.is_new, crowded_, again_,
-                    counts_);
-    return queue_.read(counts_);
-  }
-
   Queue queue_;
-  lw_cuckoo_editor& editor_;
+  TableSource<Table> source_;
   Rule<V> rule_;
-  RoundCounts* counts_;
-  u32 *crowded_, *again_;
+  bool may_spill_;
+  u32* lists_;
   V** targets_;
-  bool is_closed_ = false;
 };
-
-template <class Table, class Equality>
-void erase_directly(Queue queue, Table table, Batch<Table, Equality> batch, const u8* chosen = nullptr) {
-  queue.for_each(batch.count, [=] LW_LAMBDA(u64 i) {
-    if (chosen && !chosen[i]) return;
-    const auto claimer = claimer_of(table);
-    auto* slot = claimer.find(table.place(batch.keys[i]), table.stored(batch.keys[i]), batch.equality.of(i));
-    if (slot && claimer.erase(slot)) count_together<Order::relaxed, 1>(&table.stripe()->removed);
-  });
-}
 
 }  // namespace lanework::inline LW_BACKEND::cuckoo

@@ -1,10 +1,12 @@
 // Batches of lookups, in the read phase.
 #pragma once
 
-#include <lanework/cuckoo/batch/common.hpp>
+#include <lanework/cuckoo/batch/input.hpp>
 #include <lanework/tile/detail/regroup.hpp>
 
 namespace lanework::inline LW_BACKEND::cuckoo {
+
+struct LookUpKeys;
 
 // Each lane names a bucket, or `kNoBucket`, and the tile reads all four at once. `first` is the position of
 // lane 0's key.
@@ -31,14 +33,30 @@ LW_DEVICE void find_for_lanes(LockstepTile tile, const Table& table, const Equal
 template <class Table>
 using Lookups = detail::Lookups<typename Table::Key, typename Table::Value>;
 
+// Goes along the runs of the lanes' keys, as far as their reaches.
 template <Load L, class Table, class Equality>
-void answer_lookups(Queue queue, Table table, Equality equality, Lookups<Table> batch) {
-  for_each_tile_in_lockstep<sizeof(typename Table::Half) == 4 ? 12 : 10>(
+LW_DEVICE void find_spilled_for_lanes(LockstepTile tile, const Table& table, const Equality& equality,
+                                      u64 first, const Lanes<u32>& reaches,
+                                      const Lanes<typename Table::Key>& keys,
+                                      Lanes<Found<typename Table::Half>>& answers) {
+  LW_NO_UNROLL
+  for (u32 step = 0; tile.any_in_step(tile.ballot([&](Lane lane) { return step < reaches[lane]; })); ++step) {
+    const auto buckets = tile.map([&](Lane lane) {
+      return step < reaches[lane] && !answers[lane].found ? table.spill_bucket(keys[lane], step) : kNoBucket;
+    });
+    find_for_lanes<L>(tile, table, equality, first, buckets, keys, answers);
+  }
+}
+
+template <Load L, class Table, class Equality>
+void answer_lookups(Queue queue, TableSource<Table> source, Equality equality, Lookups<Table> batch) {
+  for_each_tile_in_lockstep<LookUpKeys, sizeof(typename Table::Half) == 4 ? 12 : 10>(
       queue, divide_up(batch.count, kTileLanes), [=] LW_LAMBDA(LockstepTile tile, u64 i) {
         const u64 first = i * kTileLanes;
         const auto is_asked = [&](Lane lane) { return first + lane.rank < batch.count; };
         const auto keys =
             tile.map([&](Lane lane) { return is_asked(lane) ? batch.keys[first + lane.rank] : 0; });
+        const Table table = source.table();
         const auto places = tile.map([&](Lane lane) { return table.place(keys[lane]); });
 #if !LW_CUDA
         // A core has no other warps to hide its waits behind.
@@ -60,6 +78,10 @@ void answer_lookups(Queue queue, Table table, Equality equality, Lookups<Table> 
         });
         if (tile.any_in_step(tile.ballot([&](Lane lane) { return buckets[lane] != kNoBucket; }))) {
           find_for_lanes<L>(tile, table, equality, first, buckets, keys, answers);
+          const auto reaches = tile.map([&](Lane lane) {
+            return buckets[lane] == kNoBucket || answers[lane].found ? 0 : table.reach(buckets[lane]);
+          });
+          find_spilled_for_lanes<L>(tile, table, equality, first, reaches, keys, answers);
         }
         write_bits(tile, batch.validity, batch.count, i, [&](Lane lane) { return answers[lane].found; });
         tile.update([&](Lane lane) {
@@ -75,25 +97,32 @@ bool answer_regrouped(Queue queue, Table table, OwnKeys equality, Lookups<Table>
   if (all.count < 3 * buckets || !detail::is_beyond_cache(buckets * LW_CUCKOO_BUCKET_BYTES)) return false;
   return detail::answer_regrouped(
       queue, all, [=] LW_LAMBDA(typename Table::Key key) { return table.part_of(key, detail::kWaysLog2); },
-      [&](Lookups<Table> grouped) { answer_lookups<Load::settled>(queue, table, equality, grouped); });
+      [&](Lookups<Table> grouped) {
+        answer_lookups<Load::settled>(queue, TableSource<Table>(table), equality, grouped);
+      });
 }
 
 template <class Table, class Equality>
-void get_batch(Queue queue, const void* parts, const lw_cuckoo_batch* raw, void** values_out,
-               void** validity_out) {
-  const Table table = table_at<Table>(parts);
-  const Batch<Table, Equality> batch(*raw);
-  if (!*validity_out) *validity_out = queue.scratch<u8>(divide_up(batch.count, 8));
-  const Lookups<Table> all{batch.keys,
-                           values_out ? queue.scratch<typename Table::Value>(batch.count) : nullptr,
-                           static_cast<u8*>(*validity_out), batch.count};
-  if (values_out) *values_out = all.values;
-  // A CPU gains nothing, and outside keys are found by their positions in the batch.
-  if constexpr (LW_CUDA && kSame<Equality, OwnKeys>) {
-    if (answer_regrouped(queue, table, batch.equality, all)) return;
-  }
+void look_up(Queue queue, TableSource<Table> source, const Slicer<Table, Equality>& slicer,
+             typename Table::Value* values, u8* found) {
   // Streaming leaves L2 to the hints: an H100 does 24 G misses/s with it, and 18.6 without.
-  answer_lookups<Load::streamed>(queue, table, batch.equality, all);
+  slicer.for_each([&](const Batch<Table, Equality>& slice, u64 first) {
+    answer_lookups<Load::streamed>(
+        queue, source, slice.equality,
+        {slice.keys, values ? values + first : nullptr, found + first / 8, slice.count});
+  });
+}
+
+template <class Table, class Equality>
+void get_batch(Queue queue, const lw_cuckoo_target* target, const lw_cuckoo_batch* raw, void* values_out,
+               u8* found) {
+  auto* values = static_cast<typename Table::Value*>(values_out);
+  // A CPU gains nothing, outside keys are found by their positions, and a graph's table may change its size.
+  if constexpr (LW_CUDA && kSame<Equality, OwnKeys>) {
+    const Lookups<Table> all{static_cast<const typename Table::Key*>(raw->keys), values, found, raw->count};
+    if (!target->root && answer_regrouped(queue, table_at<Table>(target->table), OwnKeys{}, all)) return;
+  }
+  look_up(queue, TableSource<Table>(*target), Slicer<Table, Equality>(queue, *raw), values, found);
 }
 
 }  // namespace lanework::inline LW_BACKEND::cuckoo

@@ -1,22 +1,24 @@
-// Deals a batch into one bin for each region of the table, in passes of up to 512 ways.
+// Deals a batch into one bin for each region of the table, in one or two passes of up to 512 ways.
 //
 // Hashes are even, so bins have a fixed size a little above the mean, and no pass has to count first. What
 // doesn't fit, such as most of a key that repeats often, is left over for the direct path.
 #pragma once
 
 #include <cmath>
-#include <lanework/cuckoo/batch/common.hpp>
+#include <lanework/cuckoo/batch/input.hpp>
 
 namespace lanework::inline LW_BACKEND::cuckoo {
+
+struct DealIntoBins;
 
 // Columns with room for the whole batch. Here and in bins, a slot holds the key itself, 0 included.
 template <class Table>
 struct Leftovers {
   typename Table::Key* keys;
   typename Table::Value* values;
-  u32* count;
+  u64* count;
 
-  LW_DEVICE void put(u32 at, typename Table::Slot element) const {
+  LW_DEVICE void put(u64 at, typename Table::Slot element) const {
     keys[at] = static_cast<typename Table::Key>(element.key());
     if constexpr (Table::kHasValues) values[at] = static_cast<typename Table::Value>(element.value());
   }
@@ -26,13 +28,13 @@ struct Leftovers {
 
 template <class Slot>
 struct Bins {
-  Slot* elements;
-  u32* offered;  // to each bin, which can be more than it took
-  u32 count, capacity;
+  Slot* elements;  // of the `count` bins from `first` on
+  u32* offered;    // to each bin, which can be more than it took
+  u32 first, count, capacity;
   u32 shift;  // from a region to its bin
 
   LW_DEVICE u32 size(u32 bin) const { return lesser(offered[bin], capacity); }
-  LW_DEVICE Slot* begin(u32 bin) const { return elements + u64{bin} * capacity; }
+  LW_DEVICE Slot* begin(u32 bin) const { return elements + u64{bin - first} * capacity; }
   LW_DEVICE Slot at(u32 bin, u32 i) const { return begin(bin)[i]; }
 };
 
@@ -40,7 +42,7 @@ struct Bins {
 template <class Table>
 struct OneBin {
   Batch<Table, OwnKeys> batch;
-  u32 count, capacity;
+  u32 first, count, capacity;
 
   LW_DEVICE u32 size(u32) const { return capacity; }
   LW_DEVICE typename Table::Slot at(u32, u32 i) const {
@@ -70,10 +72,10 @@ void deal(Queue queue, Table table, Source source, Bins<typename Table::Slot> bi
   using Room = DealingRoom<Slot>;
   constexpr u32 kThreads = 512, kElements = Room::kElements;
   const u32 blocks_per_bin = divide_up(source.capacity, kElements), ways = 1u << ways_log2;
-  for_each_block<Room, kThreads, 2>(
+  for_each_block<Room, kThreads, 2, DealIntoBins>(
       queue, u64{source.count} * blocks_per_bin,
       [=] LW_LAMBDA(Block<kThreads> block, Room & room, u64 number) {
-        const u32 from = static_cast<u32>(number) / blocks_per_bin,
+        const u32 from = source.first + static_cast<u32>(number) / blocks_per_bin,
                   first = static_cast<u32>(number) % blocks_per_bin * kElements;
         const u32 size = source.size(from);
         if (first >= size) return;
@@ -102,7 +104,8 @@ void deal(Queue queue, Table table, Source source, Bins<typename Table::Slot> bi
           const u32 taken = lesser(members, bins.capacity - lesser(at, bins.capacity));
           room.to_bin[way] = at - start;
           if (taken < members)
-            room.to_left[way] = InDevice::fetch_add(left.count, members - taken) - (start + taken);
+            room.to_left[way] =
+                static_cast<u32>(InDevice::fetch_add(left.count, members - taken)) - (start + taken);
         });
         block.template each_held<kElements>(count, [&](Item item) {
           const u32 way = way_and_rank[item] >> 16,
@@ -122,64 +125,86 @@ void deal(Queue queue, Table table, Source source, Bins<typename Table::Slot> bi
       });
 }
 
-// The scratch memory for batches of up to `most` elements, and one size of table.
+// Partitions one batch, slice by slice.
 template <class Table>
 class Partitioner {
   using Slot = typename Table::Slot;
+  // This bounds the scratch memory. Each slice costs a pass over the table.
+  static constexpr u64 kMostElements = LW_CUDA ? 1 << 27 : 1 << 24;
 
  public:
-  // Counts are 32-bit.
-  static constexpr u64 kMostElements = 1 << 30;
-
-  // Reading and writing every region costs as much as a direct write for every second bucket.
-  static bool pays(u32 bucket_count, u64 elements) {
-    constexpr u32 kLeastRegions = LW_CUDA ? 128 : 8;
-    return bucket_count >= kLeastRegions * kRegionBuckets && lesser(elements, kMostElements) >= bucket_count;
+  // Takes its scratch memory, if partitioning pays and there is enough.
+  Partitioner(Queue queue, u32 bucket_count, u64 count)
+      : queue_(queue),
+        regions_(bucket_count / kRegionBuckets),
+        slice_(divide_up(count, divide_up(count, kMostElements))) {
+    // Reading and writing every region costs as much as a direct write for every second bucket.
+    if (regions_ < (LW_CUDA ? 128 : 8) || slice_ < bucket_count) return;
+    while (regions_ > 1u << bits_) ++bits_;
+    fine_ = bins_of(0);
+    if (bits_ > kMostWaysLog2) {
+      coarse_ = bins_of(bits_ / 2);
+      // The second pass takes a quarter of the coarse bins at a time, and reuses its memory. For a smaller
+      // batch, the launches would cost more than the memory is worth.
+      group_ = !LW_CUDA || slice_ > kMostElements / 2 ? divide_up(coarse_.count, 4) : coarse_.count;
+      fine_.count = group_ << coarse_.shift;
+    }
+    const auto take = [&]<class T>(T*& memory, u64 size) {
+      return (memory = queue.scratch_if_any<T>(size)) != nullptr;
+    };
+    is_ready_ = take(left_.keys, slice_) && take(left_.values, Table::kHasValues ? slice_ : 0) &&
+                take(coarse_.elements, u64{coarse_.count} * coarse_.capacity) &&
+                take(fine_.elements, u64{fine_.count} * fine_.capacity) && take(counters_, counter_words());
+    if (!is_ready_) return;
+    left_.count = reinterpret_cast<u64*>(counters_);
+    coarse_.offered = counters_ + 2;
+    fine_.offered = coarse_.offered + coarse_.count;
   }
 
-  Partitioner(Queue queue, u32 bucket_count, u64 most)
-      : left{queue.scratch<typename Table::Key>(most),
-             Table::kHasValues ? queue.scratch<typename Table::Value>(most) : nullptr, queue.scratch<u32>(1)},
-        queue_(queue) {
-    const u32 regions = bucket_count / kRegionBuckets;
-    while (regions > 1u << bits_) ++bits_;
-    passes_ = divide_up(bits_, kMostWaysLog2);
-    for (u32 pass = 0; pass < passes_; ++pass) {
-      const u32 shift = bits_ * (passes_ - 1 - pass) / passes_, count = divide_up(regions, 1u << shift);
-      const double mean = static_cast<double>(most) * (1u << shift) / regions;
-      const u32 capacity = divide_up(static_cast<u32>(mean * 1.01 + 5 * std::sqrt(mean)) + 1, 32) * 32;
-      levels_[pass] = {queue.scratch<Slot>(u64{count} * capacity), queue.scratch<u32>(count), count, capacity,
-                       shift};
+  bool is_ready() const { return is_ready_; }
+  u64 slice() const { return slice_; }
+  const Leftovers<Table>& left() const { return left_; }
+
+  // Starts `left` afresh, and calls `apply(Bins)` until it has been given every region's bin.
+  template <class Apply>
+  void run(const Table& table, const Batch<Table, OwnKeys>& slice, Apply apply) const {
+    const OneBin<Table> all{slice, 0, 1, static_cast<u32>(slice.count)};
+    queue_.zero(counters_, counter_words());
+    if (coarse_.count == 0) {
+      deal(queue_, table, all, fine_, bits_, left_);
+      return apply(fine_);
+    }
+    deal(queue_, table, all, coarse_, bits_ - coarse_.shift, left_);
+    for (u32 first = 0; first < coarse_.count; first += group_) {
+      Bins<Slot> from = coarse_, to = fine_;
+      from.elements += u64{first} * from.capacity;
+      from.first = first;
+      from.count = lesser(group_, coarse_.count - first);
+      to.first = first << from.shift;
+      to.count = lesser(to.count, regions_ - to.first);
+      deal(queue_, table, from, to, from.shift, left_);
+      apply(to);
     }
   }
-
-  // Starts `left` afresh.
-  Bins<Slot> run(const Table& table, const Batch<Table, OwnKeys>& batch) const {
-    queue_.zero(left.count, 1);
-    for (u32 pass = 0; pass < passes_; ++pass) {
-      const Bins<Slot>& bins = levels_[pass];
-      queue_.zero(bins.offered, bins.count);
-      if (pass == 0) {
-        deal(queue_, table, OneBin<Table>{batch, 1, static_cast<u32>(batch.count)}, bins, bits_ - bins.shift,
-             left);
-      } else {
-        deal(queue_, table, levels_[pass - 1], bins, levels_[pass - 1].shift - bins.shift, left);
-      }
-    }
-    return levels_[passes_ - 1];
-  }
-
-  // Waits.
-  Batch<Table, OwnKeys> leftovers() const {
-    return Batch<Table, OwnKeys>({left.keys, left.values, queue_.read(left.count), nullptr, nullptr, 0});
-  }
-
-  const Leftovers<Table> left;
 
  private:
+  Bins<Slot> bins_of(u32 shift) const {
+    const double mean = static_cast<double>(slice_) * (1u << shift) / regions_;
+    const u32 capacity = divide_up(static_cast<u32>(mean * 1.01 + 5 * std::sqrt(mean)) + 1, 32) * 32;
+    return {nullptr, nullptr, 0, divide_up(regions_, 1u << shift), capacity, shift};
+  }
+
+  // They lie together, so that one launch zeroes them.
+  u64 counter_words() const { return 2 + coarse_.count + regions_; }
+
   Queue queue_;
-  u32 bits_ = 0, passes_;
-  Bins<Slot> levels_[3];
+  u32 regions_;
+  u64 slice_;
+  u32 bits_ = 0, group_ = 0;
+  Bins<Slot> coarse_{}, fine_{};
+  Leftovers<Table> left_{};
+  u32* counters_ = nullptr;
+  bool is_ready_ = false;
 };
 
 }  // namespace lanework::inline LW_BACKEND::cuckoo

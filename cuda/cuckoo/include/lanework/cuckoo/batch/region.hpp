@@ -3,9 +3,13 @@
 #pragma once
 
 #include <lanework/cuckoo/batch/claim.hpp>
+#include <lanework/cuckoo/batch/counts.hpp>
 #include <lanework/cuckoo/batch/partition.hpp>
 
 namespace lanework::inline LW_BACKEND::cuckoo {
+
+struct BuildRegions;
+struct EraseInRegions;
 
 // On an H100, these beat three blocks of 512.
 inline constexpr u32 kRegionThreads = 256, kRegionBlocksPerSm = 5;
@@ -57,8 +61,15 @@ struct Region {
   }
 
   LW_DEVICE void store(RegionBlock block) const {
-    block.each_held<Copy::kChunks>(
-        Copy::kChunks, [&](Item item) { table.chunks(first)[item.index] = copy.chunks[item.index]; });
+    block.each_held<Copy::kChunks>(Copy::kChunks, [&](Item item) {
+      Chunk<Slot> chunk = copy.chunks[item.index];
+      if (Slot::kMarksVacancies && chunk.at[0].is_empty()) {
+        const u32 bucket = item.index / kBucketChunks;
+        const bool has_hints = *flags_word(bucket) >> flags_shift(bucket) & (kLockFlag - 1);
+        chunk.at[0] = has_hints ? Slot::vacated() : Slot{};
+      }
+      table.chunks(first)[item.index] = chunk;
+    });
     block.each(Copy::kFlagWords,
                [&](u32 i) { table.flags_word(first)[i] = copy.flags[i] & ~(kLockFlag * 0x01010101); });
   }
@@ -105,7 +116,7 @@ class RegionBuilder {
         rule_(rule),
         left_(left) {}
 
-  LW_DEVICE void run(RegionBlock block, u32 count, bool is_empty) {
+  LW_DEVICE void run(RegionBlock block, u32 count, bool is_empty, bool may_move) {
     if (!is_empty || !fill_homes_by_ticket(block, count)) {
       start(block, is_empty);
       block.each(count, [&](u32 position) { offer(position, 0); });
@@ -113,7 +124,7 @@ class RegionBuilder {
     for (u32 list = 0; list <= Room::kRounds; ++list) {
       const u32 waiting = lesser(room_.listed[list], Room::kMostWaiting);
       if (waiting == 0) break;
-      if (list > 0) {
+      if (list > 0 && may_move) {
         block.each(waiting, [&](u32 i) {
           room_.vacated[i] =
               static_cast<unsigned short>(copy_one_aside(room_.waiting[list % 2][i], list % 2 == 0));
@@ -215,7 +226,7 @@ class RegionBuilder {
   LW_DEVICE void offer(u32 position, u32 list) {
     const Slot element = bin_[position];
     const Place place = table_.place_of(element);
-    if (region_.has(place.home) && (region_.has(place.second) || !claimer_.is_hinted(place))) {
+    if (region_.has(place.home) && !claimer_.may_be_outside(place)) {
       const auto claim = claimer_.find_or_claim(place, element, AnyValue{}, list > 0);
       if (claim.slot) return apply(claim, element);
       const u32 at = list <= Room::kRounds ? InBlock::fetch_add(room_.listed + list, 1) : Room::kMostWaiting;
@@ -234,7 +245,7 @@ class RegionBuilder {
       rule_.template reduce_into<InBlock>(Claims::value_of(claim.slot),
                                           static_cast<typename Table::Value>(element.value()));
     } else if (claim.is_new || rule_.replaces()) {
-      InBlock::store(claim.slot->halves + Table::kHasValues, element.value());
+      Claims::store_value(claim.slot, element);
     }
   }
 
@@ -261,7 +272,7 @@ class RegionBuilder {
       const Place its = table_.place_of(resident);
       const auto claim = claimer_.find_or_claim_in(its.other_than(bucket), its, resident, AnyValue{});
       if (!claim.is_new) continue;
-      if (!Claims::kClaimsWhole) InBlock::store(claim.slot->halves + Table::kHasValues, resident.value());
+      Claims::fill(claim.slot, resident);
       return bucket % kRegionBuckets * Table::kSlots + index;
     }
     return kNoSlot;
@@ -285,15 +296,15 @@ class RegionBuilder {
 
 template <class Table>
 void build_regions(Queue queue, Table table, Bins<typename Table::Slot> bins,
-                   Rule<typename Table::Value> rule, bool is_empty, Leftovers<Table> left) {
+                   Rule<typename Table::Value> rule, bool is_empty, bool may_spill, Leftovers<Table> left) {
   using Room = BuildingRoom<typename Table::Slot>;
-  for_each_block<Room, kRegionThreads, kRegionBlocksPerSm>(
+  for_each_block<Room, kRegionThreads, kRegionBlocksPerSm, BuildRegions>(
       queue, bins.count, [=] LW_LAMBDA(RegionBlock block, Room & room, u64 number) {
-        const u32 region = static_cast<u32>(number);
+        const u32 region = bins.first + static_cast<u32>(number);
         if (bins.size(region) == 0) return;
         prefetch_bin(block, bins, region);
         RegionBuilder<Table>(table, room, region, bins.begin(region), rule, left)
-            .run(block, bins.size(region), is_empty);
+            .run(block, bins.size(region), is_empty, may_move_keys(table, may_spill));
       });
 }
 
@@ -302,9 +313,9 @@ void erase_in_regions(Queue queue, Table table, Bins<typename Table::Keys::Slot>
                       Leftovers<typename Table::Keys> left) {
   using Slot = typename Table::Slot;
   using Copy = RegionCopy<Slot>;
-  for_each_block<Copy, kRegionThreads, kRegionBlocksPerSm>(
+  for_each_block<Copy, kRegionThreads, kRegionBlocksPerSm, EraseInRegions>(
       queue, bins.count, [=] LW_LAMBDA(RegionBlock block, Copy & copy, u64 number) {
-        const u32 bin = static_cast<u32>(number);
+        const u32 bin = bins.first + static_cast<u32>(number);
         if (bins.size(bin) == 0) return;
         prefetch_bin(block, bins, bin);
         const Region<Table> region{table, copy, bin * kRegionBuckets};
@@ -317,7 +328,7 @@ void erase_in_regions(Queue queue, Table table, Bins<typename Table::Keys::Slot>
           if (!region.has(place.home)) return left.add(element);
           if (Slot* slot = claimer.find(place, element.key(), AnyValue{})) {
             removed += claimer.erase(slot);
-          } else if (!region.has(place.second) && claimer.is_hinted(place)) {
+          } else if (claimer.may_be_outside(place)) {
             left.add(element);
           }
         });

@@ -61,13 +61,13 @@ class Bucket {
     return slots_where(tile, [](Slot slot) { return slot.is_empty(); });
   }
 
-  struct Sighting {
+  struct Search {
     u32 matches, empties;  // a bit for each slot
     Half value;            // of the match
   };
 
   template <class IsMine>
-  LW_DEVICE Sighting sight(T tile, Half key, IsMine is_mine) const {
+  LW_DEVICE Search search(T tile, Half key, IsMine is_mine) const {
     const u32 both = slots_where(tile, [&](Slot slot) {
       return slot.is_empty() ? 1 << 16 : slot.key() == key && is_mine(slot.value());
     });

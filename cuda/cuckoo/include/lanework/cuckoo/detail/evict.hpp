@@ -105,7 +105,8 @@ LW_DEVICE bool lock_and_move(T tile, const Table& table, u32 from, Escape escape
     const bool has_both = !(try_lock(tile, table, lesser(from, escape.to), held[0]) & kLockFlag) &&
                           !(try_lock(tile, table, greater(from, escape.to), held[1]) & kLockFlag);
     has_moved = has_both && move_aside(tile, table, from, escape,
-                                       Bucket<Table, T>::load(tile, table, from).at(tile, escape.slot), {});
+                                       Bucket<Table, T>::load(tile, table, from).at(tile, escape.slot),
+                                       Table::Slot::vacated());
     unlock(tile, table, held);
     return has_both;
   });

@@ -1,4 +1,4 @@
-// The layout of a cuckoo table, and where a key may be.
+// The layout of a bucketed cuckoo table, and where a key may be.
 //
 // A key is in one slot of its home bucket or of its second one, and a slot whose key is 0 is empty. The real
 // key 0 has an extra bucket to itself, where it is stored as 1, so the algorithms have no special case for
@@ -8,13 +8,17 @@
 // home's hints, which is set whenever the key is in its second bucket. Only the exclusive phase clears hints.
 //
 // For six keys in seven, both buckets are in the same region, which a block can build in its own memory. The
-// seventh's second bucket is anywhere, which lets a crowded region shed keys, so no table needs a spill area.
+// seventh's second bucket is anywhere, which lets a crowded region shed keys.
+//
+// A batch that the host doesn't wait for must place every key. So a key that finds no room in its two buckets
+// *spills*: it takes the first free slot along a run of buckets, as in linear probing. It sets its hint, and
+// raises a *reach* that tells lookups how far to go. Well-hashed keys almost never spill.
 #pragma once
 
 #include <lanework/cuckoo/abi.h>
 
 #include <lanework/core/key.hpp>
-#include <lanework/hash/hasher.hpp>
+#include <lanework/hash/mixer.hpp>
 #include <lanework/tile/tile.hpp>
 
 namespace lanework::inline LW_BACKEND::cuckoo {
@@ -35,6 +39,14 @@ struct alignas(sizeof(Half) << HasValue) BasicSlot {
     return slot;
   }
 
+  // A 16-byte slot is all zeroes only if its bucket has no hint set. That saves an insert the trip to the
+  // flags, which for such a table are the largest and least likely to be cached.
+  static constexpr bool kMarksVacancies = HasValue && sizeof(Half) == 8;
+
+  // What a key leaves behind.
+  static LW_DEVICE BasicSlot vacated() { return of(0, kMarksVacancies); }
+
+  LW_DEVICE bool rules_out_hints() const { return kMarksVacancies && key() == 0 && value() == 0; }
   LW_DEVICE Half key() const { return halves[0]; }
   LW_DEVICE Half value() const { return HasValue ? halves[HasValue] : 0; }
   LW_DEVICE bool is_empty() const { return key() == 0; }
@@ -101,13 +113,25 @@ struct Table {
   // For a slot in any bucket but key 0's.
   LW_DEVICE Place place_of(Slot slot) const { return place(static_cast<K>(slot.key())); }
 
+  // The run starts where a hash of our own says, so that it scatters the keys that a poor hasher clumps.
+  LW_DEVICE u32 spill_bucket(Half stored_key, u32 step) const {
+    const u32 count = raw.bucket_count;
+    const u32 bucket = scaled(static_cast<u32>(Mixer(count)(stored_key)), count) + step;
+    return bucket < count ? bucket : bucket - count;
+  }
+
+  // How many buckets of its run can hold a key with this second bucket. Only the exclusive phase changes it.
+  LW_DEVICE u32* reach_word(u32 second) const { return state()->reach + second % LW_CUCKOO_REACH_STRIPES; }
+  LW_DEVICE u32 reach(u32 second) const { return atomic::load_hint(reach_word(second)); }
+
   LW_DEVICE Slot* slots(u32 bucket) const { return at_address<Slot>(raw.buckets) + u64{bucket} * kSlots; }
   LW_DEVICE Chunk<Slot>* chunks(u32 bucket) const { return reinterpret_cast<Chunk<Slot>*>(slots(bucket)); }
   LW_DEVICE u32* flags_word(u32 bucket) const { return at_address<u32>(raw.flags) + bucket / 4; }
   LW_DEVICE u32* moves(u32 home) const { return at_address<u32>(raw.moves) + home % LW_CUCKOO_MOVE_STRIPES; }
   LW_DEVICE u64* refusals() const { return at_address<u64>(raw.refusals); }
+  LW_DEVICE lw_cuckoo_state* state() const { return at_address<lw_cuckoo_state>(raw.state); }
   LW_DEVICE lw_cuckoo_stripe* stripe() const {
-    return at_address<lw_cuckoo_stripe>(raw.stripes) + stripe_hint() % LW_CUCKOO_COUNT_STRIPES;
+    return state()->stripes + stripe_hint() % LW_CUCKOO_COUNT_STRIPES;
   }
 };
 

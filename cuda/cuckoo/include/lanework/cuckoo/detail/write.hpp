@@ -68,15 +68,15 @@ class Write {
     return is_done;
   }
 
-  LW_DEVICE auto sight(T tile, u32 bucket) const {
-    return Bucket<Table, T>::load(tile, table_, bucket).sight(tile, table_.stored(key_), is_mine_);
+  LW_DEVICE auto search(T tile, u32 bucket) const {
+    return Bucket<Table, T>::load(tile, table_, bucket).search(tile, table_.stored(key_), is_mine_);
   }
 
   LW_DEVICE bool attempt_with(T tile, u32 (&held)[3]) {
     const u32 flags = try_lock(tile, table_, place_.home, held[kHome]);
     if (flags & kLockFlag) return false;
     u32 bucket = place_.home;
-    auto seen = sight(tile, bucket);
+    auto seen = search(tile, bucket);
 
     const bool overflows = C != Change::erase && seen.empties == 0;
     if (seen.matches == 0 && (overflows || flags & place_.hint) && place_.second != place_.home) {
@@ -87,9 +87,14 @@ class Write {
         locks_second_first_ = place_.second < place_.home;
         return false;
       }
-      if (const auto in_second = sight(tile, place_.second); overflows || in_second.matches != 0) {
+      if (const auto in_second = search(tile, place_.second); overflows || in_second.matches != 0) {
         seen = in_second;
         bucket = place_.second;
+      }
+      if (const u32 reach = seen.matches == 0 && flags & place_.hint ? table_.reach(place_.second) : 0) {
+        const u32 spilled =
+            find_spilled<Phase::concurrent>(tile, table_, reach, table_.stored(key_), is_mine_);
+        if (spilled != kNoBucket) seen = search(tile, bucket = spilled);
       }
     }
 
@@ -119,7 +124,7 @@ class Write {
 
   LW_DEVICE void change_present(T tile, Slot* slot) const {
     if constexpr (C == Change::erase) {
-      tile.elect([&] { atomic::store_fenced_element(slot, Slot{}); });
+      tile.elect([&] { atomic::store_fenced_element(slot, Slot::vacated()); });
     } else if constexpr (C == Change::upsert) {
       tile.elect([&] {
         atomic::store_fenced_element(slot, Slot::of(table_.stored(key_), update_(written_.previous)));

@@ -16,18 +16,22 @@ pub(super) struct Sizes {
     pub(super) max_load: f64,
     pub(super) least: u64,
     pub(super) most: u64,
+    /// What a `MemoryLimit` reports: the user's limit or, if something else stops the table first, its size then.
+    limit: u64,
 }
 
 impl Sizes {
     pub(super) fn new(bucket_slots: u32, options: &Options) -> Result<Self> {
         let allowed = (options.memory_limit / BYTES_PER_BUCKET).saturating_sub(1).min(MOST_BUCKETS);
         let most = if allowed > REGION { allowed - allowed % REGION } else { allowed };
-        let sizes = Self { bucket_slots: bucket_slots.into(), max_load: options.max_load, least: 1, most };
+        let limit = options.memory_limit.min(bytes(MOST_BUCKETS));
+        let sizes =
+            Self { bucket_slots: bucket_slots.into(), max_load: options.max_load, least: 1, most, limit };
         match sizes.buckets_for(options.capacity) {
-            wanted if wanted > most => {
-                Err(Error::MemoryLimit { bytes: options.memory_limit.min(bytes(MOST_BUCKETS)) })
+            wanted if wanted > most => Err(sizes.limit_error()),
+            wanted if options.is_fixed => {
+                Ok(Self { least: wanted, most: wanted, limit: bytes(wanted), ..sizes })
             }
-            wanted if options.is_fixed => Ok(Self { least: wanted, most: wanted, ..sizes }),
             _ => Ok(sizes),
         }
     }
@@ -54,7 +58,7 @@ impl Sizes {
     }
 
     pub(super) fn limit_error(&self) -> Error {
-        Error::MemoryLimit { bytes: bytes(self.most) }
+        Error::MemoryLimit { bytes: self.limit }
     }
 }
 

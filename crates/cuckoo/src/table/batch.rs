@@ -1,0 +1,96 @@
+//! A call's inputs, as C++ takes them.
+
+use std::any::Any;
+use std::ops::Range;
+use std::ptr;
+use std::sync::Arc;
+
+use bytemuck::Pod;
+use lanework_core::raw::{Call, Column, Scalar, check_length};
+use lanework_core::{Result, Value, View};
+
+use super::Table;
+use crate::ffi::lw_cuckoo_batch;
+
+/// Columns that the call's kernels can read, with the table's types. A write to a map has values.
+#[derive(Clone, Default)]
+pub(super) struct Batch {
+    pub(super) raw: lw_cuckoo_batch,
+    /// The refs that `raw` points at, for an index. A graph on the CPU reads them again in each replay.
+    _refs: Option<Arc<dyn Any>>,
+}
+
+impl Batch {
+    pub(super) fn as_ptr(&self) -> *const lw_cuckoo_batch {
+        &self.raw
+    }
+}
+
+/// Some keys of a column that an index doesn't own.
+pub(crate) struct OutsideKeys(Batch);
+
+impl OutsideKeys {
+    /// # Safety
+    /// This is only given to an index over columns of the kind `C`, while both refs are lent to that handle's stream.
+    /// `asked` has these rows.
+    pub(crate) unsafe fn new<C: Pod>(stored: C, asked: C, rows: Range<usize>) -> Self {
+        let refs = Arc::new([stored, asked]);
+        let raw = lw_cuckoo_batch {
+            count: rows.len() as u64,
+            stored_keys: ptr::from_ref(&refs[0]).cast(),
+            asked_keys: ptr::from_ref(&refs[1]).cast(),
+            first_asked: rows.start as u64,
+            ..Default::default()
+        };
+        Self(Batch { raw, _refs: Some(refs) })
+    }
+}
+
+/// A batch's keys.
+pub(crate) enum Keys<'a> {
+    Own(Column<'a>),
+    Outside(OutsideKeys),
+}
+
+impl<'a> Keys<'a> {
+    pub(crate) fn of<K: Value>(keys: impl Into<View<'a, K>>) -> Self {
+        Self::Own(Column::of(keys))
+    }
+
+    pub(super) fn len(&self) -> usize {
+        match self {
+            Self::Own(column) => column.len(),
+            Self::Outside(keys) => keys.0.raw.count as usize,
+        }
+    }
+}
+
+impl Table {
+    pub(super) fn value_type(&self) -> Scalar {
+        self.shared.parts.value.expect("a set's calls have no values")
+    }
+
+    pub(super) fn batch<'a>(
+        &self,
+        call: &Call<'a>,
+        keys: Keys<'a>,
+        values: Option<Column<'a>>,
+    ) -> Result<Batch> {
+        check_length("values", values.map(|values| values.len()), keys.len())?;
+        let mut batch = Batch::default();
+        match keys {
+            Keys::Own(keys) => {
+                batch.raw.keys = call.input(keys.holding(self.shared.parts.key)?)?.cast();
+                batch.raw.count = keys.len() as u64;
+            }
+            Keys::Outside(keys) => {
+                batch = keys.0;
+                batch.raw.fingerprint_seed = self.shared.first_seed;
+            }
+        }
+        if let Some(values) = values {
+            batch.raw.values = call.input(values.holding(self.value_type())?)?.cast();
+        }
+        Ok(batch)
+    }
+}

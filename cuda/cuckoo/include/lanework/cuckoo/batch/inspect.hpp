@@ -1,0 +1,102 @@
+// What the host reads before it sizes a table, or to check one. No writer runs meanwhile.
+#pragma once
+
+#include <lanework/cuckoo/batch/claim.hpp>
+#include <lanework/cuckoo/batch/input.hpp>
+
+namespace lanework::inline LW_BACKEND::cuckoo {
+
+struct SketchAbsentKeys;
+struct SurveyTable;
+
+// For HyperLogLog.
+struct Sketch {
+  u32 registers[LW_CUCKOO_SKETCH_REGISTERS];
+};
+
+// Only a key that would raise its register is looked up, so a batch of new keys costs one streaming pass.
+template <class Table, class Equality>
+void sketch_slice(Queue queue, Table table, Batch<Table, Equality> batch, u32* registers) {
+  constexpr u32 kThreads = 512, kRegisters = LW_CUCKOO_SKETCH_REGISTERS;
+  const u64 share = lesser<u64>(greater<u64>(divide_up(batch.count, 1024), 4096), 1 << 20);
+  for_each_block<Sketch, kThreads, 1, SketchAbsentKeys>(
+      queue, divide_up(batch.count, share),
+      [=] LW_LAMBDA(Block<kThreads> block, Sketch & sketch, u64 number) {
+        // A register is the set of the ranks seen, as bits.
+        block.each(kRegisters,
+                   [&](u32 i) { sketch.registers[i] = atomic::load<Order::relaxed>(registers + i); });
+        block.each(static_cast<u32>(lesser(batch.count - number * share, share)), [&](u32 offset) {
+          const u64 i = number * share + offset;
+          const auto key = batch.keys[i];
+          const u64 hash = Mixer(table.raw.bucket_count)(key);
+          u32* seen = sketch.registers + (hash >> 32) % kRegisters;
+          const u32 rank = 1u << lowest_bit(static_cast<u32>(hash) | 1u << 31);
+          if (rank <= InBlock::load(seen) ||
+              claimer_of(table).find(table.place(key), table.stored(key), batch.equality.of(i)))
+            return;
+          InBlock::set_bits(seen, rank);
+        });
+        block.each(kRegisters, [&](u32 i) {
+          if (sketch.registers[i] > atomic::load<Order::relaxed>(registers + i))
+            InDevice::set_bits(registers + i, sketch.registers[i]);
+        });
+      });
+}
+
+template <class Table, class Equality>
+void sketch_absent(Queue queue, const void* parts, const lw_cuckoo_batch* raw, u32* out) {
+  Sketch* sketch = queue.zeroed<Sketch>(1);
+  Slicer<Table, Equality>(queue, *raw).for_each([&](const Batch<Table, Equality>& slice, u64) {
+    sketch_slice(queue, table_at<Table>(parts), slice, sketch->registers);
+  });
+  std::memcpy(out, queue.read(sketch).registers, sizeof(Sketch));
+}
+
+// Counts one bucket's contents and faults. In a table of rows, only equal rows count as repeated.
+template <class Table, class Equality>
+LW_DEVICE void survey_bucket(const Table& table, u32 bucket, lw_cuckoo_survey& counts) {
+  const auto claimer = claimer_of(table);
+  const u32 flags = *table.flags_word(bucket) >> flags_shift(bucket);
+  counts.hints += count_bits(flags & (kLockFlag - 1));
+  counts.unclean += (flags & kLockFlag) != 0;
+  for (u32 i = 0; i < Table::kSlots; ++i) {
+    const auto* slot = table.slots(bucket) + i;
+    if (slot->is_empty()) {
+      counts.unclean +=
+          claimer.kClaimsWhole ? slot->value() != 0 : slot->rules_out_hints() && (flags & 0xff) != 0;
+      continue;
+    }
+    const Place place = bucket == table.raw.bucket_count ? table.place(0) : table.place_of(*slot);
+    const auto* found = claimer.find(
+        place, slot->key(), [&](u64 row) { return kSame<Equality, OwnKeys> || row == slot->value(); });
+    ++counts.pairs;
+    counts.displaced += bucket != place.home;
+    counts.spilled += bucket != place.home && bucket != place.second;
+    counts.unreachable += found == nullptr;
+    counts.repeated += found != nullptr && found != slot;
+  }
+}
+
+template <class Table, class Equality>
+void survey(Queue queue, const void* parts, lw_cuckoo_survey* out) {
+  constexpr u32 kThreads = 256, kBuckets = 2048;
+  const Table table = table_at<Table>(parts);
+  const u32 buckets = table.raw.bucket_count + 1;
+  auto* totals = queue.zeroed<lw_cuckoo_survey>(1);
+  for_each_block<u32, kThreads, 1, SurveyTable>(
+      queue, divide_up(buckets, kBuckets), [=] LW_LAMBDA(Block<kThreads> block, u32&, u64 number) {
+        const u32 first = static_cast<u32>(number) * kBuckets;
+        lw_cuckoo_survey counts{};
+        block.each(lesser(buckets - first, kBuckets),
+                   [&](u32 i) { survey_bucket<Table, Equality>(table, first + i, counts); });
+        using Survey = lw_cuckoo_survey;
+        constexpr u64 Survey::* kFields[] = {&Survey::pairs,  &Survey::displaced,   &Survey::spilled,
+                                             &Survey::hints,  &Survey::unreachable, &Survey::repeated,
+                                             &Survey::unclean};
+        LW_UNROLL
+        for (const auto field : kFields) block.add_up(&(totals->*field), static_cast<u32>(counts.*field));
+      });
+  *out = queue.read(totals);
+}
+
+}  // namespace lanework::inline LW_BACKEND::cuckoo
