@@ -2,7 +2,7 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use bytemuck::{Pod, Zeroable, pod_read_unaligned};
+use bytemuck::{Pod, Zeroable};
 use lanework_core::kernel::{Lend, ReadRef, Scope, WriteRef};
 use lanework_core::raw::ffi::lw_byte_strings;
 use lanework_core::raw::{Call, ColumnMut, KernelsFn, PerBackend, Scalar};
@@ -12,7 +12,7 @@ use lanework_core::{
 use lanework_hash::Mixer;
 
 use crate::builder::{Shipped, TableType};
-use crate::table::{CuckooRef, Keys, OutsideKeys, Parts, Rule, SeededHasher, Table};
+use crate::table::{CuckooRef, Keys, Parts, Rule, SeededHasher, Table};
 use crate::{Builder, Inserted, Reduction, Stats, ffi};
 
 /// Rows of keys, of any size: the counterpart of the C++ concept `lanework::KeyColumn`, which hashes and compares them.
@@ -227,8 +227,8 @@ impl<C: Pod> CuckooIndex<C> {
         &self,
         launch: impl FnOnce(&Scope<ReadRef<Self>>) -> Result<T, E>,
     ) -> Result<T, E> {
-        // SAFETY: the ref is this index's, and the table holds a read pass meanwhile.
-        self.table.read_scope(|bytes| launch(&unsafe { Scope::new(self.device(), self.device_ref(bytes)) }))
+        // SAFETY: the table is this index's.
+        unsafe { self.table.read_scope(launch) }
     }
 
     /// Makes room for `inserts` new keys, lets `launch` queue kernels that use the index, as `lanework::CuckooIndexWriteRef`, on the
@@ -241,10 +241,8 @@ impl<C: Pod> CuckooIndex<C> {
         inserts: u64,
         launch: impl FnOnce(&Scope<WriteRef<Self>>) -> Result<T, E>,
     ) -> Result<T, E> {
-        // SAFETY: the ref is this index's, and the table holds a concurrent pass meanwhile.
-        self.table.write_scope(inserts, |bytes| {
-            launch(&unsafe { Scope::new(self.device(), self.device_ref(bytes)) })
-        })
+        // SAFETY: the table is this index's.
+        unsafe { self.table.write_scope(inserts, launch) }
     }
 
     fn with_rows<T>(
@@ -265,9 +263,9 @@ impl<C: Pod> CuckooIndex<C> {
                 rows.end - 1
             )));
         }
-        // SAFETY: the ref is of this index's kind, is lent during `work`, and has these rows.
         stored.lend(self.device(), |stored| {
-            work(Keys::Outside(unsafe { OutsideKeys::new(stored, stored, rows) }))
+            // SAFETY: the ref is of this index's kind, is lent during `work`, and has these rows.
+            work(unsafe { Keys::outside(stored, stored, rows) })
         })
     }
 
@@ -278,15 +276,11 @@ impl<C: Pod> CuckooIndex<C> {
         work: impl FnOnce(Keys<'static>) -> Result<T>,
     ) -> Result<T> {
         stored.lend(self.device(), |stored| {
-            // SAFETY: both refs are of this index's kind, and are lent during `work`.
             keys.lend(self.device(), |asked| {
-                work(Keys::Outside(unsafe { OutsideKeys::new(stored, asked, 0..keys.rows()) }))
+                // SAFETY: both refs are of this index's kind, and are lent during `work`.
+                work(unsafe { Keys::outside(stored, asked, 0..keys.rows()) })
             })
         })
-    }
-
-    fn device_ref(&self, table: &[u8]) -> CuckooIndexRef {
-        CuckooIndexRef { table: pod_read_unaligned(table), seed: self.table.first_seed() }
     }
 }
 

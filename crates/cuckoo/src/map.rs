@@ -1,7 +1,6 @@
 use std::fmt;
 use std::marker::PhantomData;
 
-use bytemuck::pod_read_unaligned;
 use lanework_core::kernel::{Lend, ReadRef, Scope, WriteRef};
 use lanework_core::raw::{Column, ColumnMut, KernelsFn, PerBackend};
 use lanework_core::{Device, Error, Key, Mask, Output, Pairs, Result, Value, Values, View, per_backend};
@@ -167,9 +166,8 @@ impl<K: Key, V: Value, H: Hasher> CuckooMap<K, V, H> {
         &self,
         launch: impl FnOnce(&Scope<ReadRef<Self>>) -> Result<T, E>,
     ) -> Result<T, E> {
-        // SAFETY: the ref is this map's, and the table holds a read pass meanwhile.
-        self.table
-            .read_scope(|bytes| launch(&unsafe { Scope::new(self.device(), pod_read_unaligned(bytes)) }))
+        // SAFETY: the table is this map's.
+        unsafe { self.table.read_scope(launch) }
     }
 
     /// Makes room for `inserts` new keys, lets `launch` queue kernels that use the map, as `lanework::CuckooMapWriteRef`, on the
@@ -182,10 +180,8 @@ impl<K: Key, V: Value, H: Hasher> CuckooMap<K, V, H> {
         inserts: u64,
         launch: impl FnOnce(&Scope<WriteRef<Self>>) -> Result<T, E>,
     ) -> Result<T, E> {
-        // SAFETY: the ref is this map's, and the table holds a concurrent pass meanwhile.
-        self.table.write_scope(inserts, |bytes| {
-            launch(&unsafe { Scope::new(self.device(), pod_read_unaligned(bytes)) })
-        })
+        // SAFETY: the table is this map's.
+        unsafe { self.table.write_scope(inserts, launch) }
     }
 }
 

@@ -1,7 +1,6 @@
 use std::fmt;
 use std::marker::PhantomData;
 
-use bytemuck::pod_read_unaligned;
 use lanework_core::kernel::{Lend, ReadRef, Scope, WriteRef};
 use lanework_core::raw::{KernelsFn, PerBackend};
 use lanework_core::{Buffer, Device, Error, Key, Mask, Output, Result, View, per_backend};
@@ -130,9 +129,8 @@ impl<K: Key, H: Hasher> CuckooSet<K, H> {
         &self,
         launch: impl FnOnce(&Scope<ReadRef<Self>>) -> Result<T, E>,
     ) -> Result<T, E> {
-        // SAFETY: the ref is this set's, and the table holds a read pass meanwhile.
-        self.table
-            .read_scope(|bytes| launch(&unsafe { Scope::new(self.device(), pod_read_unaligned(bytes)) }))
+        // SAFETY: the table is this set's.
+        unsafe { self.table.read_scope(launch) }
     }
 
     /// Makes room for `inserts` new keys, lets `launch` queue kernels that use the set, as `lanework::CuckooSetWriteRef`, on the
@@ -145,10 +143,8 @@ impl<K: Key, H: Hasher> CuckooSet<K, H> {
         inserts: u64,
         launch: impl FnOnce(&Scope<WriteRef<Self>>) -> Result<T, E>,
     ) -> Result<T, E> {
-        // SAFETY: the ref is this set's, and the table holds a concurrent pass meanwhile.
-        self.table.write_scope(inserts, |bytes| {
-            launch(&unsafe { Scope::new(self.device(), pod_read_unaligned(bytes)) })
-        })
+        // SAFETY: the table is this set's.
+        unsafe { self.table.write_scope(inserts, launch) }
     }
 }
 

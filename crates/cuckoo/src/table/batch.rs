@@ -26,14 +26,25 @@ impl Batch {
     }
 }
 
-/// Some keys of a column that an index doesn't own.
-pub(crate) struct OutsideKeys(Batch);
+/// A batch's keys.
+pub(crate) struct Keys<'a>(Source<'a>);
 
-impl OutsideKeys {
+enum Source<'a> {
+    Own(Column<'a>),
+    Outside(Batch),
+}
+
+impl<'a> Keys<'a> {
+    pub(crate) fn of<K: Value>(keys: impl Into<View<'a, K>>) -> Self {
+        Self(Source::Own(Column::of(keys)))
+    }
+
+    /// Some rows of `asked`, for an index whose rows are those of `stored`.
+    ///
     /// # Safety
     /// This is only given to an index over columns of the kind `C`, while both refs are lent to that handle's stream.
     /// `asked` has these rows.
-    pub(crate) unsafe fn new<C: Pod>(stored: C, asked: C, rows: Range<usize>) -> Self {
+    pub(crate) unsafe fn outside<C: Pod>(stored: C, asked: C, rows: Range<usize>) -> Self {
         let refs = Arc::new([stored, asked]);
         let raw = lw_cuckoo_batch {
             count: rows.len() as u64,
@@ -42,25 +53,13 @@ impl OutsideKeys {
             first_asked: rows.start as u64,
             ..Default::default()
         };
-        Self(Batch { raw, _refs: Some(refs) })
-    }
-}
-
-/// A batch's keys.
-pub(crate) enum Keys<'a> {
-    Own(Column<'a>),
-    Outside(OutsideKeys),
-}
-
-impl<'a> Keys<'a> {
-    pub(crate) fn of<K: Value>(keys: impl Into<View<'a, K>>) -> Self {
-        Self::Own(Column::of(keys))
+        Self(Source::Outside(Batch { raw, _refs: Some(refs) }))
     }
 
     pub(super) fn len(&self) -> usize {
-        match self {
-            Self::Own(column) => column.len(),
-            Self::Outside(keys) => keys.0.raw.count as usize,
+        match &self.0 {
+            Source::Own(column) => column.len(),
+            Source::Outside(batch) => batch.raw.count as usize,
         }
     }
 }
@@ -78,13 +77,13 @@ impl Table {
     ) -> Result<Batch> {
         check_length("values", values.map(|values| values.len()), keys.len())?;
         let mut batch = Batch::default();
-        match keys {
-            Keys::Own(keys) => {
+        match keys.0 {
+            Source::Own(keys) => {
                 batch.raw.keys = call.input(keys.holding(self.shared.parts.key)?)?.cast();
                 batch.raw.count = keys.len() as u64;
             }
-            Keys::Outside(keys) => {
-                batch = keys.0;
+            Source::Outside(outside) => {
+                batch = outside;
                 batch.raw.fingerprint_seed = self.shared.first_seed;
             }
         }

@@ -12,7 +12,7 @@ mod write;
 
 use std::sync::Arc;
 
-pub(crate) use batch::{Keys, OutsideKeys};
+pub(crate) use batch::Keys;
 pub use inspect::Stats;
 use lanework_core::raw::{Call, Scalar};
 use lanework_core::sync::Mutex;
@@ -86,10 +86,6 @@ impl Table {
 
     pub(crate) fn device(&self) -> &Device {
         &self.device
-    }
-
-    pub(crate) fn first_seed(&self) -> u64 {
-        self.shared.first_seed
     }
 
     pub(crate) fn len(&self) -> Result<u64> {

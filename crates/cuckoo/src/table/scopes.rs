@@ -1,7 +1,9 @@
-//! The scopes in which users' kernels run. `launch` is given the bytes of a `CuckooRef`.
+//! The scopes in which users' kernels run.
 
 use std::sync::Arc;
 
+use bytemuck::Pod;
+use lanework_core::kernel::{Lend, ReadRef, Scope, WriteRef};
 use lanework_core::raw::Call;
 use lanework_core::{Buffer, Device, Error, Pass, Phase, Result};
 
@@ -25,25 +27,40 @@ impl Drop for WriteScope<'_> {
 }
 
 impl Table {
-    pub(crate) fn read_scope<T, E: From<Error>>(
+    /// # Safety
+    /// This is the table of an `S`.
+    pub(crate) unsafe fn read_scope<S: Lend, T, E: From<Error>>(
         &self,
-        launch: impl FnOnce(&[u8]) -> Result<T, E>,
+        launch: impl FnOnce(&Scope<ReadRef<S>>) -> Result<T, E>,
     ) -> Result<T, E> {
         let call = Call::new(&self.device, "cuckoo::read_scope")?;
-        self.read(&call, |storage| Ok(launch(&storage.device_ref(0))))?
+        self.read(&call, |storage| {
+            // SAFETY: the ref is of an `S`, and the read pass outlasts the scope.
+            Ok(launch(&unsafe { Scope::new(&self.device, self.device_ref(storage, 0)) }))
+        })?
     }
 
-    pub(crate) fn write_scope<T, E: From<Error>>(
+    /// # Safety
+    /// Likewise.
+    pub(crate) unsafe fn write_scope<S: Lend, T, E: From<Error>>(
         &self,
         inserts: u64,
-        launch: impl FnOnce(&[u8]) -> Result<T, E>,
+        launch: impl FnOnce(&Scope<WriteRef<S>>) -> Result<T, E>,
     ) -> Result<T, E> {
         let call = Call::new(&self.device, "cuckoo::write_scope")?;
         let scope = self.open_scope(&call, inserts)?;
-        let launched = launch(&scope.storage.device_ref(scope.refusals.as_ptr() as u64));
+        let lent = self.device_ref(&scope.storage, scope.refusals.as_ptr() as u64);
+        // SAFETY: the ref is of an `S`, and `scope` holds a pass.
+        let launched = launch(&unsafe { Scope::new(&self.device, lent) });
         let calls = self.close_scope(&call, scope)?;
         launched
             .and_then(|launched| if calls == 0 { Ok(launched) } else { Err(Error::Full { calls }.into()) })
+    }
+
+    /// A `CuckooRef`, which in an index's ref is followed by the seed of its fingerprints.
+    fn device_ref<R: Pod>(&self, storage: &Storage, refusals: u64) -> R {
+        let words = [storage.ref_words(refusals), vec![self.shared.first_seed]].concat();
+        bytemuck::pod_read_unaligned(&bytemuck::cast_slice(&words)[..size_of::<R>()])
     }
 
     /// Enters the concurrent phase with as much of the room as memory allows.

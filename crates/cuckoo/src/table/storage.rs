@@ -69,7 +69,7 @@ pub(super) struct Storage {
     /// The table's, which is the same in every generation.
     root: u64,
     memory: Buffer<u8>,
-    _hasher: SeededHasher,
+    hasher: SeededHasher,
 }
 
 /// The table of a call that can be captured. It doesn't keep the storage alive, as a graph doesn't use that.
@@ -118,7 +118,7 @@ impl Storage {
             eviction_bound: layout.eviction_bound,
         };
         let words = [bytemuck::cast_slice(&[raw]), &hasher.words[..]].concat().into();
-        Ok(Self { layout, raw, words, root, memory, _hasher: hasher })
+        Ok(Self { layout, raw, words, root, memory, hasher })
     }
 
     pub(super) fn as_ptr(&self) -> *const c_void {
@@ -130,12 +130,9 @@ impl Storage {
         Target { raw: lw_cuckoo_target { table: self.as_ptr(), root, status }, _words: self.words.clone() }
     }
 
-    /// The bytes of a `CuckooRef` that counts its refusals at this address.
-    pub(super) fn device_ref(&self, refusals: u64) -> Vec<u8> {
-        let mut bytes = bytemuck::cast_slice(&self.words).to_vec();
-        bytes[..size_of::<lw_cuckoo>()]
-            .copy_from_slice(bytemuck::bytes_of(&lw_cuckoo { refusals, ..self.raw }));
-        bytes
+    /// A `CuckooRef` that counts its refusals at this address.
+    pub(super) fn ref_words(&self, refusals: u64) -> Vec<u64> {
+        [bytemuck::cast_slice(&[lw_cuckoo { refusals, ..self.raw }]), &self.hasher.words[..]].concat()
     }
 
     /// Waits for the stream. The counts are exact unless other streams are writing.
