@@ -1,6 +1,6 @@
 use bytemuck::{Pod, Zeroable};
 
-use crate::raw::ffi::{self, lw_byte_strings, lw_core_functions};
+use crate::raw::ffi::{self, lw_byte_strings, lw_core_functions, lw_offset_findings};
 use crate::raw::{Call, table_for};
 use crate::{Buffer, Device, Error, Result, View, per_backend};
 
@@ -9,6 +9,8 @@ use crate::{Buffer, Device, Error, Result, View, per_backend};
 pub struct ByteStrings<'a> {
     bytes: View<'a, u8>,
     layout: Layout<'a>,
+    /// No string has more bytes.
+    longest: usize,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -46,23 +48,28 @@ impl<'a> ByteStrings<'a> {
                 "offsets that a graph rewrites can't be checked: copy them".into(),
             ));
         }
-        let (resident, count, most, mut bad) =
-            (offsets.resident_on(device)?, offsets.len() as u64, bytes.len() as u64, 0);
+        let (resident, count, most, mut findings) = (
+            offsets.resident_on(device)?,
+            offsets.len() as u64,
+            bytes.len() as u64,
+            lw_offset_findings::default(),
+        );
         // SAFETY: the table is a constant, and the call reads only these offsets.
         unsafe {
             let check =
                 table_for::<lw_core_functions>(device, per_backend!(ffi::lw_core_cpu, ffi::lw_core_cuda))
-                    .first_bad_offset
+                    .check_offsets
                     .unwrap();
             Call::new(device, "ByteStrings::new")?
-                .run(|queue| check(queue, resident.as_ptr(), count, most, &mut bad))?;
+                .run(|queue| check(queue, resident.as_ptr(), count, most, &mut findings))?;
         }
-        if bad < count {
+        if findings.bad_from_end != 0 {
+            let bad = count - findings.bad_from_end;
             return Err(Error::InvalidInput(format!(
                 "offset {bad} is less than the one before it, or lies past the {most} bytes"
             )));
         }
-        Ok(Self { bytes, layout: Layout::Offsets(offsets) })
+        Ok(Self { bytes, layout: Layout::Offsets(offsets), longest: findings.longest as usize })
     }
 
     /// Strings of `width` bytes each, end to end.
@@ -77,7 +84,7 @@ impl<'a> ByteStrings<'a> {
                 bytes.len()
             )));
         }
-        Ok(Self { bytes, layout: Layout::Width(width) })
+        Ok(Self { bytes, layout: Layout::Width(width), longest: width })
     }
 
     /// The number of strings.
@@ -91,6 +98,33 @@ impl<'a> ByteStrings<'a> {
     /// Whether there are no strings.
     pub fn is_empty(&self) -> bool {
         self.len() == 0
+    }
+
+    /// At least the bytes of the longest string.
+    #[doc(hidden)]
+    pub fn longest(&self) -> usize {
+        self.longest
+    }
+
+    /// The size of the array that the strings lie in.
+    #[doc(hidden)]
+    pub fn byte_len(&self) -> usize {
+        self.bytes.len()
+    }
+
+    /// Makes the strings an input of a call.
+    #[doc(hidden)]
+    pub fn input_of(self, call: &Call<'a>) -> Result<lw_byte_strings> {
+        let (offsets, width) = match self.layout {
+            Layout::Width(width) => (0, width as u64),
+            Layout::Offsets(offsets) => (call.input(offsets)? as u64, 0),
+        };
+        Ok(lw_byte_strings {
+            bytes: call.input(self.bytes)? as u64,
+            offsets,
+            width,
+            count: self.len() as u64,
+        })
     }
 
     /// Lends the strings to the kernels that `launch` queues on `device`'s stream.
@@ -115,6 +149,7 @@ impl<'a> ByteStrings<'a> {
 pub struct ByteStringBuffer {
     offsets: Buffer<u64>,
     bytes: Buffer<u8>,
+    longest: usize,
 }
 
 impl ByteStringBuffer {
@@ -123,22 +158,25 @@ impl ByteStringBuffer {
         device: &Device,
         strings: impl IntoIterator<Item = impl AsRef<[u8]>>,
     ) -> Result<Self> {
-        let (mut offsets, mut bytes) = (vec![0], Vec::new());
+        let (mut offsets, mut bytes, mut longest) = (vec![0], Vec::new(), 0);
         for string in strings {
-            bytes.extend_from_slice(string.as_ref());
+            let string = string.as_ref();
+            bytes.extend_from_slice(string);
+            longest = string.len().max(longest);
             offsets.push(bytes.len() as u64);
         }
         Ok(Self {
             offsets: Buffer::from_slice(device, &offsets)?,
             bytes: Buffer::from_slice(device, &bytes)?,
+            longest,
         })
     }
 
     /// # Safety
-    /// There is at least one offset. They ascend, and lie within the bytes.
+    /// There is at least one offset. They ascend, and lie within the bytes. No string is longer than `longest`.
     #[doc(hidden)]
-    pub unsafe fn from_parts(offsets: Buffer<u64>, bytes: Buffer<u8>) -> Self {
-        Self { offsets, bytes }
+    pub unsafe fn from_parts(offsets: Buffer<u64>, bytes: Buffer<u8>, longest: usize) -> Self {
+        Self { offsets, bytes, longest }
     }
 
     /// String `i` is the bytes from `offsets[i]` to before `offsets[i + 1]`.
@@ -159,6 +197,10 @@ impl ByteStringBuffer {
 
     /// The strings, as an input.
     pub fn view(&self) -> ByteStrings<'_> {
-        ByteStrings { bytes: self.bytes.view(), layout: Layout::Offsets(self.offsets.view()) }
+        ByteStrings {
+            bytes: self.bytes.view(),
+            layout: Layout::Offsets(self.offsets.view()),
+            longest: self.longest,
+        }
     }
 }

@@ -120,13 +120,22 @@ template Pairs<u64, u64> sort(Queue, Pairs<u64, u64>);
 
 namespace detail {
 
-void first_bad_offset(Queue queue, const u64* offsets, u64 count, u64 most, u64* position) {
-  *position = first_where(queue, count, [=] LW_LAMBDA(u64 i) {
-    return offsets[i] > most || (i > 0 && offsets[i] < offsets[i - 1]);
+struct CheckOffsets;
+
+void check_offsets(Queue queue, const u64* offsets, u64 count, u64 bytes, lw_offset_findings* out) {
+  lw_offset_findings* findings = queue.zeroed<lw_offset_findings>(1);
+  queue.for_each<CheckOffsets>(count, [=] LW_LAMBDA(u64 i) {
+    const u64 start = offsets[i - (i > 0)], end = offsets[i];
+    if (end > bytes || end < start) {
+      atomic::fetch_max<Order::relaxed>(&findings->bad_from_end, count - i);
+    } else if (end - start > atomic::load_hint(&findings->longest)) {
+      atomic::fetch_max<Order::relaxed>(&findings->longest, end - start);
+    }
   });
+  *out = queue.read(findings);
 }
 
-constexpr lw_core_functions kCoreFunctions = {.first_bad_offset = Entry<first_bad_offset>::call};
+constexpr lw_core_functions kCoreFunctions = {.check_offsets = Entry<check_offsets>::call};
 
 }  // namespace detail
 }  // namespace lanework::inline LW_BACKEND

@@ -84,15 +84,21 @@ impl Default for lw_function {
     }
 }
 #[repr(C)]
+#[derive(Debug, Default, Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
+pub struct lw_offset_findings {
+    pub bad_from_end: lw_u64,
+    pub longest: lw_u64,
+}
+#[repr(C)]
 #[derive(Debug, Default, Copy, Clone)]
 pub struct lw_core_functions {
-    pub first_bad_offset: ::std::option::Option<
+    pub check_offsets: ::std::option::Option<
         unsafe extern "C" fn(
             arg1: *const lw_queue,
             offsets: *const lw_u64,
             count: lw_u64,
-            most: lw_u64,
-            position: *mut lw_u64,
+            bytes: lw_u64,
+            arg2: *mut lw_offset_findings,
         ) -> lw_failure,
     >,
 }

@@ -53,11 +53,17 @@ typedef struct lw_function {
   lw_u64 argument_count;
 } lw_function;
 
+typedef struct lw_offset_findings {
+  /* How far from the end the first offset is that is below the one before, or lies past the bytes, or 0. */
+  lw_u64 bad_from_end;
+  /* The bytes of the longest string. */
+  lw_u64 longest;
+} lw_offset_findings;
+
 typedef struct lw_core_functions {
-  /* Waits, and gives the first position whose offset is below the one before or above `most`, else `count`.
-   */
-  lw_failure (*first_bad_offset)(const lw_queue*, const lw_u64* offsets, lw_u64 count, lw_u64 most,
-                                 lw_u64* position);
+  /* Waits. */
+  lw_failure (*check_offsets)(const lw_queue*, const lw_u64* offsets, lw_u64 count, lw_u64 bytes,
+                              lw_offset_findings*);
 } lw_core_functions;
 
 #ifndef __CUDACC_RTC__
