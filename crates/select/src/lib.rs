@@ -10,13 +10,15 @@
 //! assert_eq!(TopK::smallest(1).in_rows_of(2).kth(&device, &scores)?.to_vec()?, [0.5, 0.1]);
 //! # Ok::<(), lanework_select::Error>(())
 //! ```
+//!
+//! No call waits for the stream, unless it is given an output in host memory, and every call can be captured in a [`Graph`].
 
 #[allow(missing_docs, non_camel_case_types, dead_code)]
 mod ffi;
 
 use lanework_core::per_backend;
 pub use lanework_core::raw::libraries::*;
-use lanework_core::raw::{Call, check_length, table_for};
+use lanework_core::raw::{Call, Column, ColumnMut, check_length, scratch_budget, table_for};
 pub use lanework_core::{Buffer, Device, Error, Key, Pairs, Result, Value, View};
 
 use self::ffi::{lw_select_batch, lw_select_functions};
@@ -62,7 +64,24 @@ impl TopK {
         device: &Device,
         keys: impl Into<View<'a, K>>,
     ) -> Result<Pairs<K, u64>> {
-        self.pairs(device, keys.into(), None)
+        let keys = keys.into();
+        self.new_pairs(device, keys.len(), |chosen, indices| {
+            self.with_indices_into(device, keys, chosen, indices)
+        })
+    }
+
+    /// Likewise, into the start of your own arrays.
+    ///
+    /// # Errors
+    /// Also if an output has no room for `k` elements of each row.
+    pub fn with_indices_into<'a, 'o, K: Key>(
+        self,
+        device: &Device,
+        keys: impl Into<View<'a, K>>,
+        keys_out: impl Into<Output<'o, K>>,
+        indices_out: impl Into<Output<'o, u64>>,
+    ) -> Result<()> {
+        self.select(device, Column::of(keys), ColumnMut::of(keys_out), Wanted::Indices(indices_out.into()))
     }
 
     /// The chosen keys, and the elements of `payload` that have the same indices.
@@ -76,8 +95,25 @@ impl TopK {
         payload: impl Into<View<'a, V>>,
     ) -> Result<Pairs<K, V>> {
         let (keys, payload) = (keys.into(), payload.into());
-        check_length("elements of payload", Some(payload.len()), keys.len())?;
-        self.pairs(device, keys, Some(payload))
+        self.new_pairs(device, keys.len(), |chosen, values| {
+            self.with_payload_into(device, keys, payload, chosen, values)
+        })
+    }
+
+    /// Likewise, into the start of your own arrays.
+    ///
+    /// # Errors
+    /// Also if an output has no room for `k` elements of each row.
+    pub fn with_payload_into<'a, 'o, K: Key, V: Value>(
+        self,
+        device: &Device,
+        keys: impl Into<View<'a, K>>,
+        payload: impl Into<View<'a, V>>,
+        keys_out: impl Into<Output<'o, K>>,
+        payload_out: impl Into<Output<'o, V>>,
+    ) -> Result<()> {
+        let wanted = Wanted::Payload(Column::of(payload), ColumnMut::of(payload_out));
+        self.select(device, Column::of(keys), ColumnMut::of(keys_out), wanted)
     }
 
     /// Only the last key that would be chosen, for each row. So `k` counts from 1. This takes no memory for the others.
@@ -86,86 +122,113 @@ impl TopK {
     /// If none would be chosen, or the keys are not a whole number of rows.
     pub fn kth<'a, K: Key>(self, device: &Device, keys: impl Into<View<'a, K>>) -> Result<Buffer<K>> {
         let keys = keys.into();
-        let batch = self.batch(device, keys)?;
-        if batch.k == 0 {
-            let cause = if self.k == 0 { "k counts from 1" } else { "there are no keys" };
-            return Err(Error::InvalidInput(format!("there is no kth key for k = {}: {cause}", self.k)));
-        }
-        // SAFETY: with no values, the call writes one key for each row.
-        unsafe {
-            let mut chosen = Buffer::<K>::uninitialized(device, batch.rows as usize)?;
-            run(device, keys, lw_select_batch { chosen_keys: chosen.as_mut_ptr()?.cast(), ..batch })?;
-            Ok(chosen)
-        }
+        // SAFETY: the call writes a key for each row.
+        let mut chosen = unsafe { Buffer::uninitialized(device, self.shape(keys.len())?.rows) }?;
+        self.kth_into(device, keys, &mut chosen)?;
+        Ok(chosen)
     }
 
-    /// With no payload, `V` is `u64`.
-    fn pairs<K: Key, V: Value>(
+    /// Likewise, into the start of your own array.
+    ///
+    /// # Errors
+    /// Also if the output has no room for a key of each row.
+    pub fn kth_into<'a, 'o, K: Key>(
         self,
         device: &Device,
-        keys: View<'_, K>,
-        payload: Option<View<'_, V>>,
-    ) -> Result<Pairs<K, V>> {
-        let batch = self.batch(device, keys)?;
-        let (payload, len) = (
-            payload.map(|payload| payload.resident_on(device)).transpose()?,
-            (batch.rows * batch.k) as usize,
-        );
-        // SAFETY: the payload is as long as the keys, and the call writes `k` pairs for each row.
-        unsafe {
-            let (mut chosen, mut values) =
-                (Buffer::<K>::uninitialized(device, len)?, Buffer::<V>::uninitialized(device, len)?);
-            let batch = lw_select_batch {
-                payload: payload.as_ref().map_or(std::ptr::null(), |payload| payload.as_ptr().cast()),
-                chosen_keys: chosen.as_mut_ptr()?.cast(),
-                chosen_values: values.as_mut_ptr()?.cast(),
-                value_bytes: size_of::<V>() as u32,
-                ..batch
-            };
-            run(device, keys, batch)?;
-            Ok(Pairs::new(chosen, values))
-        }
+        keys: impl Into<View<'a, K>>,
+        keys_out: impl Into<Output<'o, K>>,
+    ) -> Result<()> {
+        self.select(device, Column::of(keys), ColumnMut::of(keys_out), Wanted::Kth)
     }
 
-    /// All but the addresses.
-    fn batch<K: Key>(self, device: &Device, keys: View<'_, K>) -> Result<lw_select_batch> {
+    fn new_pairs<K: Key, V: Value>(
+        self,
+        device: &Device,
+        keys: usize,
+        select: impl FnOnce(&mut Buffer<K>, &mut Buffer<V>) -> Result<()>,
+    ) -> Result<Pairs<K, V>> {
+        let Shape { rows, k, .. } = self.shape(keys)?;
+        // SAFETY: a selection writes `k` pairs for each row.
+        let (mut chosen, mut values) =
+            unsafe { (Buffer::uninitialized(device, rows * k)?, Buffer::uninitialized(device, rows * k)?) };
+        select(&mut chosen, &mut values)?;
+        Ok(Pairs::new(chosen, values))
+    }
+
+    fn shape(self, keys: usize) -> Result<Shape> {
         let (rows, length) = match self.row_len {
-            None => (1, keys.len()),
-            Some(len) if keys.len().checked_rem(len) == Some(0) => (keys.len() / len, len),
+            None => (1, keys),
+            Some(len) if keys.checked_rem(len) == Some(0) => (keys / len, len),
             Some(len) => {
-                return Err(Error::InvalidInput(format!(
-                    "{} keys can't be cut into rows of {len}",
-                    keys.len()
-                )));
+                return Err(Error::InvalidInput(format!("{keys} keys can't be cut into rows of {len}")));
             }
         };
-        Ok(lw_select_batch {
+        Ok(Shape { rows, length, k: self.k.min(length) })
+    }
+
+    fn select(
+        self,
+        device: &Device,
+        keys: Column<'_>,
+        keys_out: ColumnMut<'_>,
+        wanted: Wanted<'_, '_>,
+    ) -> Result<()> {
+        let (Shape { rows, length, k }, key) = (self.shape(keys.len())?, keys.scalar());
+        let call = Call::capturable(device, "TopK")?;
+        let mut batch = lw_select_batch {
             rows: rows as u64,
             length: length as u64,
-            k: self.k.min(length) as u64,
-            order: K::ORDER,
-            scratch_budget: lanework_core::raw::scratch_budget(device),
-            key_bytes: size_of::<K>() as u32,
+            k: k as u64,
+            order: key.order(),
+            scratch_budget: scratch_budget(device),
+            key_bytes: key.bytes() as u32,
             takes_largest: self.takes_largest.into(),
             ..Default::default()
-        })
+        };
+        let chosen = if matches!(wanted, Wanted::Kth) { rows } else { rows * k };
+        match wanted {
+            Wanted::Kth if k == 0 => {
+                let cause = if self.k == 0 { "k counts from 1" } else { "there are no keys" };
+                return Err(Error::InvalidInput(format!("there is no kth key for k = {}: {cause}", self.k)));
+            }
+            Wanted::Kth => {}
+            Wanted::Indices(out) => {
+                batch.chosen_values = call.output("indices", out, chosen)?.cast();
+                batch.value_bytes = size_of::<u64>() as u32;
+            }
+            Wanted::Payload(payload, out) => {
+                let value = payload.scalar();
+                check_length("elements of payload", Some(payload.len()), keys.len())?;
+                batch.chosen_values =
+                    call.output("payload", out.holding(value)?, chosen * value.bytes())?.cast();
+                batch.payload = call.input(payload.holding(value)?)?.cast();
+                batch.value_bytes = value.bytes() as u32;
+            }
+        }
+        batch.chosen_keys = call.output("keys", keys_out.holding(key)?, chosen * key.bytes())?.cast();
+        batch.keys = call.input(keys.holding(key)?)?.cast();
+        if chosen != 0 {
+            let functions = per_backend!(ffi::lw_select_cpu, ffi::lw_select_cuda);
+            // SAFETY: the table is a constant. The batch's addresses are this call's, of the sizes that `abi.h` asks for.
+            unsafe {
+                let select = table_for::<lw_select_functions>(device, functions).select.unwrap();
+                call.launch(move |queue| select(queue, &batch))?;
+            }
+        }
+        call.finish()
     }
 }
 
-/// # Safety
-/// The batch describes `keys`, and its other addresses are as `abi.h` asks.
-unsafe fn run<K: Key>(device: &Device, keys: View<'_, K>, batch: lw_select_batch) -> Result<()> {
-    let keys = keys.resident_on(device)?;
-    if batch.rows * batch.k == 0 {
-        return Ok(());
-    }
-    let batch = lw_select_batch { keys: keys.as_ptr().cast(), ..batch };
-    // SAFETY: the table is a constant, and the caller vouches for the batch.
-    unsafe {
-        let select =
-            table_for::<lw_select_functions>(device, per_backend!(ffi::lw_select_cpu, ffi::lw_select_cuda))
-                .select
-                .unwrap();
-        Call::new(device, "TopK")?.run(|queue| select(queue, &batch))
-    }
+struct Shape {
+    rows: usize,
+    length: usize,
+    /// At most `length`.
+    k: usize,
+}
+
+/// What a call gives beside the chosen keys, or that it gives only each row's last.
+enum Wanted<'a, 'o> {
+    Indices(Output<'o, u64>),
+    Payload(Column<'a>, ColumnMut<'o>),
+    Kth,
 }

@@ -10,6 +10,7 @@ on_both_back_ends!(
     ordered_equal_and_crowded_keys_stay_exact,
     rows_are_selected_one_by_one,
     input_that_misleads_the_sample_stays_exact,
+    only_some_rows_may_mislead_the_sample,
     a_few_rows_are_shared_among_blocks,
     a_slice_may_start_and_end_anywhere,
     floats_are_in_total_order,
@@ -109,6 +110,13 @@ fn input_that_misleads_the_sample_stays_exact(device: &Device) -> Result<()> {
         check(device, &keys, len, &[k])?;
     }
     Ok(())
+}
+
+/// A few rows are each sampled as one array would be.
+fn only_some_rows_may_mislead_the_sample(device: &Device) -> Result<()> {
+    let (len, k) = (200_000, 20_000);
+    let [too_few, too_many] = crate::misleading(device, len, k)?;
+    check(device, &[random(len), too_few.clone(), too_many, random(len), too_few].concat(), len, &[k])
 }
 
 fn a_slice_may_start_and_end_anywhere(device: &Device) -> Result<()> {

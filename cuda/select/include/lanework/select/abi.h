@@ -23,7 +23,6 @@ typedef struct lw_select_batch {
 } lw_select_batch;
 
 typedef struct lw_select_functions {
-  /* May wait. */
   lw_failure (*select)(const lw_queue*, const lw_select_batch*);
 } lw_select_functions;
 

@@ -6,6 +6,9 @@
 
 namespace lanework::inline LW_BACKEND::selection {
 
+// Kernels' names.
+struct KeepCandidates;
+
 template <Word Bits, class R>
 struct Arrays {
   using Rank = R;
@@ -40,7 +43,7 @@ struct Arrays {
     const u64 rounds = divide_up(length, kChunks * kPerChunk),
               per_slice = lesser<u64>(divide_up(lists * rounds, 8192), 4);
     const u64 slices = divide_up(rounds, per_slice);
-    for_each_block<Room, kThreads, 4>(
+    for_each_block<Room, kThreads, 4, KeepCandidates>(
         queue, lists * slices, [=] LW_LAMBDA(Block<kThreads> block, Room & room, u64 i) {
           // One list is the usual case, and a division would delay its loads.
           const u64 list = self.lists == 1 ? 0 : i / slices;

@@ -9,6 +9,11 @@
 
 namespace lanework::inline LW_BACKEND::selection {
 
+// Kernels' names.
+struct FindLongest;
+struct SortRuns;
+struct MergeRuns;
+
 // The most ranks that a block sorts.
 inline constexpr u32 kBlockRanks = 2048;
 
@@ -87,34 +92,39 @@ LW_DEVICE void merge_piece(const Rank* a, u64 a_count, const Rank* b, u64 b_coun
 template <class Rank>
 u64 longest_list(Queue queue, Candidates<Rank> candidates, u64 lists) {
   u64* longest = queue.zeroed<u64>(1);
-  queue.for_each(lists, [=] LW_LAMBDA(u64 list) {
+  queue.for_each<FindLongest>(lists, [=] LW_LAMBDA(u64 list) {
     atomic::fetch_max<Order::relaxed>(longest, candidates.counts[list]);
   });
   return queue.read(longest);
 }
 
-// Sorts lists of up to `longest` ranks, none past its room. The result is in their own memory or in `spare`,
-// which is as large, and is needed only for lists longer than `kBlockRanks`. Waits.
+// Sorts lists of up to `longest` ranks and `total` in all, none past its room. The result is in their own
+// memory or in `spare`, which is as large, and is needed only for lists longer than `kBlockRanks`.
 template <class Rank>
-Candidates<Rank> sort_lists(Queue queue, Candidates<Rank> lists, u64 list_count, u64 longest, Rank* spare) {
+Candidates<Rank> sort_lists(Queue queue, Candidates<Rank> lists, u64 list_count, u64 total, u64 longest,
+                            Rank* spare) {
   constexpr u32 kThreads = 512, kPiece = LW_CUDA ? 8 : kBlockRanks, kPieces = kBlockRanks / kPiece;
   const u64* first_runs = offsets_of(
       queue, list_count, [=] LW_LAMBDA(u64 list) { return divide_up(lists.counts[list], kBlockRanks); });
-  const u64 runs = queue.read(first_runs + list_count);
+  // At most: only the device knows the counts.
+  const u64 runs = lesser(total / kBlockRanks + list_count, list_count * divide_up(longest, kBlockRanks));
 
   using Room = Rank[kBlockRanks];
-  for_each_block<Room, kThreads>(queue, runs, [=] LW_LAMBDA(Block<kThreads> block, Room & room, u64 run) {
-    const u64 list = last_at_most(first_runs, list_count, run),
-              first = (run - first_runs[list]) * kBlockRanks;
-    const u32 count = static_cast<u32>(lesser<u64>(lists.counts[list] - first, kBlockRanks));
-    Rank* ranks = lists.of(list) + first;
-    block.each(count, [&](u32 i) { room[i] = ranks[i]; });
-    sort_in_block(block, room, count);
-    block.each(count, [&](u32 i) { ranks[i] = room[i]; });
-  });
+  for_each_block<Room, kThreads, 1, SortRuns>(
+      queue, runs, [=] LW_LAMBDA(Block<kThreads> block, Room & room, u64 run) {
+        if (run >= first_runs[list_count]) return;
+        const u64 list = last_at_most(first_runs, list_count, run),
+                  first = (run - first_runs[list]) * kBlockRanks;
+        const u32 count = static_cast<u32>(lesser<u64>(lists.counts[list] - first, kBlockRanks));
+        Rank* ranks = lists.of(list) + first;
+        block.each(count, [&](u32 i) { room[i] = ranks[i]; });
+        sort_in_block(block, room, count);
+        block.each(count, [&](u32 i) { ranks[i] = room[i]; });
+      });
 
   for (u64 width = kBlockRanks; width < longest; width *= 2) {
     const auto merge = [=] LW_LAMBDA(u64 piece) {
+      if (piece / kPieces >= first_runs[list_count]) return;
       const u64 list = last_at_most(first_runs, list_count, piece / kPieces), count = lists.counts[list];
       const u64 first = (piece - first_runs[list] * kPieces) * kPiece;
       if (first >= count) return;
@@ -122,7 +132,7 @@ Candidates<Rank> sort_lists(Queue queue, Candidates<Rank> lists, u64 list_count,
       merge_piece(lists.of(list) + a, b - a, lists.of(list) + b, lesser(count - b, width), first - a,
                   lesser<u64>(count - first, kPiece), spare + lists.start(list) + first);
     };
-    queue.for_each(runs * kPieces, merge, 16);
+    queue.for_each<MergeRuns>(runs * kPieces, merge, 16);
     spare = std::exchange(lists.ranks, spare);
   }
   return lists;

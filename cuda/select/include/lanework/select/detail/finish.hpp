@@ -10,6 +10,9 @@
 
 namespace lanework::inline LW_BACKEND::selection {
 
+// Kernels' names.
+struct FinishLists;
+
 template <class Rank, u32 Threads>
 struct FinishRoom {
   Rank chosen[kBlockRanks];
@@ -73,13 +76,13 @@ LW_DEVICE Portion gather_span(Block<Threads> block, FinishRoom<Rank, Threads>& r
   return portion;
 }
 
-// Whether a list's block can afford to select from the source itself. Then the host need not wait.
+// Whether a list's block can afford to select from the source itself. That saves a launch.
 template <class Source>
-LW_ANYWHERE bool block_can_recover(const Source& source) {
+bool block_can_recover(const Source& source) {
   return Source::kIsStored && source.length <= 1 << 21;
 }
 
-// Sets the word after the counts if a list had to be left out. There may be no candidates at all.
+// A block selects from a stored source itself if its list missed, or there are no candidates at all.
 template <u32 Threads, class Source, class Rank, class Emit>
 void finish_in_blocks(Queue queue, Source source, Candidates<Rank> candidates, u32 blocks_per_list, u32 k,
                       u64 first, Emit emit) {
@@ -90,11 +93,8 @@ void finish_in_blocks(Queue queue, Source source, Candidates<Rank> candidates, u
     const auto emit_sorted = [&](u32 first_place, u32 count, const Rank* sorted) {
       block.each(count, [&](u32 n) { emit(first + list, first_place + n, sorted[n]); });
     };
-    if (!candidates.ranks || has_missed(candidates, list, k)) {
+    if (Source::kIsStored && (!candidates.ranks || has_missed(candidates, list, k))) {
       if (span != 0) return;
-      if (!block_can_recover(source))
-        return block.each(1,
-                          [&](u32) { atomic::store<Order::relaxed>(candidates.counts + source.lists, 1); });
       select_in_block(block, room, k, source.length, kOpen<Rank>, [&](u64 n) { return source.at(list, n); });
       return emit_sorted(0, k, room.chosen);
     }
@@ -117,7 +117,7 @@ void finish_in_blocks(Queue queue, Source source, Candidates<Rank> candidates, u
                     [&](u64 n) { return ranks[n]; });
     emit_sorted(first_place, k - first_place, room.chosen + first_place);
   };
-  for_each_block<Room, Threads, 1024 / Threads>(queue, source.lists * blocks_per_list, finish);
+  for_each_block<Room, Threads, 1024 / Threads, FinishLists>(queue, source.lists * blocks_per_list, finish);
 }
 
 template <class Source, class Rank, class Emit>

@@ -10,6 +10,12 @@
 
 namespace lanework::inline LW_BACKEND::selection {
 
+// Kernels' names.
+struct ChooseBounds;
+struct OpenBounds;
+struct DrawFewSamples;
+struct DrawSamples;
+
 // Shorter lists are kept whole.
 inline constexpr u64 kShortList = 4096;
 
@@ -88,17 +94,18 @@ LW_DEVICE auto least_drawn(const Source& source, const Plan& plan, u64 list, u64
 template <u32 Threads, class Rank, class MinimumOf, class SetBound>
 void bound_in_blocks(Queue queue, u64 lists, Plan plan, MinimumOf minimum_of, SetBound set_bound) {
   using Room = Rank[kBlockRanks];
-  for_each_block<Room, Threads>(queue, lists, [=] LW_LAMBDA(Block<Threads> block, Room & room, u64 list) {
-    block.each(plan.groups, [&](u32 group) { room[group] = minimum_of(list, group); });
-    // More groups than the bound needs were only there to keep the device busy.
-    const u32 groups = Plan::groups_for(plan.bounding_group + 1);
-    block.each(groups, [&](u32 group) {
-      for (u32 other = group + groups; other < plan.groups; other += groups)
-        room[group] = lesser(room[group], room[other]);
-    });
-    sort_in_block(block, room, groups);
-    block.each(1, [&](u32) { set_bound(list, room[plan.bounding_group]); });
-  });
+  for_each_block<Room, Threads, 1, ChooseBounds>(
+      queue, lists, [=] LW_LAMBDA(Block<Threads> block, Room & room, u64 list) {
+        block.each(plan.groups, [&](u32 group) { room[group] = minimum_of(list, group); });
+        // More groups than the bound needs were only there to keep the device busy.
+        const u32 groups = Plan::groups_for(plan.bounding_group + 1);
+        block.each(groups, [&](u32 group) {
+          for (u32 other = group + groups; other < plan.groups; other += groups)
+            room[group] = lesser(room[group], room[other]);
+        });
+        sort_in_block(block, room, groups);
+        block.each(1, [&](u32) { set_bound(list, room[plan.bounding_group]); });
+      });
 }
 
 template <class Rank, class MinimumOf, class SetBound>
@@ -116,7 +123,8 @@ void bound_by_sample(Queue queue, Source source, Plan plan, Rank* minima, Candid
     if (list == 0) candidates.counts[source.lists] = 0;
   };
   if (plan.draws == 0)
-    return queue.for_each(source.lists, [=] LW_LAMBDA(u64 list) { set_bound(list, kOpen<Rank>); });
+    return queue.for_each<OpenBounds>(source.lists,
+                                      [=] LW_LAMBDA(u64 list) { set_bound(list, kOpen<Rank>); });
 
   const auto draw_in_block = [=]
       LW_LAMBDA(u64 list, u32 group) { return least_drawn(source, plan, list, group, plan.groups); };
@@ -140,14 +148,14 @@ void bound_by_sample(Queue queue, Source source, Plan plan, Rank* minima, Candid
   // Small blocks spread a few draws over all the multiprocessors, each of which misses its page cache only so
   // fast.
   if (threads < 1 << 15) {
-    queue.launch<64, 1>(threads, [=] LW_LAMBDA(u64 thread) {
+    queue.launch<64, 1, DrawFewSamples>(threads, [=] LW_LAMBDA(u64 thread) {
       if (thread < threads) draw_group(thread);
     });
   } else {
-    queue.for_each(threads, draw_group);
+    queue.for_each<DrawSamples>(threads, draw_group);
   }
 #else
-  queue.for_each(threads, draw_group, divide_up<u64>(plan.groups << 12, plan.draws));
+  queue.for_each<DrawSamples>(threads, draw_group, divide_up<u64>(plan.groups << 12, plan.draws));
 #endif
 
   const auto read_minimum = [=] LW_LAMBDA(u64 list, u32 group) { return minima[list * plan.groups + group]; };
