@@ -2,26 +2,12 @@ use std::hash::{BuildHasher, RandomState};
 use std::marker::PhantomData;
 
 use lanework_core::kernel::Kernels;
-use lanework_core::raw::{KernelsFn, PerBackend};
-use lanework_core::{Device, Result};
+use lanework_core::raw::Scalar;
+use lanework_core::{Device, Result, Value, per_backend};
 use lanework_slab::{Allocator, Bump};
 
-use crate::engine::Engine;
-use crate::ffi::LW_SKIPLIST_NODE_BYTES;
-
-/// A public type, as its builder sees it. Users can't name this.
-pub trait Assemble: Sized {
-    type Allocator: Allocator;
-    /// 0 for strings.
-    const KEY_BYTES: usize;
-
-    fn assemble(engine: Engine<Self::Allocator>) -> Self;
-}
-
-/// One whose kernels come with the crate.
-pub trait Shipped: Assemble<Allocator = Bump> {
-    const KERNELS: PerBackend<KernelsFn>;
-}
+use crate::untyped::{Definition, List, Nodes};
+use crate::{MemTable, ShippedOrder, SkipKey, SkipList, ffi};
 
 /// Options for a new list or memtable of type `T`.
 #[derive(Debug)]
@@ -38,7 +24,7 @@ impl<T> Default for Builder<T> {
     }
 }
 
-impl<T: Assemble> Builder<T> {
+impl<T> Builder<T> {
     /// Limits the arena, which holds the values and the string keys, and never has more than 32 GiB. To limit the nodes,
     /// give an allocator with a limit.
     pub fn arena_limit(self, bytes: u64) -> Self {
@@ -50,31 +36,76 @@ impl<T: Assemble> Builder<T> {
         Self { seed, ..self }
     }
 
+    /// # Safety
+    /// `T` is a list or a memtable with this kind of key, over the allocator of `nodes`.
+    unsafe fn list(
+        self,
+        kernels: Kernels<T>,
+        (key, value): (Option<Scalar>, Scalar),
+        nodes: Nodes,
+        frees_nodes: bool,
+    ) -> Result<List> {
+        // SAFETY: the kernels of such a type export this kind of table.
+        unsafe {
+            let functions = kernels.table(nodes.device(), key.map_or(0, Scalar::bytes), value.bytes())?;
+            let (arena_limit, seed) = (self.arena_limit, self.seed);
+            List::new(Definition { functions, key, value, arena_limit, seed, frees_nodes }, nodes)
+        }
+    }
+}
+
+impl<K: SkipKey, V: Value, C, A: Allocator> Builder<SkipList<K, V, C, A>> {
     /// Builds a list over another comparator or allocator than the shipped ones, from the code that C++'s
     /// `LW_EXPORT_SKIPLIST` compiled for them. It lives on the allocator's device.
     ///
     /// # Errors
     /// If the comparator doesn't take this kind of key.
-    pub fn build_with_kernels(self, kernels: Kernels<T>, allocator: T::Allocator) -> Result<T> {
-        self.assemble(kernels, allocator, true)
-    }
-
-    fn assemble(self, kernels: Kernels<T>, allocator: T::Allocator, gives_nodes_back: bool) -> Result<T> {
-        // SAFETY: a skip list's kernels export this kind of table.
-        let functions = unsafe { kernels.table(allocator.device(), T::KEY_BYTES, 8) }?;
-        Engine::new(functions, allocator, self.arena_limit, self.seed, gives_nodes_back).map(T::assemble)
+    pub fn build_with_kernels(
+        self,
+        kernels: Kernels<SkipList<K, V, C, A>>,
+        allocator: A,
+    ) -> Result<SkipList<K, V, C, A>> {
+        // SAFETY: the types are the list's.
+        unsafe { self.list(kernels, (K::KEY, V::SCALAR), Nodes::shared(allocator), true) }.map(SkipList::over)
     }
 }
 
-impl<T: Shipped> Builder<T> {
+impl<K: SkipKey, V: Value, C: ShippedOrder> Builder<SkipList<K, V, C>> {
     /// Builds it, with an allocator of its own.
-    pub fn build(self, device: &Device) -> Result<T> {
-        self.build_with(Bump::new(device, LW_SKIPLIST_NODE_BYTES as usize)?)
+    pub fn build(self, device: &Device) -> Result<SkipList<K, V, C>> {
+        self.build_over(Nodes::own(device)?)
     }
 
-    /// Builds it on the allocator's device. A node takes one block, and needs 16 bytes of it.
-    pub fn build_with(self, allocator: Bump) -> Result<T> {
-        // SAFETY: each type ships its own kernels.
-        self.assemble(unsafe { Kernels::new(T::KERNELS) }, allocator, false)
+    /// Builds it on the allocator's device. A node takes one block, and needs 16 bytes of it. As others may take the
+    /// allocator's blocks, each insert waits for the stream.
+    pub fn build_with(self, allocator: Bump) -> Result<SkipList<K, V, C>> {
+        self.build_over(Nodes::shared(allocator))
+    }
+
+    fn build_over(self, bump: Nodes) -> Result<SkipList<K, V, C>> {
+        // SAFETY: each shipped order names its own kernels, which are for a `Bump`.
+        unsafe { self.list(Kernels::new(C::KERNELS), (K::KEY, V::SCALAR), bump, false) }.map(SkipList::over)
+    }
+}
+
+impl Builder<MemTable> {
+    /// Builds it, with an allocator of its own.
+    pub fn build(self, device: &Device) -> Result<MemTable> {
+        self.build_over(Nodes::own(device)?)
+    }
+
+    /// Builds it on the allocator's device. A node takes one block, and needs 16 bytes of it. As others may take the
+    /// allocator's blocks, each write waits for the stream.
+    pub fn build_with(self, allocator: Bump) -> Result<MemTable> {
+        self.build_over(Nodes::shared(allocator))
+    }
+
+    fn build_over(self, bump: Nodes) -> Result<MemTable> {
+        // SAFETY: these are the memtable's kernels, which are for strings and a `Bump`.
+        let list = unsafe {
+            let kernels = Kernels::new(per_backend!(ffi::lw_memtable_cpu, ffi::lw_memtable_cuda));
+            self.list(kernels, (None, Scalar::U64), bump, false)
+        };
+        Ok(MemTable { list: list? })
     }
 }

@@ -17,10 +17,22 @@ pub const LW_VERSIONS_NEWEST_PUT: _bindgen_ty_5 = 2;
 pub type _bindgen_ty_5 = ::std::os::raw::c_uint;
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
+pub struct lw_skiplist_refusal {
+    pub invalid_entry: lw_u64,
+    pub words: lw_u64,
+    pub nodes: lw_u64,
+}
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
 pub struct lw_skiplist_header {
     pub len: lw_u64,
     pub nodes: lw_u64,
+    pub discarded: lw_u64,
     pub used: lw_u64,
+    pub capacity: lw_u64,
+    pub refusal: lw_skiplist_refusal,
+    pub full_replays: lw_u64,
+    pub invalid_replays: lw_u64,
     pub top: lw_u32,
     pub heads: [lw_u32; 16usize],
     pub padding: lw_u32,
@@ -38,13 +50,8 @@ pub struct lw_skiplist {
 #[derive(Debug, Default, Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
 pub struct lw_skiplist_keys {
     pub strings: lw_byte_strings,
+    pub bytes: lw_u64,
     pub order: lw_key_order,
-}
-#[repr(C)]
-#[derive(Debug, Default, Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
-pub struct lw_skiplist_hit {
-    pub word: lw_u64,
-    pub record: lw_u64,
 }
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
@@ -55,15 +62,10 @@ pub struct lw_skiplist_batch {
     pub payloads: lw_byte_strings,
     pub is_delete: *const lw_u8,
     pub first_sequence: lw_u64,
-    pub make_room: ::std::option::Option<
-        unsafe extern "C" fn(
-            owner: *mut ::std::os::raw::c_void,
-            words: lw_u64,
-            nodes: lw_u64,
-        ) -> *const lw_u32,
-    >,
-    pub owner: *mut ::std::os::raw::c_void,
-    pub too_long: lw_u64,
+    pub most_nodes: lw_u64,
+    pub is_awaited: lw_u64,
+    pub piece_keys: lw_u64,
+    pub status: lw_status,
 }
 impl Default for lw_skiplist_batch {
     fn default() -> Self {
@@ -76,14 +78,55 @@ impl Default for lw_skiplist_batch {
 }
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
-pub struct lw_skiplist_scan_batch {
-    pub from: *const lw_skiplist_keys,
-    pub to: *const lw_skiplist_keys,
+pub struct lw_skiplist_rows {
+    pub keys: *mut ::std::os::raw::c_void,
+    pub values: *mut ::std::os::raw::c_void,
+    pub order: lw_key_order,
+    pub key_bytes: lw_u32,
+    pub value_bytes: lw_u32,
+}
+impl Default for lw_skiplist_rows {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct lw_skiplist_seek_batch {
+    pub keys: lw_skiplist_keys,
     pub sequence: lw_u64,
+    pub how: lw_u64,
+    pub rows: lw_skiplist_rows,
+    pub found: *mut lw_u8,
+}
+impl Default for lw_skiplist_seek_batch {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+pub const LW_SCAN_ALL: _bindgen_ty_6 = 0;
+pub const LW_SCAN_RANGES: _bindgen_ty_6 = 1;
+pub const LW_SCAN_PREFIXES: _bindgen_ty_6 = 2;
+pub type _bindgen_ty_6 = ::std::os::raw::c_uint;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct lw_skiplist_scan_batch {
+    pub from: lw_skiplist_keys,
+    pub to: lw_skiplist_keys,
+    pub sequence: lw_u64,
+    pub kind: lw_u32,
     pub versions: lw_u32,
-    pub offsets: *mut ::std::os::raw::c_void,
-    pub hits: *mut ::std::os::raw::c_void,
-    pub count: lw_u64,
+    pub offsets: *mut lw_u64,
+    pub spans: *const ::std::os::raw::c_void,
+    pub span_starts: *const lw_u64,
 }
 impl Default for lw_skiplist_scan_batch {
     fn default() -> Self {
@@ -109,7 +152,7 @@ pub struct lw_skiplist_functions {
         unsafe extern "C" fn(
             arg1: *const lw_queue,
             list: *const ::std::os::raw::c_void,
-            arg2: *mut lw_skiplist_batch,
+            arg2: *const lw_skiplist_batch,
         ) -> lw_failure,
     >,
     pub release: ::std::option::Option<
@@ -119,17 +162,23 @@ pub struct lw_skiplist_functions {
         unsafe extern "C" fn(
             arg1: *const lw_queue,
             list: *const ::std::os::raw::c_void,
-            arg2: *const lw_skiplist_keys,
-            how: lw_u32,
-            sequence: lw_u64,
-            arg3: *mut lw_skiplist_hit,
+            arg2: *const lw_skiplist_seek_batch,
         ) -> lw_failure,
     >,
-    pub scan: ::std::option::Option<
+    pub count_rows: ::std::option::Option<
         unsafe extern "C" fn(
             arg1: *const lw_queue,
             list: *const ::std::os::raw::c_void,
             arg2: *mut lw_skiplist_scan_batch,
+        ) -> lw_failure,
+    >,
+    pub write_rows: ::std::option::Option<
+        unsafe extern "C" fn(
+            arg1: *const lw_queue,
+            list: *const ::std::os::raw::c_void,
+            arg2: *const lw_skiplist_scan_batch,
+            arg3: *const lw_skiplist_rows,
+            room: lw_u64,
         ) -> lw_failure,
     >,
     pub validate: ::std::option::Option<
@@ -140,26 +189,18 @@ pub struct lw_skiplist_functions {
         ) -> lw_failure,
     >,
 }
-pub const LW_COLUMN_FOUND: _bindgen_ty_6 = 0;
-pub const LW_COLUMN_KEYS: _bindgen_ty_6 = 1;
-pub const LW_COLUMN_VALUES: _bindgen_ty_6 = 2;
-pub const LW_COLUMN_KEY_STRINGS: _bindgen_ty_6 = 3;
-pub const LW_COLUMN_PAYLOADS: _bindgen_ty_6 = 4;
-pub type _bindgen_ty_6 = ::std::os::raw::c_uint;
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
-pub struct lw_skiplist_column_batch {
-    pub hits: *const lw_skiplist_hit,
-    pub count: lw_u64,
+pub struct lw_skiplist_gather_batch {
     pub arena: lw_u64,
-    pub order: lw_key_order,
-    pub column: lw_u32,
-    pub width: lw_u32,
-    pub data: *mut ::std::os::raw::c_void,
-    pub offsets: *mut ::std::os::raw::c_void,
-    pub bytes: lw_u64,
+    pub records: *const lw_u32,
+    pub count: lw_u64,
+    pub takes_payloads: lw_u64,
+    pub offsets: *mut lw_u64,
+    pub bytes: *mut ::std::os::raw::c_void,
+    pub total: lw_u64,
 }
-impl Default for lw_skiplist_column_batch {
+impl Default for lw_skiplist_gather_batch {
     fn default() -> Self {
         let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
         unsafe {
@@ -169,10 +210,16 @@ impl Default for lw_skiplist_column_batch {
     }
 }
 unsafe extern "C" {
-    pub fn lw_skiplist_column_cpu(arg1: *const lw_queue, arg2: *mut lw_skiplist_column_batch) -> lw_failure;
+    pub fn lw_skiplist_gather_strings_cpu(
+        arg1: *const lw_queue,
+        arg2: *mut lw_skiplist_gather_batch,
+    ) -> lw_failure;
 }
 unsafe extern "C" {
-    pub fn lw_skiplist_column_cuda(arg1: *const lw_queue, arg2: *mut lw_skiplist_column_batch) -> lw_failure;
+    pub fn lw_skiplist_gather_strings_cuda(
+        arg1: *const lw_queue,
+        arg2: *mut lw_skiplist_gather_batch,
+    ) -> lw_failure;
 }
 unsafe extern "C" {
     pub fn lw_ascending_list_cpu(key_bytes: lw_u32, value_bytes: lw_u32) -> *const ::std::os::raw::c_void;

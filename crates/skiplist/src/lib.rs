@@ -14,23 +14,21 @@
 //! For calls inside a kernel, see [`SkipList::write_scope`] and the header `lanework/skiplist/skiplist.hpp`.
 
 mod builder;
-mod engine;
 #[allow(missing_docs, non_camel_case_types, dead_code)]
 mod ffi;
-mod hits;
 mod list;
 mod memtable;
 mod numbers;
 mod strings;
+mod untyped;
 
 pub use builder::Builder;
-pub use engine::Stats;
 pub use lanework_core::{
     Buffer, ByteStringBuffer, ByteStrings, ByteStringsRef, Device, Entries, Error, Key, Mask, Pairs, Result,
     Rows, Value, Values, View,
 };
 pub use lanework_slab::{self as slab, Allocator, Bump, Slab};
-pub use list::{Ascending, Bytes, Descending, SkipKey, SkipList};
+pub use list::{Ascending, Bytes, Descending, ShippedOrder, SkipKey, SkipList, Stats};
 pub use memtable::{Lookup, Lookups, MemTable, Run, Scans, Versions};
 pub use strings::{ByteStringEntries, ByteStringPairs, ByteStringRows};
 

@@ -3,15 +3,14 @@
 use std::fmt;
 use std::marker::PhantomData;
 
-use lanework_core::kernel::{Lend, ReadRef, Scope};
-use lanework_core::raw::{KernelsFn, PerBackend, check_length};
-use lanework_core::{Device, Error, Key, Result, Value, View, per_backend};
+use bytemuck::{Pod, Zeroable};
+use lanework_core::kernel::{Lend, ReadRef, Scope, WriteRef};
+use lanework_core::raw::{ColumnMut, KernelsFn, PerBackend, Scalar};
+use lanework_core::{Buffer, Device, Error, Key, Mask, Result, Value, Values, per_backend};
 use lanework_slab::{Allocator, Bump};
 
-use crate::builder::{Assemble, Builder, Shipped};
-use crate::engine::{Engine, SkipListRef, Stats};
-use crate::ffi::{self, lw_skiplist_batch};
-use crate::hits::Keys;
+use crate::untyped::{Keys, List, Needs};
+use crate::{Builder, ffi};
 
 /// As a list's type of key: byte strings, of 0 to [`MAX_KEY_BYTES`](crate::MAX_KEY_BYTES) bytes.
 #[derive(Debug)]
@@ -26,39 +25,88 @@ pub enum Ascending {}
 pub enum Descending {}
 
 mod sealed {
-    pub trait Sealed {
-        /// 0 for strings.
-        const BYTES: usize;
+    use super::*;
+
+    pub trait SealedKey {
+        /// `None` for strings.
+        const KEY: Option<Scalar>;
     }
+
+    pub trait SealedOrder {
+        const KERNELS: PerBackend<KernelsFn>;
+    }
+
+    /// A list, as C++ sees it.
+    #[repr(C)]
+    pub struct SkipListRef<A: Allocator>(ffi::lw_skiplist, A::Ref);
+
+    impl<A: Allocator> Clone for SkipListRef<A> {
+        fn clone(&self) -> Self {
+            *self
+        }
+    }
+
+    impl<A: Allocator> Copy for SkipListRef<A> {}
+    // SAFETY: both fields are plain data.
+    unsafe impl<A: Allocator> Zeroable for SkipListRef<A> {}
+    // SAFETY: the first field is whole 8-byte words, and so is an allocator's ref, so there is no padding.
+    unsafe impl<A: Allocator> Pod for SkipListRef<A> {}
 }
 
 /// A [`Key`], or [`Bytes`].
-pub trait SkipKey: sealed::Sealed + 'static {}
+pub trait SkipKey: sealed::SealedKey + 'static {}
 
 impl<K: Key> SkipKey for K {}
 impl SkipKey for Bytes {}
 
-impl<K: Key> sealed::Sealed for K {
-    const BYTES: usize = size_of::<K>();
+impl<K: Key> sealed::SealedKey for K {
+    const KEY: Option<Scalar> = Some(K::SCALAR);
 }
 
-impl sealed::Sealed for Bytes {
-    const BYTES: usize = 0;
+impl sealed::SealedKey for Bytes {
+    const KEY: Option<Scalar> = None;
 }
 
-/// An ordered map that only grows, and whose entries never move. Clones share it.
+/// [`Ascending`] or [`Descending`]: the orders whose kernels come with this crate.
+pub trait ShippedOrder: sealed::SealedOrder + 'static {}
+
+impl ShippedOrder for Ascending {}
+impl ShippedOrder for Descending {}
+
+impl sealed::SealedOrder for Ascending {
+    const KERNELS: PerBackend<KernelsFn> =
+        per_backend!(ffi::lw_ascending_list_cpu, ffi::lw_ascending_list_cuda);
+}
+
+impl sealed::SealedOrder for Descending {
+    const KERNELS: PerBackend<KernelsFn> =
+        per_backend!(ffi::lw_descending_list_cpu, ffi::lw_descending_list_cuda);
+}
+
+/// A list's or a memtable's size.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Stats {
+    /// The entries. A memtable counts every version and tombstone.
+    pub len: u64,
+    /// The blocks that hold its nodes.
+    pub node_bytes: u64,
+    /// The part of the arena that is taken.
+    pub arena_bytes: u64,
+    /// The memory taken from the device, including all of the allocator's pool even if that is shared.
+    pub device_bytes: u64,
+}
+
+/// An ordered map that only grows. Clones share it.
 ///
 /// `C` names its comparator. For one that you wrote in C++, any type of yours will do: see [`Builder::build_with_kernels`].
 /// Words such as "first" and "ceil" follow the comparator's order.
 pub struct SkipList<K: SkipKey, V: Value, C = Ascending, A: Allocator = Bump> {
-    pub(crate) engine: Engine<A>,
-    types: PhantomData<fn(K, C) -> V>,
+    pub(crate) list: List,
+    types: PhantomData<fn(K, C, A) -> V>,
 }
 
-impl<K: SkipKey, V: Value, C> SkipList<K, V, C>
-where
-    Self: Shipped,
-{
+impl<K: SkipKey, V: Value, C: ShippedOrder> SkipList<K, V, C> {
     /// An empty list.
     pub fn new(device: &Device) -> Result<Self> {
         Self::builder().build(device)
@@ -74,17 +122,17 @@ impl<K: SkipKey, V: Value, C, A: Allocator> SkipList<K, V, C, A> {
     /// The same list, with its work on another stream of its device. Work on all streams takes effect in the order of the
     /// calls.
     pub fn on(&self, device: &Device) -> Result<Self> {
-        self.engine.on(device).map(Self::assemble)
+        self.list.on(device).map(Self::over)
     }
 
     /// The device and stream of this handle.
     pub fn device(&self) -> &Device {
-        self.engine.device()
+        self.list.device()
     }
 
     /// The number of keys. Waits for the stream.
     pub fn len(&self) -> Result<u64> {
-        self.engine.len()
+        self.list.len()
     }
 
     /// Whether there are no keys. Waits for the stream.
@@ -94,7 +142,7 @@ impl<K: SkipKey, V: Value, C, A: Allocator> SkipList<K, V, C, A> {
 
     /// The list's size. Waits for the stream.
     pub fn stats(&self) -> Result<Stats> {
-        self.engine.stats()
+        self.list.stats()
     }
 
     /// Checks every level's order and links, and the counts.
@@ -102,7 +150,16 @@ impl<K: SkipKey, V: Value, C, A: Allocator> SkipList<K, V, C, A> {
     /// # Errors
     /// [`Error::Corrupt`], naming an invariant that is broken.
     pub fn validate(&self) -> Result<()> {
-        self.engine.validate()
+        self.list.validate()
+    }
+
+    /// Waits for the stream, and returns and clears the error of any replay of a graph since the last check.
+    ///
+    /// # Errors
+    /// [`Error::ReplayRefused`] if inserts found no room. [`Error::InvalidInput`] if a replay found bad offsets, or an insert
+    /// a key that is too long. Those inserts changed nothing. With both kinds of error, the next check gives the other.
+    pub fn check(&self) -> Result<()> {
+        self.list.check()
     }
 
     /// Lets `launch` queue kernels that read the list, as `lanework::SkipListReadRef`, on the scope's stream.
@@ -113,53 +170,57 @@ impl<K: SkipKey, V: Value, C, A: Allocator> SkipList<K, V, C, A> {
     where
         C: 'static,
     {
-        self.engine.read(|list| launch(&unsafe { Scope::new(self.device(), list) }))
+        let (list, _pass) = self.list.read_scope()?;
+        // SAFETY: the ref is this list's, and the pass outlives the scope.
+        launch(&unsafe { Scope::new(self.device(), list.typed()) })
     }
 
-    /// # Safety
-    /// The keys are of type `K`.
-    pub(crate) unsafe fn insert_any(&self, keys: &impl Keys, values: View<'_, V>) -> Result<()> {
-        keys.lend(self.device(), |keys| {
-            check_length("values", Some(values.len()), keys.strings.count as usize)?;
-            let values = values.resident_on(self.device())?;
-            let batch = lw_skiplist_batch {
-                keys,
-                values: values.as_ptr().cast(),
-                value_bytes: size_of::<V>() as u64,
-                ..Default::default()
-            };
-            // SAFETY: each key has a value, and both columns are resident.
-            unsafe { self.engine.insert(batch, |_| (), || ()) }
-        })
+    pub(crate) fn write_scope_with<T, E: From<Error>>(
+        &self,
+        room: Needs,
+        launch: impl FnOnce(&Scope<WriteRef<Self>>) -> Result<T, E>,
+    ) -> Result<T, E>
+    where
+        C: 'static,
+    {
+        let (list, open) = self.list.write_scope(room)?;
+        // SAFETY: the ref is this list's, and `open` holds a pass that outlives the scope.
+        let launched = launch(&unsafe { Scope::new(self.device(), list.typed()) });
+        let finished = open.finish();
+        launched.and_then(|result| Ok(finished.map(|()| result)?))
+    }
+
+    pub(crate) fn get_any(&self, keys: Keys<'_>) -> Result<Values<V>> {
+        // SAFETY: the call writes a value and a bit for each key.
+        let (mut values, mut found) = unsafe {
+            (
+                Buffer::uninitialized(self.device(), keys.len())?,
+                Buffer::uninitialized(self.device(), keys.len().div_ceil(8))?,
+            )
+        };
+        self.list.get_into("SkipList::get", keys, Some(ColumnMut::of(&mut values)), (&mut found).into())?;
+        Ok(Values::new(values, found))
+    }
+
+    pub(crate) fn contains_any(&self, keys: Keys<'_>) -> Result<Mask> {
+        // SAFETY: the call writes a bit for each key.
+        let mut found = unsafe { Buffer::uninitialized(self.device(), keys.len().div_ceil(8)) }?;
+        self.list.get_into("SkipList::contains", keys, None, (&mut found).into())?;
+        Ok(Mask::new(found, keys.len()))
+    }
+
+    pub(crate) fn over(list: List) -> Self {
+        Self { list, types: PhantomData }
     }
 }
 
 impl<K: SkipKey, V: Value, C: 'static, A: Allocator> Lend for SkipList<K, V, C, A> {
-    type Raw = SkipListRef<A>;
-}
-
-impl<K: SkipKey, V: Value, C, A: Allocator> Assemble for SkipList<K, V, C, A> {
-    type Allocator = A;
-    const KEY_BYTES: usize = K::BYTES;
-
-    fn assemble(engine: Engine<A>) -> Self {
-        Self { engine, types: PhantomData }
-    }
-}
-
-impl<K: SkipKey, V: Value> Shipped for SkipList<K, V, Ascending> {
-    const KERNELS: PerBackend<KernelsFn> =
-        per_backend!(ffi::lw_ascending_list_cpu, ffi::lw_ascending_list_cuda);
-}
-
-impl<K: SkipKey, V: Value> Shipped for SkipList<K, V, Descending> {
-    const KERNELS: PerBackend<KernelsFn> =
-        per_backend!(ffi::lw_descending_list_cpu, ffi::lw_descending_list_cuda);
+    type Raw = sealed::SkipListRef<A>;
 }
 
 impl<K: SkipKey, V: Value, C, A: Allocator> Clone for SkipList<K, V, C, A> {
     fn clone(&self) -> Self {
-        Self::assemble(self.engine.clone())
+        Self::over(self.list.clone())
     }
 }
 

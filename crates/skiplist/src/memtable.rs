@@ -2,28 +2,22 @@
 
 use std::fmt;
 use std::ops::Range;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 
-use lanework_core::raw::{KernelsFn, PerBackend, check_length};
-use lanework_core::{Buffer, ByteStringBuffer, ByteStrings, Device, Result, Values, View, per_backend};
-use lanework_slab::Bump;
+use lanework_core::{Buffer, ByteStringBuffer, ByteStrings, Device, Error, Result, Values, View};
 
-use crate::builder::{Assemble, Builder, Shipped};
-use crate::engine::{Engine, Stats};
-use crate::ffi::{self, lw_skiplist_batch};
-use crate::hits::{Hits, Keys, NOW};
 use crate::strings::{Lists, split};
+use crate::untyped::{Contents, Field, Keys, List, NOW, Needs, Ranges, Seek};
+use crate::{Builder, Stats, ffi};
 
 /// A write buffer that keeps every version of its keys. Clones share it.
 ///
 /// Each put or delete gets the next sequence number, from 1. Entries are ordered by key, and then newest first. A read at a
 /// sequence number sees the writes up to that one, and `u64::MAX` sees them all.
+///
+/// A write waits for the stream only if the table may have to grow, or shares its allocator. No call can go in a graph.
 #[derive(Clone)]
 pub struct MemTable {
-    engine: Engine<Bump>,
-    /// It changes only in the exclusive phase.
-    last_sequence: Arc<AtomicU64>,
+    pub(crate) list: List,
 }
 
 /// What a memtable knows of a key.
@@ -112,10 +106,6 @@ impl Scans {
     pub fn to_vec(&self) -> Result<Lists<Vec<u8>>> {
         split(&self.offsets, self.keys.to_vec()?.into_iter().zip(self.values.to_vec()?).collect())
     }
-
-    fn of(offsets: Buffer<u64>, hits: Hits<'_>) -> Result<Self> {
-        Ok(Self { offsets, keys: hits.key_strings()?, values: hits.payloads()? })
-    }
 }
 
 type Entry = (Vec<u8>, u64, Option<Vec<u8>>);
@@ -156,17 +146,17 @@ impl MemTable {
 
     /// The same memtable, with its work on another stream of its device.
     pub fn on(&self, device: &Device) -> Result<Self> {
-        Ok(Self { engine: self.engine.on(device)?, last_sequence: self.last_sequence.clone() })
+        Ok(Self { list: self.list.on(device)? })
     }
 
     /// The device and stream of this handle.
     pub fn device(&self) -> &Device {
-        self.engine.device()
+        self.list.device()
     }
 
     /// The sequence number of the last write, or 0. It never lies within a batch.
     pub fn last_sequence(&self) -> u64 {
-        self.last_sequence.load(Ordering::Acquire)
+        self.list.last_sequence()
     }
 
     /// Makes later writes' sequence numbers higher than this, as when a table takes over from one that was flushed.
@@ -175,31 +165,32 @@ impl MemTable {
     /// If it is 2^62 or more.
     pub fn skip_to(&self, sequence: u64) -> Result<()> {
         if sequence > NOW / 2 {
-            return Err(lanework_core::Error::InvalidInput(format!(
+            return Err(Error::InvalidInput(format!(
                 "a sequence number must be below 2^62, and {sequence} is not"
             )));
         }
-        // SAFETY: the batch is empty.
-        unsafe {
-            self.engine.insert(
-                Default::default(),
-                |_| (),
-                || _ = self.last_sequence.fetch_max(sequence, Ordering::Release),
-            )
-        }
+        self.list.skip_to(sequence)
     }
 
-    /// Puts each value under its key, and returns the writes' sequence numbers. Waits for the stream.
+    /// Puts each value under its key, and returns the writes' sequence numbers.
     ///
     /// # Errors
     /// If the batch doesn't all fit, or a key or value is too long. It then changes nothing.
     pub fn put(&self, keys: &ByteStrings<'_>, values: &ByteStrings<'_>) -> Result<Range<u64>> {
-        self.apply(keys, Some(values), None)
+        self.list.insert(
+            "MemTable::put",
+            Keys::Strings(*keys),
+            Contents::Versions { payloads: Some(*values), is_delete: None },
+        )
     }
 
     /// Writes a tombstone for each key, as [`MemTable::put`] writes values.
     pub fn delete(&self, keys: &ByteStrings<'_>) -> Result<Range<u64>> {
-        self.apply(keys, None, None)
+        self.list.insert(
+            "MemTable::delete",
+            Keys::Strings(*keys),
+            Contents::Versions { payloads: None, is_delete: None },
+        )
     }
 
     /// Puts and deletes in one batch. Where `is_delete` isn't 0, the value is ignored.
@@ -209,104 +200,72 @@ impl MemTable {
         values: &ByteStrings<'_>,
         is_delete: impl Into<View<'a, u8>>,
     ) -> Result<Range<u64>> {
-        self.apply(keys, Some(values), Some(is_delete.into()))
+        let contents = Contents::Versions { payloads: Some(*values), is_delete: Some(is_delete.into()) };
+        self.list.insert("MemTable::write", Keys::Strings(*keys), contents)
     }
 
     /// Each key's newest write up to `sequence`. Waits for the stream.
     pub fn get(&self, keys: &ByteStrings<'_>, sequence: u64) -> Result<Lookups> {
-        // SAFETY: a memtable has string keys, tags and payloads.
-        unsafe {
-            self.engine.seek(keys, ffi::LW_SEEK_EQUAL, sequence, |hits| {
-                Ok(Lookups { tags: hits.optional_values()?, values: hits.payloads()? })
-            })
-        }
+        let (found, validity) = self.list.seek("MemTable::get", Keys::Strings(*keys), Seek::At(sequence))?;
+        // SAFETY: this list found them.
+        let values = unsafe { self.list.gather(&found, Field::Payload) }?;
+        Ok(Lookups { tags: Values::new(found.values.typed(), validity), values })
     }
 
     /// The keys of each range that have values at `sequence`, with both ends included. Waits for the stream.
     pub fn range<'a>(&self, from: &ByteStrings<'a>, to: &ByteStrings<'a>, sequence: u64) -> Result<Scans> {
-        // SAFETY: a memtable has string keys and payloads.
-        unsafe { self.engine.scan_ranges(from, to, (ffi::LW_VERSIONS_NEWEST_PUT, sequence), Scans::of) }
+        self.scan_values(
+            "MemTable::range",
+            Ranges::Between(Keys::Strings(*from), Keys::Strings(*to)),
+            sequence,
+        )
     }
 
     /// Likewise, the keys that start with each prefix.
     pub fn scan_prefix(&self, prefixes: &ByteStrings<'_>, sequence: u64) -> Result<Scans> {
-        // SAFETY: a memtable has string keys and payloads.
-        Keys::lend(prefixes, self.device(), |prefixes| unsafe {
-            self.engine.scan([Some(&prefixes), None], (ffi::LW_VERSIONS_NEWEST_PUT, sequence), Scans::of)
-        })
+        self.scan_values("MemTable::scan_prefix", Ranges::Prefixes(Keys::Strings(*prefixes)), sequence)
     }
 
     /// A sorted copy of the entries, which stay in the memtable. Waits for the stream.
     pub fn flush(&self, versions: Versions) -> Result<Run> {
         let versions = if versions == Versions::All { ffi::LW_VERSIONS_ALL } else { ffi::LW_VERSIONS_NEWEST };
-        // SAFETY: a memtable has string keys, tags and payloads.
-        unsafe {
-            self.engine.scan([None, None], (versions, NOW), |_, hits| {
-                Ok(Run { keys: hits.key_strings()?, tags: hits.values()?, values: hits.payloads()? })
-            })
-        }
+        Ok(self.scan("MemTable::flush", Ranges::All, versions, NOW)?.1)
     }
 
     /// Grows now, so that `writes` more entries fit, with `bytes` of keys and values in all.
     pub fn reserve(&self, writes: u64, bytes: u64) -> Result<()> {
-        // A record has two words before its key and value, which are each padded to a whole one.
-        self.engine.reserve(writes, writes.saturating_mul(4).saturating_add(bytes / 8))
+        self.list.reserve(Needs::of_strings(writes, 2, bytes))
     }
 
     /// The entries and the memory that they use. Waits for the stream.
     pub fn stats(&self) -> Result<Stats> {
-        self.engine.stats()
+        self.list.stats()
     }
 
     /// As [`SkipList::validate`](crate::SkipList::validate).
     pub fn validate(&self) -> Result<()> {
-        self.engine.validate()
+        self.list.validate()
     }
 
-    fn apply(
+    fn scan_values(&self, name: &'static str, ranges: Ranges<'_>, sequence: u64) -> Result<Scans> {
+        let (offsets, Run { keys, values, .. }) =
+            self.scan(name, ranges, ffi::LW_VERSIONS_NEWEST_PUT, sequence)?;
+        Ok(Scans { offsets, keys, values })
+    }
+
+    fn scan(
         &self,
-        keys: &ByteStrings<'_>,
-        values: Option<&ByteStrings<'_>>,
-        is_delete: Option<View<'_, u8>>,
-    ) -> Result<Range<u64>> {
-        let (device, count) = (self.device(), keys.len() as u64);
-        check_length("values", values.map(ByteStrings::len), keys.len())?;
-        check_length("flags", is_delete.map(|flags| flags.len()), keys.len())?;
-        let flags = is_delete.map(|flags| flags.resident_on(device)).transpose()?;
-        let is_delete = flags.as_ref().map_or(std::ptr::null(), |flags| flags.as_ptr());
-        let prepare = |batch: &mut lw_skiplist_batch| batch.first_sequence = self.last_sequence() + 1;
-        let finish = || {
-            let first = self.last_sequence.fetch_add(count, Ordering::Release) + 1;
-            first..first + count
-        };
-        Keys::lend(keys, device, |keys| {
-            // SAFETY: the columns are resident, and as long as the keys unless they are absent.
-            let insert = |payloads| unsafe {
-                self.engine.insert(
-                    lw_skiplist_batch { keys, payloads, is_delete, ..Default::default() },
-                    prepare,
-                    finish,
-                )
-            };
-            match values {
-                Some(values) => Keys::lend(values, device, |values| insert(values.strings)),
-                None => insert(Default::default()),
-            }
-        })
+        name: &'static str,
+        ranges: Ranges<'_>,
+        versions: u32,
+        sequence: u64,
+    ) -> Result<(Buffer<u64>, Run)> {
+        let (offsets, found) = self.list.scan(name, ranges, versions, sequence)?;
+        // SAFETY: this list found them.
+        let (keys, values) =
+            unsafe { (self.list.gather(&found, Field::Key)?, self.list.gather(&found, Field::Payload)?) };
+        Ok((offsets, Run { keys, tags: found.values.typed(), values }))
     }
-}
-
-impl Assemble for MemTable {
-    type Allocator = Bump;
-    const KEY_BYTES: usize = 0;
-
-    fn assemble(engine: Engine<Bump>) -> Self {
-        Self { engine, last_sequence: Arc::default() }
-    }
-}
-
-impl Shipped for MemTable {
-    const KERNELS: PerBackend<KernelsFn> = per_backend!(ffi::lw_memtable_cpu, ffi::lw_memtable_cuda);
 }
 
 impl fmt::Debug for MemTable {

@@ -1,11 +1,14 @@
 //! A skip list's batches, with byte strings as keys.
 
 use lanework_core::kernel::{Scope, WriteRef};
-use lanework_core::{Buffer, ByteStringBuffer, ByteStrings, Error, Mask, Result, Value, Values, View};
+use lanework_core::raw::{Column, ColumnMut};
+use lanework_core::{
+    Buffer, ByteStringBuffer, ByteStrings, Error, Mask, Output, Result, Value, Values, View,
+};
 use lanework_slab::Allocator;
 
-use crate::ffi::{LW_SEEK_CEIL, LW_SEEK_EQUAL, LW_SEEK_FLOOR, LW_VERSIONS_ALL};
-use crate::hits::{Hits, NOW};
+use crate::ffi::LW_VERSIONS_ALL;
+use crate::untyped::{Contents, Field, Keys, NOW, Needs, Ranges, Seek};
 use crate::{Bytes, SkipList};
 
 /// A pair or nothing, for each query.
@@ -97,67 +100,75 @@ pub(crate) fn split<V>(offsets: &Buffer<u64>, all: Vec<(Vec<u8>, V)>) -> Result<
         .collect())
 }
 
-fn entries<V: Value>(hits: Hits<'_>) -> Result<ByteStringEntries<V>> {
-    Ok(ByteStringEntries { keys: hits.key_strings()?, values: hits.optional_values()? })
-}
-
-fn pairs<V: Value>(hits: Hits<'_>) -> Result<ByteStringPairs<V>> {
-    Ok(ByteStringPairs { keys: hits.key_strings()?, values: hits.values()? })
-}
-
 impl<V: Value, C, A: Allocator> SkipList<Bytes, V, C, A> {
-    /// Adds pairs, or replaces their values. Of equal keys in the batch, the last wins. Waits for the stream.
+    /// Adds pairs, or replaces their values. Of equal keys in the batch, the last wins. It waits for the stream only if the
+    /// list may have to grow, or shares its allocator.
     ///
     /// # Errors
     /// If the batch doesn't all fit, or a key is too long. It then changes nothing.
     pub fn insert<'a>(&self, keys: &ByteStrings<'_>, values: impl Into<View<'a, V>>) -> Result<()> {
-        // SAFETY: the keys are the list's kind.
-        unsafe { self.insert_any(keys, values.into()) }
+        self.list
+            .insert("SkipList::insert", Keys::Strings(*keys), Contents::Values(Column::of(values)))
+            .map(drop)
     }
 
     /// Each key's value.
     pub fn get(&self, keys: &ByteStrings<'_>) -> Result<Values<V>> {
-        // SAFETY: the keys and the column are the list's kind.
-        unsafe { self.engine.seek(keys, LW_SEEK_EQUAL, NOW, |hits| hits.optional_values()) }
+        self.get_any(Keys::Strings(*keys))
+    }
+
+    /// Likewise into the start of your own arrays. `found_out` is Arrow's bitmap, and an absent key's value is 0.
+    pub fn get_into<'o>(
+        &self,
+        keys: &ByteStrings<'_>,
+        values_out: impl Into<Output<'o, V>>,
+        found_out: impl Into<Output<'o, u8>>,
+    ) -> Result<()> {
+        self.list.get_into(
+            "SkipList::get_into",
+            Keys::Strings(*keys),
+            Some(ColumnMut::of(values_out)),
+            found_out.into(),
+        )
     }
 
     /// Whether each key is present.
     pub fn contains(&self, keys: &ByteStrings<'_>) -> Result<Mask> {
-        // SAFETY: the keys are the list's kind.
-        unsafe { self.engine.seek(keys, LW_SEEK_EQUAL, NOW, |hits| hits.found()) }
+        self.contains_any(Keys::Strings(*keys))
     }
 
-    /// For each key, the first pair that doesn't come before it.
+    /// Likewise into the start of your own array, as Arrow's bitmap.
+    pub fn contains_into<'o>(
+        &self,
+        keys: &ByteStrings<'_>,
+        found_out: impl Into<Output<'o, u8>>,
+    ) -> Result<()> {
+        self.list.get_into("SkipList::contains_into", Keys::Strings(*keys), None, found_out.into())
+    }
+
+    /// For each key, the first pair that doesn't come before it. Waits for the stream.
     pub fn ceil(&self, keys: &ByteStrings<'_>) -> Result<ByteStringEntries<V>> {
-        // SAFETY: the keys and the columns are the list's kind.
-        unsafe { self.engine.seek(keys, LW_SEEK_CEIL, NOW, entries) }
+        self.nearest_strings("SkipList::ceil", keys, Seek::Ceil)
     }
 
-    /// For each key, the last pair that doesn't come after it.
+    /// For each key, the last pair that doesn't come after it. Waits for the stream.
     pub fn floor(&self, keys: &ByteStrings<'_>) -> Result<ByteStringEntries<V>> {
-        // SAFETY: the keys and the columns are the list's kind.
-        unsafe { self.engine.seek(keys, LW_SEEK_FLOOR, NOW, entries) }
+        self.nearest_strings("SkipList::floor", keys, Seek::Floor)
     }
 
     /// The pairs of each range, in order, with both ends included. Waits for the stream.
     pub fn range<'a>(&self, from: &ByteStrings<'a>, to: &ByteStrings<'a>) -> Result<ByteStringRows<V>> {
-        // SAFETY: the keys and the columns are the list's kind.
-        unsafe {
-            self.engine.scan_ranges(from, to, (LW_VERSIONS_ALL, NOW), |offsets, hits| {
-                Ok(ByteStringRows { offsets, pairs: pairs(hits)? })
-            })
-        }
+        self.scan_strings("SkipList::range", Ranges::Between(Keys::Strings(*from), Keys::Strings(*to)))
     }
 
     /// All pairs, in order. Waits for the stream.
     pub fn export(&self) -> Result<ByteStringPairs<V>> {
-        // SAFETY: the columns are the list's kind.
-        unsafe { self.engine.scan([None, None], (LW_VERSIONS_ALL, NOW), |_, hits| pairs(hits)) }
+        Ok(self.scan_strings("SkipList::export", Ranges::All)?.pairs)
     }
 
     /// Grows now, so that `inserts` more keys of `key_bytes` in all fit.
     pub fn reserve(&self, inserts: u64, key_bytes: u64) -> Result<()> {
-        self.engine.reserve(inserts, words_for(inserts, key_bytes))
+        self.list.reserve(Needs::of_strings(inserts, 1, key_bytes))
     }
 
     /// Makes room for `inserts` keys of `key_bytes` in all, lets `launch` queue kernels that use the list, as
@@ -175,13 +186,25 @@ impl<V: Value, C, A: Allocator> SkipList<Bytes, V, C, A> {
     where
         C: 'static,
     {
-        self.engine.write_scope(inserts, words_for(inserts, key_bytes), |list| {
-            launch(&unsafe { Scope::new(self.device(), list) })
-        })
+        self.write_scope_with(Needs::of_strings(inserts, 1, key_bytes), launch)
     }
-}
 
-/// A string's record has two words before its key, which is padded to a whole one.
-fn words_for(inserts: u64, key_bytes: u64) -> u64 {
-    inserts.saturating_mul(3).saturating_add(key_bytes / 8)
+    fn nearest_strings(
+        &self,
+        name: &'static str,
+        keys: &ByteStrings<'_>,
+        seek: Seek,
+    ) -> Result<ByteStringEntries<V>> {
+        let (found, validity) = self.list.seek(name, Keys::Strings(*keys), seek)?;
+        // SAFETY: this list found them.
+        let keys = unsafe { self.list.gather(&found, Field::Key) }?;
+        Ok(ByteStringEntries { keys, values: Values::new(found.values.typed(), validity) })
+    }
+
+    fn scan_strings(&self, name: &'static str, ranges: Ranges<'_>) -> Result<ByteStringRows<V>> {
+        let (offsets, found) = self.list.scan(name, ranges, LW_VERSIONS_ALL, NOW)?;
+        // SAFETY: this list found them.
+        let keys = unsafe { self.list.gather(&found, Field::Key) }?;
+        Ok(ByteStringRows { offsets, pairs: ByteStringPairs { keys, values: found.values.typed() } })
+    }
 }

@@ -2,56 +2,37 @@
 
 namespace lanework::inline LW_BACKEND::skiplist {
 
-LW_DEVICE const Record* record_of(const lw_skiplist_column_batch& batch, u64 i) {
-  return batch.hits[i].record == kMax<u32>
-             ? nullptr
-             : reinterpret_cast<const Record*>(at_address<u64>(batch.arena) + batch.hits[i].record);
+// Kernels' names.
+struct MeasureStrings;
+struct CopyStrings;
+
+LW_DEVICE Bytes string_of(const lw_skiplist_gather_batch& batch, u64 i) {
+  if (batch.records[i] == kNoRecord) return {};
+  const auto* record = reinterpret_cast<const Record*>(at_address<u64>(batch.arena) + batch.records[i]);
+  return batch.takes_payloads ? record->payload() : record->key();
 }
 
-template <Word T>
-T* read_numbers(Queue queue, const lw_skiplist_column_batch batch) {
-  T* numbers = queue.scratch<T>(batch.count);
-  queue.for_each(batch.count, [=] LW_LAMBDA(u64 i) {
-    const Record* record = record_of(batch, i);
-    if (!record) return void(numbers[i] = 0);
-    numbers[i] = batch.column == LW_COLUMN_VALUES
-                     ? static_cast<T>(record->value)
-                     : KeyOrder<T>(batch.order).decode(static_cast<T>(batch.hits[i].word));
+void gather_strings(Queue queue, lw_skiplist_gather_batch* out) {
+  constexpr u32 kLanes = LW_CUDA ? 16 : 1;
+  const lw_skiplist_gather_batch batch = *out;
+  queue.for_each<MeasureStrings>(batch.count + 1, [=] LW_LAMBDA(u64 i) {
+    batch.offsets[i] = i < batch.count ? string_of(batch, i).size : 0;
   });
-  return numbers;
-}
-
-LW_DEVICE Bytes string_of(const lw_skiplist_column_batch& batch, u64 i) {
-  const Record* record = record_of(batch, i);
-  return !record ? Bytes{} : batch.column == LW_COLUMN_PAYLOADS ? record->payload() : record->key();
-}
-
-void read_column(Queue queue, lw_skiplist_column_batch* out) {
-  const lw_skiplist_column_batch batch = *out;
-  if (batch.column == LW_COLUMN_FOUND) {
-    out->data =
-        bitmap_of(queue, batch.count, [=] LW_LAMBDA(u64 i) { return record_of(batch, i) != nullptr; });
-  } else if (batch.column == LW_COLUMN_KEYS || batch.column == LW_COLUMN_VALUES) {
-    out->data = batch.width == 4 ? static_cast<void*>(read_numbers<u32>(queue, batch))
-                                 : read_numbers<u64>(queue, batch);
-  } else {
-    constexpr u32 kLanes = LW_CUDA ? 16 : 1;
-    u64* offsets = offsets_of(queue, batch.count, [=] LW_LAMBDA(u64 i) { return string_of(batch, i).size; });
-    u8* bytes = queue.scratch<u8>(out->bytes = queue.read(offsets + batch.count));
-    queue.for_each(batch.count * kLanes, [=] LW_LAMBDA(u64 thread) {
-      const Bytes string = string_of(batch, thread / kLanes);
-      u8* to = bytes + offsets[thread / kLanes];
-      for (u64 at = thread % kLanes; at < string.size; at += kLanes) to[at] = string.data[at];
-    });
-    out->data = bytes;
-    out->offsets = offsets;
-  }
+  exclusive_sum(queue, batch.offsets, batch.count);
+  out->total = queue.read(batch.offsets + batch.count);
+  u8* bytes = queue.result<u8>(out->total);
+  out->bytes = bytes;
+  queue.for_each<CopyStrings>(batch.count * kLanes, [=] LW_LAMBDA(u64 thread) {
+    const Bytes string = string_of(batch, thread / kLanes);
+    u8* to = bytes + batch.offsets[thread / kLanes];
+    for (u64 at = thread % kLanes; at < string.size; at += kLanes) to[at] = string.data[at];
+  });
 }
 
 }  // namespace lanework::inline LW_BACKEND::skiplist
 
-lw_failure LW_EXPORT(lw_skiplist_column)(const lw_queue* queue, lw_skiplist_column_batch* batch) {
-  return lanework::Entry<lanework::skiplist::read_column>::call(queue, batch);
+lw_failure LW_EXPORT(lw_skiplist_gather_strings)(const lw_queue* queue, lw_skiplist_gather_batch* batch) {
+  return lanework::Entry<lanework::skiplist::gather_strings>::call(queue, batch);
 }
 
 const void* LW_EXPORT(lw_memtable)(lw_u32, lw_u32) {

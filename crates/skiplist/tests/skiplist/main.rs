@@ -1,10 +1,14 @@
 //! The skip list and the memtable, on both back ends.
 
 mod drops;
+mod graphs;
 mod kernels;
+mod limits;
 mod memtable;
 mod model;
+mod outputs;
 mod refusals;
+mod waits;
 
 use fastrand::Rng;
 use lanework_skiplist::{ByteStringBuffer, Device};

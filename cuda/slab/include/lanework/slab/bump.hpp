@@ -23,6 +23,18 @@ class BumpRef : public detail::Pool {
     return peers.rank() < granted ? first + peers.rank() : kNoHandle;
   }
 
+  // The first of `count` blocks in a row. If there are not that many, it takes none and gives `kNoHandle`.
+  LW_DEVICE Handle allocate_run(u64 count) const {
+    for (u64 seen = atomic::load<Order::relaxed>(tally(0));
+         count <= static_cast<u64>(greater(unclaimed(seen), 0));) {
+      const u64 found = atomic::swap_if<Order::fenced>(tally(0), seen, seen + (count << 32) - count);
+      if (found == seen)
+        return static_cast<u32>(atomic::fetch_add<Order::relaxed>(tally(1), count << 32) >> 32);
+      seen = found;
+    }
+    return kNoHandle;
+  }
+
   LW_DEVICE void free(Handle) const {}
 
   // For the host's growth: adds the new blocks of one group.

@@ -112,7 +112,10 @@ struct List {
         build_tower(base, probe, offset);
         return {};
       }
-      if (base != kNoHandle) allocator.free(base);
+      if (base != kNoHandle) {
+        allocator.free(base);
+        count_together<Order::relaxed, 1>(&header()->discarded);
+      }
       if (offset == kMax<u32>) {
         count_together<Order::relaxed, 1>(at_address<u64>(raw.refusals));
         return {true, false, 0};

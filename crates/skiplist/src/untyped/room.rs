@@ -1,0 +1,290 @@
+//! A list's memory: its arena and its nodes, what the host knows of their use, and their growth.
+
+use std::mem::offset_of;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use lanework_core::raw::{Call, Status, Storage};
+use lanework_core::{Buffer, Device, Error, Phase, Result};
+use lanework_slab::{Allocator, Bump};
+
+use super::List;
+use crate::ffi::{LW_SKIPLIST_LEVELS, LW_SKIPLIST_NODE_BYTES, lw_skiplist_header};
+
+/// A record's offset has 32 bits, and all ones is none.
+const MOST_WORDS: u64 = u32::MAX as u64;
+/// A pool counts its free blocks in 31 bits.
+const MOST_FREE_NODES: u64 = (1 << 31) - 1;
+
+/// An amount of room.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Needs {
+    /// Of the arena.
+    pub(super) words: u64,
+    pub(super) nodes: u64,
+}
+
+impl Needs {
+    /// For entries with number keys, in any batches. A tower has 4/3 nodes on average, and the rest is for chance.
+    pub(crate) fn of_numbers(entries: u64) -> Self {
+        Self { words: entries.min(MOST_WORDS + 1), nodes: entries.min(1 << 32) * 11 / 8 + 128 }
+    }
+
+    /// For entries of one or two `strings` each, with `bytes` in all. A record has two words before its strings, which are
+    /// padded to whole ones.
+    pub(crate) fn of_strings(entries: u64, strings: u64, bytes: u64) -> Self {
+        let words = entries.saturating_mul(2 + strings).saturating_add(bytes / 8);
+        Self { words: words.min(MOST_WORDS + 1), ..Self::of_numbers(entries) }
+    }
+
+    pub(super) fn zip(self, other: Self, combine: impl Fn(u64, u64) -> u64) -> Self {
+        Self { words: combine(self.words, other.words), nodes: combine(self.nodes, other.nodes) }
+    }
+
+    pub(super) fn plus(self, other: Self) -> Self {
+        self.zip(other, u64::saturating_add)
+    }
+}
+
+/// What a list needs of an [`Allocator`], without its type.
+pub(crate) trait AnyAllocator: Send + Sync {
+    fn on(&self, device: &Device) -> Result<Arc<dyn AnyAllocator>>;
+    fn device(&self) -> &Device;
+    fn device_ref(&self) -> Vec<u64>;
+    fn block_bytes(&self) -> usize;
+    fn capacity(&self) -> Result<u64>;
+    fn make_room(&self, blocks: u64) -> Result<u64>;
+    fn reserve(&self, blocks: u64) -> Result<()>;
+    fn allocate(&self, count: usize) -> Result<Buffer<u32>>;
+}
+
+struct Erased<A>(A);
+
+impl<A: Allocator> AnyAllocator for Erased<A> {
+    fn on(&self, device: &Device) -> Result<Arc<dyn AnyAllocator>> {
+        Ok(Arc::new(Self(self.0.on(device)?)))
+    }
+
+    fn device(&self) -> &Device {
+        self.0.device()
+    }
+
+    fn device_ref(&self) -> Vec<u64> {
+        bytemuck::cast_slice(&[self.0.device_ref()]).to_vec()
+    }
+
+    fn block_bytes(&self) -> usize {
+        self.0.block_bytes()
+    }
+
+    fn capacity(&self) -> Result<u64> {
+        Ok(self.0.stats()?.capacity)
+    }
+
+    fn make_room(&self, blocks: u64) -> Result<u64> {
+        self.0.make_room(blocks)
+    }
+
+    fn reserve(&self, blocks: u64) -> Result<()> {
+        self.0.reserve(blocks)
+    }
+
+    fn allocate(&self, count: usize) -> Result<Buffer<u32>> {
+        self.0.allocate_handles(count)
+    }
+}
+
+/// Where a list's nodes come from, on one stream.
+#[derive(Clone)]
+pub(crate) struct Nodes {
+    allocator: Arc<dyn AnyAllocator>,
+    /// The same, if the list has it to itself. Only then can the host know its free blocks without waiting.
+    own: Option<Bump>,
+}
+
+impl Nodes {
+    pub(crate) fn own(device: &Device) -> Result<Self> {
+        // SAFETY: a list grows only in its exclusive phase unless it is pinned, takes a new ref for each launch, and waits
+        // for its work when it is dropped.
+        let own = unsafe { Bump::private(device, LW_SKIPLIST_NODE_BYTES as usize, u64::MAX, u64::MAX) }?;
+        Ok(Self { own: Some(own.clone()), ..Self::shared(own) })
+    }
+
+    pub(crate) fn shared(allocator: impl Allocator) -> Self {
+        Self { allocator: Arc::new(Erased(allocator)), own: None }
+    }
+
+    pub(super) fn on(&self, device: &Device) -> Result<Self> {
+        let own = self.own.as_ref().map(|own| own.on(device)).transpose()?;
+        Ok(Self { allocator: self.allocator.on(device)?, own })
+    }
+
+    pub(super) fn is_own(&self) -> bool {
+        self.own.is_some()
+    }
+}
+
+impl std::ops::Deref for Nodes {
+    type Target = dyn AnyAllocator;
+
+    fn deref(&self) -> &Self::Target {
+        &*self.allocator
+    }
+}
+
+pub(super) struct Room {
+    arena: Storage,
+    /// What the arena can hold, and its limit as the user gave it.
+    most_words: u64,
+    limit_bytes: u64,
+    /// The words and the nodes that are taken.
+    pub(super) taken: Status<2>,
+    /// Whether a kernel or a graph may have taken more than `taken` knows of.
+    pub(super) is_stale: bool,
+    /// The open write scopes, and what they may still take.
+    pub(super) scopes: usize,
+    pub(super) promised: Needs,
+}
+
+impl Room {
+    pub(super) fn new(device: &Device, limit_bytes: u64) -> Result<Self> {
+        let limit_bytes = limit_bytes.min(8 * MOST_WORDS + 7);
+        let most_words = limit_bytes.min(device.total_memory()) / 8;
+        let mut taken = Status::new(device)?;
+        taken.note([0, LW_SKIPLIST_LEVELS.into()]);
+        let arena = Storage::new(8 * most_words as usize);
+        Ok(Self {
+            arena,
+            most_words,
+            limit_bytes,
+            taken,
+            is_stale: false,
+            scopes: 0,
+            promised: Needs::default(),
+        })
+    }
+
+    /// Its address and its words.
+    pub(super) fn arena(&self) -> (u64, u64) {
+        (self.arena.address(), self.arena.usable() as u64 / 8)
+    }
+
+    /// At least what is taken, unless that is stale.
+    pub(super) fn most_taken(&mut self) -> Needs {
+        let [words, nodes] = self.taken.bounds();
+        Needs { words, nodes }
+    }
+}
+
+/// All of these but `reserve` and `pin` are for the exclusive phase, or for a write scope of a list that is pinned.
+impl List {
+    pub(crate) fn reserve(&self, more: Needs) -> Result<()> {
+        let call = Call::new(&self.device, "SkipList::reserve")?;
+        let _pass = self.enter(&call, Phase::Exclusive)?;
+        let room = &mut *self.shared.room.lock();
+        let taken = self.count_taken(room)?;
+        self.grow(room, taken, more, Needs::default())
+    }
+
+    /// Whether the list is sure to have room, by what the host knows without waiting.
+    pub(super) fn surely_fits(&self, room: &mut Room, more: Needs) -> bool {
+        let most = room.most_taken().plus(more);
+        let has_nodes = self.nodes.own.as_ref().is_some_and(|own| most.nodes <= own.pool().capacity());
+        !room.is_stale && most.words <= room.arena().1 && has_nodes
+    }
+
+    /// Waits for the stream.
+    pub(super) fn count_taken(&self, room: &mut Room) -> Result<Needs> {
+        // A graph that has gone by now has made its last replay.
+        let has_graphs = Arc::strong_count(&self.shared.writing_graphs) > 1;
+        let header = self.header()?;
+        let nodes = u64::from(LW_SKIPLIST_LEVELS) + header.nodes + header.discarded;
+        let taken = Needs { words: header.used.min(room.arena().1), nodes };
+        let unknown = taken.zip(room.most_taken(), u64::saturating_sub);
+        room.taken.note([unknown.words, unknown.nodes]);
+        room.is_stale = has_graphs || room.scopes > 0;
+        Ok(taken)
+    }
+
+    /// Grows until `more` fits beside what is `taken`, and `spare` too if there is memory for it.
+    pub(super) fn grow(&self, room: &mut Room, taken: Needs, more: Needs, spare: Needs) -> Result<()> {
+        let (least, wished) = (taken.plus(more), taken.plus(more).plus(spare));
+        if least.words > room.most_words {
+            let bytes = 8 * least.words;
+            let limit = Error::MemoryLimit { bytes: room.limit_bytes };
+            return Err(if bytes > room.limit_bytes { limit } else { Error::OutOfMemory { bytes } });
+        }
+        let (words, most_words) = (room.arena().1, room.most_words);
+        grow_amply(words, least.words, wished.words, most_words, |words| self.grow_arena(room, words))?;
+
+        let Some(own) = &self.nodes.own else { return self.nodes.reserve(more.nodes) };
+        let most_nodes = own.limit().min(taken.nodes + MOST_FREE_NODES);
+        if least.nodes > most_nodes {
+            return Err(Error::OutOfMemory { bytes: least.nodes * u64::from(LW_SKIPLIST_NODE_BYTES) });
+        }
+        grow_amply(own.pool().capacity(), least.nodes, wished.nodes, most_nodes, |nodes| {
+            own.pool().grow_to(nodes)?;
+            // Another scope's stream may count on them as soon as the lock is released.
+            if room.scopes > 0 { self.device.synchronize() } else { Ok(()) }
+        })
+    }
+
+    /// Grows until `more` fits, or as far toward that as the limits allow.
+    pub(super) fn grow_within_limits(&self, room: &mut Room, taken: Needs, more: Needs) -> Result<()> {
+        let most_nodes = match &self.nodes.own {
+            Some(own) => (own.limit() - taken.nodes).min(MOST_FREE_NODES),
+            None => self.nodes.make_room(more.nodes).map(|_| 0)?,
+        };
+        let allowed = more.zip(Needs { words: room.most_words - taken.words, nodes: most_nodes }, u64::min);
+        self.grow(room, taken, allowed, Needs::default())
+    }
+
+    fn grow_arena(&self, room: &mut Room, words: u64) -> Result<()> {
+        // SAFETY: the arena is pinned, or this stream follows all other work. Only batches read that word.
+        unsafe {
+            room.arena.grow(&self.device, 8 * words as usize)?;
+            self.set_header_word(offset_of!(lw_skiplist_header, capacity), words)?;
+        }
+        // Another scope's stream may write the word next.
+        if room.scopes > 0 { self.device.synchronize() } else { Ok(()) }
+    }
+
+    /// Stops the memory from moving for good, for graphs and users' kernels, which keep addresses.
+    pub(super) fn pin(&self) -> Result<()> {
+        let shared = &*self.shared;
+        if shared.is_pinned.load(Ordering::Acquire) {
+            return Ok(());
+        }
+        // A thread that lost the race to pin must not wait for the winner's scope. Gates can tell a deadlock, unlike locks.
+        let device = self.device.outside_capture()?;
+        let _turn = shared.pinning.enter(device, Phase::Exclusive)?;
+        if !shared.is_pinned.load(Ordering::Acquire) {
+            let _pass = shared.gate.enter(device, Phase::Exclusive)?;
+            // SAFETY: that stream follows all work on the list, and later work follows the pass.
+            unsafe {
+                shared.room.lock().arena.pin(device)?;
+                self.nodes.own.iter().try_for_each(|own| own.on(device)?.pool().set_pinned(true))?;
+            }
+            shared.is_pinned.store(true, Ordering::Release);
+        }
+        Ok(())
+    }
+}
+
+/// Grows from `now` to at least `least`. It tries for `wished`, and for half as much again, so that growth is rare.
+fn grow_amply(
+    now: u64,
+    least: u64,
+    wished: u64,
+    most: u64,
+    mut grow_to: impl FnMut(u64) -> Result<()>,
+) -> Result<()> {
+    if wished.min(most) <= now {
+        return Ok(());
+    }
+    match grow_to(wished.max(now + now / 2).min(most)) {
+        Err(error) if error.is_lack_of_room() && least > now => grow_to(least),
+        Err(error) if error.is_lack_of_room() => Ok(()),
+        outcome => outcome,
+    }
+}

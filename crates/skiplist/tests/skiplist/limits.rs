@@ -1,0 +1,96 @@
+//! Small lists, and lists at their limits.
+
+use std::sync::Barrier;
+
+use lanework_core::raw::Meter;
+use lanework_skiplist::{
+    Allocator, Bump, ByteStrings, Bytes, Device, Error, MAX_KEY_BYTES, MemTable, Result, SkipList,
+};
+use lanework_skiplist_test_kernels::insert_numbers;
+use lanework_testing::{is_under_sanitizer, judged, on_both_back_ends, scattered};
+
+on_both_back_ends!(
+    thousands_of_small_lists_stay_small,
+    an_error_gives_the_limit_as_it_was_set,
+    at_a_limit_only_new_keys_count,
+    a_long_key_is_refused_however_the_strings_were_made,
+    write_scopes_grow_a_list_side_by_side,
+);
+
+fn thousands_of_small_lists_stay_small(device: &Device) -> Result<()> {
+    let ((device, meter), count) = (Meter::attach(device)?, if is_under_sanitizer() { 50 } else { 5000 });
+    let make =
+        |key| SkipList::<u64, u64>::new(&device).and_then(|list| list.insert(&[key], &[!key]).map(|()| list));
+    let lists = (0..count).map(make).collect::<Result<Vec<_>>>()?;
+    assert!(meter.bytes() / count <= 32 << 10, "{}", meter.bytes() / count);
+    for (key, list) in (0..).zip(lists) {
+        assert_eq!(list.get(&[key, key + 1])?.to_vec()?, [Some(!key), None]);
+    }
+    assert_eq!(meter.bytes(), 0);
+    Ok(())
+}
+
+fn an_error_gives_the_limit_as_it_was_set(device: &Device) -> Result<()> {
+    let keys = scattered(0..126_000);
+    for bytes in [0, 7, 100, 1_000_003] {
+        let (list, fits) =
+            (SkipList::<u32, u32>::builder().arena_limit(bytes).build(device)?, bytes as usize / 8);
+        let full = Err(Error::MemoryLimit { bytes });
+        assert_eq!([list.insert(&keys, &keys), list.reserve(fits as u64 + 1)], [full.clone(), full.clone()]);
+        list.insert(&keys[..fits], &keys[..fits])?;
+        assert_eq!((list.insert(&keys[fits..=fits], &[1]), list.len()?), (full, fits as u64));
+    }
+    let list = SkipList::<u32, u32>::builder().build_with(Bump::with_limit(device, 32, 99)?)?;
+    assert_eq!(list.insert(&keys, &keys), Err(Error::MemoryLimit { bytes: 32 * 99 }));
+    assert!(SkipList::<u32, u32>::new(device)?.reserve(u64::MAX).is_err_and(|error| error.is_lack_of_room()));
+    Ok(())
+}
+
+fn at_a_limit_only_new_keys_count(device: &Device) -> Result<()> {
+    let small_arena = SkipList::<u32, u32>::builder().arena_limit(8 * 300).build(device)?;
+    for list in [small_arena, SkipList::builder().build_with(Bump::with_limit(device, 16, 450)?)?] {
+        for distinct in [100, 300, 300] {
+            let (keys, values): (Vec<u32>, Vec<u32>) = (0..9000).map(|i| (i % distinct, i)).unzip();
+            list.insert(&keys, &values)?;
+            assert!(list.export()?.to_vec()?.into_iter().eq((0..distinct).zip(9000 - distinct..)));
+        }
+        list.check().and(list.validate())?;
+    }
+    Ok(())
+}
+
+fn a_long_key_is_refused_however_the_strings_were_made(device: &Device) -> Result<()> {
+    let (list, table, long) =
+        (SkipList::<Bytes, u32>::new(device)?, MemTable::new(device)?, MAX_KEY_BYTES + 1);
+    list.reserve(100, 1 << 20).and(table.reserve(100, 1 << 20))?;
+    let (bytes, offsets) = (vec![1; 2 * long], [0, 5, 5 + long as u64]);
+    let (checked, fixed) = (ByteStrings::new(device, &offsets, &bytes)?, ByteStrings::fixed(long, &bytes)?);
+    table.put(&ByteStrings::fixed(1, &[1, 2])?, &checked)?;
+    let gathered = table.get(&ByteStrings::fixed(1, &[1, 2])?, u64::MAX)?;
+    for (keys, entry) in [(checked, 1), (fixed, 0), (gathered.values().view(), 1)] {
+        for error in [list.insert(&keys, &[1, 2]).err(), table.delete(&keys).err()] {
+            assert!(error.unwrap().to_string().starts_with(&format!("entry {entry} is too long")));
+        }
+    }
+    assert_eq!((list.check(), list.len()?, table.last_sequence()), (Ok(()), 0, 2));
+    Ok(())
+}
+
+/// Both scopes are open at once, so the second must grow the list without moving it.
+fn write_scopes_grow_a_list_side_by_side(device: &Device) -> Result<()> {
+    let (list, both_are_open) = (SkipList::<u64, u32>::new(device)?, Barrier::new(2));
+    list.insert(&[u64::MAX], &[1])?;
+    let fill = |count: usize| {
+        list.on(&device.new_stream()?)?.write_scope(count as u64, |scope| {
+            both_are_open.wait();
+            // SAFETY: the ref is the one that the kernel asks for.
+            unsafe { judged!(insert_numbers(scope.device(), scope.device_ref(), count)) }
+        })
+    };
+    let (first, second) = std::thread::scope(|threads| {
+        let other = threads.spawn(|| fill(3000));
+        (fill(3000), other.join().unwrap())
+    });
+    assert_eq!((first?, second?, list.len()?), (3000, 3000, 3001));
+    list.validate()
+}
