@@ -13,6 +13,7 @@ namespace harness {
 class SkipListScenario {
  public:
   SkipListScenario() {
+    header_.capacity = 512;
     for (u32 level = 0; level < skiplist::kLevels; ++level) {
       header_.heads[level] = pool_.ref.allocate();
       *static_cast<skiplist::Node*>(pool_.ref.address(header_.heads[level])) = {
@@ -87,7 +88,7 @@ class SkipListScenario {
   lw_skiplist_header header_{};
   u64 refusals_ = 0;
   const SkipListWriteRef<Bytes, u64, Ascending, SlabRef> list_{
-      {reinterpret_cast<u64>(&header_), arena_.address(), 512, seed, reinterpret_cast<u64>(&refusals_)},
+      {reinterpret_cast<u64>(&header_), arena_.address(), seed, reinterpret_cast<u64>(&refusals_)},
       pool_.ref};
   std::atomic<u32> done_[kKeys]{}, additions_[kKeys]{};
 };

@@ -42,7 +42,6 @@ pub struct lw_skiplist_header {
 pub struct lw_skiplist {
     pub header: lw_u64,
     pub arena: lw_u64,
-    pub capacity: lw_u64,
     pub seed: lw_u64,
     pub refusals: lw_u64,
 }
@@ -153,6 +152,13 @@ pub struct lw_skiplist_functions {
             arg1: *const lw_queue,
             list: *const ::std::os::raw::c_void,
             arg2: *const lw_skiplist_batch,
+        ) -> lw_failure,
+    >,
+    pub extend: ::std::option::Option<
+        unsafe extern "C" fn(
+            arg1: *const lw_queue,
+            arg2: *mut lw_skiplist_header,
+            capacity: lw_u64,
         ) -> lw_failure,
     >,
     pub release: ::std::option::Option<

@@ -227,9 +227,9 @@ impl List {
 impl Shared {
     /// It is valid until the list next grows, or for good once it is pinned.
     fn raw_ref(&self) -> RawRef {
-        let (arena, capacity) = self.room.lock().arena();
+        let arena = self.room.lock().arena_address();
         let (header, seed) = (self.header.as_ptr() as u64, self.definition.seed);
-        let own = crate::ffi::lw_skiplist { header, arena, capacity, seed, refusals: 0 };
+        let own = crate::ffi::lw_skiplist { header, arena, seed, refusals: 0 };
         RawRef([bytemuck::cast_slice(&[own]), &*self.nodes.device_ref()].concat())
     }
 }

@@ -162,7 +162,7 @@ impl List {
         unsafe {
             let mut offsets = Buffer::uninitialized(&self.device, found.keys.len() + 1)?;
             let mut batch = lw_skiplist_gather_batch {
-                arena: self.shared.room.lock().arena().0,
+                arena: self.shared.room.lock().arena_address(),
                 records: call.input(found.keys.column().holding(Scalar::U32)?)?.cast(),
                 count: found.keys.len() as u64,
                 takes_payloads: (field == Field::Payload).into(),

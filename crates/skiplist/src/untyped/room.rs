@@ -1,6 +1,5 @@
 //! A list's memory: its arena and its nodes, what the host knows of their use, and their growth.
 
-use std::mem::offset_of;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
@@ -9,7 +8,7 @@ use lanework_core::{Buffer, Device, Error, Phase, Result};
 use lanework_slab::{Allocator, Bump};
 
 use super::List;
-use crate::ffi::{LW_SKIPLIST_LEVELS, LW_SKIPLIST_NODE_BYTES, lw_skiplist_header};
+use crate::ffi::{LW_SKIPLIST_LEVELS, LW_SKIPLIST_NODE_BYTES};
 
 /// A record's offset has 32 bits, and all ones is none.
 const MOST_WORDS: u64 = u32::MAX as u64;
@@ -164,9 +163,12 @@ impl Room {
         })
     }
 
-    /// Its address and its words.
-    pub(super) fn arena(&self) -> (u64, u64) {
-        (self.arena.address(), self.arena.usable() as u64 / 8)
+    pub(super) fn arena_address(&self) -> u64 {
+        self.arena.address()
+    }
+
+    pub(super) fn arena_words(&self) -> u64 {
+        self.arena.usable() as u64 / 8
     }
 
     /// At least what is taken, unless that is stale.
@@ -190,7 +192,7 @@ impl List {
     pub(super) fn surely_fits(&self, room: &mut Room, more: Needs) -> bool {
         let most = room.most_taken().plus(more);
         let has_nodes = self.nodes.own.as_ref().is_some_and(|own| most.nodes <= own.pool().capacity());
-        !room.is_stale && most.words <= room.arena().1 && has_nodes
+        !room.is_stale && most.words <= room.arena_words() && has_nodes
     }
 
     /// Waits for the stream.
@@ -199,7 +201,7 @@ impl List {
         let has_graphs = Arc::strong_count(&self.shared.writing_graphs) > 1;
         let header = self.header()?;
         let nodes = u64::from(LW_SKIPLIST_LEVELS) + header.nodes + header.discarded;
-        let taken = Needs { words: header.used.min(room.arena().1), nodes };
+        let taken = Needs { words: header.used.min(room.arena_words()), nodes };
         let unknown = taken.zip(room.most_taken(), u64::saturating_sub);
         room.taken.note([unknown.words, unknown.nodes]);
         room.is_stale = has_graphs || room.scopes > 0;
@@ -214,7 +216,7 @@ impl List {
             let limit = Error::MemoryLimit { bytes: room.limit_bytes };
             return Err(if bytes > room.limit_bytes { limit } else { Error::OutOfMemory { bytes } });
         }
-        let (words, most_words) = (room.arena().1, room.most_words);
+        let (words, most_words) = (room.arena_words(), room.most_words);
         grow_amply(words, least.words, wished.words, most_words, |words| self.grow_arena(room, words))?;
 
         let Some(own) = &self.nodes.own else { return self.nodes.reserve(more.nodes) };
@@ -240,12 +242,14 @@ impl List {
     }
 
     fn grow_arena(&self, room: &mut Room, words: u64) -> Result<()> {
-        // SAFETY: the arena is pinned, or this stream follows all other work. Only batches read that word.
+        let (call, extend) =
+            (Call::new(&self.device, "SkipList::reserve")?, self.functions().extend.unwrap());
+        // SAFETY: the arena is pinned, or this stream follows all other work. It has the words before kernels learn of them.
         unsafe {
             room.arena.grow(&self.device, 8 * words as usize)?;
-            self.set_header_word(offset_of!(lw_skiplist_header, capacity), words)?;
+            call.run(|queue| extend(queue, self.shared.header.as_ptr().cast_mut(), words))?;
         }
-        // Another scope's stream may write the word next.
+        // Another scope's stream may count on them as soon as the lock is released.
         if room.scopes > 0 { self.device.synchronize() } else { Ok(()) }
     }
 

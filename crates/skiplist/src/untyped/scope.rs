@@ -72,7 +72,7 @@ impl WriteScope<'_> {
             return Ok(());
         }
         let taken = list.count_taken(room)?;
-        if taken.words < room.arena().1 {
+        if taken.words < room.arena_words() {
             return Ok(());
         }
         // SAFETY: no other scope is open, and the lock keeps one from opening until the word is written.

@@ -1,7 +1,6 @@
 //! Small lists, and lists at their limits.
 
-use std::sync::Barrier;
-
+use lanework_core::kernel::Scope;
 use lanework_core::raw::Meter;
 use lanework_skiplist::{
     Allocator, Bump, ByteStrings, Bytes, Device, Error, MAX_KEY_BYTES, MemTable, Result, SkipList,
@@ -76,21 +75,18 @@ fn a_long_key_is_refused_however_the_strings_were_made(device: &Device) -> Resul
     Ok(())
 }
 
-/// Both scopes are open at once, so the second must grow the list without moving it.
+/// The second scope grows the list while the first is open, and takes the room that the first had made.
 fn write_scopes_grow_a_list_side_by_side(device: &Device) -> Result<()> {
-    let (list, both_are_open) = (SkipList::<u64, u32>::new(device)?, Barrier::new(2));
+    let list = SkipList::<u64, u32>::new(device)?;
     list.insert(&[u64::MAX], &[1])?;
-    let fill = |count: usize| {
-        list.on(&device.new_stream()?)?.write_scope(count as u64, |scope| {
-            both_are_open.wait();
-            // SAFETY: the ref is the one that the kernel asks for.
-            unsafe { judged!(insert_numbers(scope.device(), scope.device_ref(), count)) }
-        })
-    };
-    let (first, second) = std::thread::scope(|threads| {
-        let other = threads.spawn(|| fill(3000));
-        (fill(3000), other.join().unwrap())
-    });
-    assert_eq!((first?, second?, list.len()?), (3000, 3000, 3001));
+    let (first, second) = (list.clone(), list.on(&device.new_stream()?)?);
+    let added = first.write_scope(1000, |outer| {
+        // SAFETY: the refs are those that the kernel asks for. It adds the keys below its count.
+        let fill = |scope: &Scope<_>, count| unsafe {
+            judged!(insert_numbers(scope.device(), scope.device_ref(), count))
+        };
+        Ok::<_, Error>([second.write_scope(50_000, |inner| fill(inner, 50_000))?, fill(outer, 51_000)?])
+    })?;
+    assert_eq!((added, list.len()?), ([50_000, 51_000], 51_001));
     list.validate()
 }

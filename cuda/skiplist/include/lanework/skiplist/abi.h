@@ -33,7 +33,8 @@ typedef struct lw_skiplist_header {
   lw_u64 discarded;
   /* The arena's words that have been claimed. A claim that was refused can leave this past the capacity. */
   lw_u64 used;
-  /* The arena's words, for batches: a replayed one must see what the arena has grown to since its capture. */
+  /* The arena's 8-byte words, below 2^32. A replay or a running kernel sees here what it has since grown to.
+   */
   lw_u64 capacity;
   /* Of the last batch that the host waited for. */
   lw_skiplist_refusal refusal;
@@ -49,8 +50,6 @@ typedef struct lw_skiplist_header {
 typedef struct lw_skiplist {
   lw_u64 header;
   lw_u64 arena;
-  /* In 8-byte words, below 2^32. */
-  lw_u64 capacity;
   lw_u64 seed;
   /* Counts the device calls that found no room. */
   lw_u64 refusals;
@@ -126,6 +125,8 @@ typedef struct lw_skiplist_functions {
   lw_failure (*create)(const lw_queue*, const void* list, const lw_u32* heads);
   /* For the exclusive phase. There are from 1 to 2^32 - 1 keys. */
   lw_failure (*insert)(const lw_queue*, const void* list, const lw_skiplist_batch*);
+  /* Sets the capacity, once the arena has grown to it. Users' kernels may be running. */
+  lw_failure (*extend)(const lw_queue*, lw_skiplist_header*, lw_u64 capacity);
   /* Frees every node. */
   lw_failure (*release)(const lw_queue*, const void* list);
 

@@ -14,6 +14,7 @@ inline constexpr lw_skiplist_functions kFunctions = {
     .list_bytes = sizeof(L),
     .create = Entry<create_list<L>>::call,
     .insert = Entry<insert_batch<L>>::call,
+    .extend = Entry<extend_arena>::call,
     .release = Entry<release_list<L>>::call,
     .seek = Entry<seek_batch<L>>::call,
     .count_rows = Entry<count_rows<L>>::call,

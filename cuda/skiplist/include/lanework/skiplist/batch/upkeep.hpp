@@ -1,4 +1,4 @@
-// Creates, checks and frees a list.
+// Creates, extends, checks and frees a list.
 #pragma once
 
 #include <lanework/skiplist/batch/spans.hpp>
@@ -7,6 +7,7 @@ namespace lanework::inline LW_BACKEND::skiplist {
 
 // Kernels' names.
 struct LinkHeads;
+struct SetCapacity;
 struct FreeLevel;
 struct CheckLevels;
 
@@ -17,6 +18,11 @@ void create_list(Queue queue, const void* ref, const Handle* heads) {
     list.header()->heads[level] = heads[level];
     *list.node(heads[level]) = {0, kNoHandle, level > 0 ? heads[level - 1] : 0};
   });
+}
+
+inline void extend_arena(Queue queue, lw_skiplist_header* header, u64 capacity) {
+  queue.for_each<SetCapacity>(
+      1, [=] LW_LAMBDA(u64) { atomic::store<Order::relaxed>(&header->capacity, capacity); });
 }
 
 // Takes no memory, as lists are dropped when there is none. Thread `i` frees what is under every node

@@ -50,6 +50,9 @@ struct List {
     return P == Phase::read ? header()->top : atomic::load<Order::relaxed>(&header()->top);
   }
 
+  // It may rise meanwhile, to make room for another scope's kernels, which claim from the same count.
+  LW_DEVICE u64 capacity() const { return atomic::load<Order::relaxed>(&header()->capacity); }
+
   LW_DEVICE Probe key_of(Handle handle, const Node& loaded) const {
     if (!Keys::kAreStrings) return {loaded.word, {}, 0};
     const Record* stored = record(*allocator.link(handle));
@@ -131,7 +134,7 @@ struct List {
   // Looking first keeps a full arena from taking nodes, and its count from running far past its end.
   LW_DEVICE bool may_fit(const Probe& probe) const {
     return probe.string.size <= LW_SKIPLIST_MOST_KEY_BYTES &&
-           atomic::load<Order::relaxed>(&header()->used) + words_for(probe) <= raw.capacity;
+           atomic::load<Order::relaxed>(&header()->used) + words_for(probe) <= capacity();
   }
 
   // All ones if the arena is full.
@@ -139,7 +142,7 @@ struct List {
     const u64 words = words_for(probe);
     const u64 offset = Keys::kAreStrings ? atomic::fetch_add<Order::relaxed>(&header()->used, words)
                                          : take_ticket<Order::relaxed>(&header()->used);
-    if (offset + words > raw.capacity) return kMax<u32>;
+    if (offset + words > capacity()) return kMax<u32>;
     Record* fresh = record(static_cast<u32>(offset));
     fresh->value = value;
     if constexpr (Keys::kAreStrings) {
