@@ -5,6 +5,7 @@
 
 mod data;
 mod filled;
+mod map;
 mod memory;
 pub mod sweeps;
 mod tree;
@@ -62,8 +63,11 @@ pub const ROWS: &[(&str, Row)] = &[
     ("everyday.tree_window_64k", |at| tree::window(&at.timer, at.tree, at.batch(1 << 16))),
     ("everyday.small_tree_bytes", |at| memory::small_trees(at.timer.device, at.batch(5000))),
     ("everyday.tree_peak_bytes", |at| memory::peak_of_build(at.timer.device, at.large_tree)),
+    ("everyday.map_get_64k", |at| map::get_into(&at.timer, at.map, at.batch(1 << 16))),
+    ("everyday.map_get_1m", |at| map::get_into(&at.timer, at.map, at.batch(1 << 20))),
     ("everyday.map_insert_64k", |at| insert::<Map>(&at.timer, at.map, at.batch(1 << 16))),
     ("everyday.map_insert_1m", |at| insert::<Map>(&at.timer, at.map, at.batch(1 << 20))),
+    ("everyday.map_get_host", |at| map::get_from_host(&at.timer, at.map, at.map / 8)),
     ("everyday.upload", |at| memory::upload(&at.timer, at.map)),
 ];
 
