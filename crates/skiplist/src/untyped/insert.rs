@@ -58,7 +58,7 @@ impl List {
             self.launch_insert(&call, batch, Needs::default())?;
         } else {
             let (worst, has_valid_lengths) = worst_case(keys, contents, count.div_ceil(piece_keys));
-            if has_valid_lengths && self.nodes.is_own() && self.make_sure_of(worst)? {
+            if has_valid_lengths && self.nodes.own.is_some() && self.make_sure_of(worst)? {
                 self.launch_insert(&call, lw_skiplist_batch { piece_keys, ..batch }, worst)?;
             } else {
                 self.insert_exactly(name, batch, worst)?;
@@ -124,7 +124,7 @@ impl List {
     /// Waits to learn whether the device applied the batch, and otherwise what it lacked.
     fn insert_exactly(&self, name: &'static str, mut batch: lw_skiplist_batch, worst: Needs) -> Result<()> {
         batch.is_awaited = 1;
-        if !self.nodes.is_own() {
+        if self.nodes.own.is_none() {
             // Growing first saves sorting the batch twice. The device finds out whether a failure matters.
             let room = &mut *self.shared.room.lock();
             let taken = self.count_taken(room)?;

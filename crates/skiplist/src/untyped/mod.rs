@@ -1,6 +1,7 @@
 //! The host's side of every list and memtable. Types are values here, so it is compiled once.
 
 mod insert;
+mod nodes;
 mod read;
 mod room;
 mod scope;
@@ -14,10 +15,11 @@ pub(crate) use insert::Contents;
 use lanework_core::raw::ffi::{lw_byte_strings, lw_key_order};
 use lanework_core::raw::{self, Call, Column, Scalar};
 use lanework_core::{Buffer, ByteStrings, Device, Error, Gate, Pass, Phase, Result};
+pub(crate) use nodes::Nodes;
 use parking_lot::Mutex;
 pub(crate) use read::{Field, NOW, Ranges, Seek};
+pub(crate) use room::Needs;
 use room::Room;
-pub(crate) use room::{Needs, Nodes};
 
 use crate::Stats;
 use crate::ffi::{LW_SKIPLIST_LEVELS, lw_skiplist_functions, lw_skiplist_header, lw_skiplist_keys};

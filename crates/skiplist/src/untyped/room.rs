@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use lanework_core::raw::{Call, Status, Storage};
-use lanework_core::{Buffer, Device, Error, Phase, Result};
-use lanework_slab::{Allocator, Bump};
+use lanework_core::{Device, Error, Phase, Result};
+use lanework_slab::Allocator;
 
 use super::List;
 use crate::ffi::{LW_SKIPLIST_LEVELS, LW_SKIPLIST_NODE_BYTES};
@@ -42,92 +42,6 @@ impl Needs {
 
     pub(super) fn plus(self, other: Self) -> Self {
         self.zip(other, u64::saturating_add)
-    }
-}
-
-/// What a list needs of an [`Allocator`], without its type.
-pub(crate) trait AnyAllocator: Send + Sync {
-    fn on(&self, device: &Device) -> Result<Arc<dyn AnyAllocator>>;
-    fn device(&self) -> &Device;
-    fn device_ref(&self) -> Vec<u64>;
-    fn block_bytes(&self) -> usize;
-    fn capacity(&self) -> Result<u64>;
-    fn make_room(&self, blocks: u64) -> Result<u64>;
-    fn reserve(&self, blocks: u64) -> Result<()>;
-    fn allocate(&self, count: usize) -> Result<Buffer<u32>>;
-}
-
-struct Erased<A>(A);
-
-impl<A: Allocator> AnyAllocator for Erased<A> {
-    fn on(&self, device: &Device) -> Result<Arc<dyn AnyAllocator>> {
-        Ok(Arc::new(Self(self.0.on(device)?)))
-    }
-
-    fn device(&self) -> &Device {
-        self.0.device()
-    }
-
-    fn device_ref(&self) -> Vec<u64> {
-        bytemuck::cast_slice(&[self.0.device_ref()]).to_vec()
-    }
-
-    fn block_bytes(&self) -> usize {
-        self.0.block_bytes()
-    }
-
-    fn capacity(&self) -> Result<u64> {
-        Ok(self.0.stats()?.capacity)
-    }
-
-    fn make_room(&self, blocks: u64) -> Result<u64> {
-        self.0.make_room(blocks)
-    }
-
-    fn reserve(&self, blocks: u64) -> Result<()> {
-        self.0.reserve(blocks)
-    }
-
-    fn allocate(&self, count: usize) -> Result<Buffer<u32>> {
-        self.0.allocate_handles(count)
-    }
-}
-
-/// Where a list's nodes come from, on one stream.
-#[derive(Clone)]
-pub(crate) struct Nodes {
-    allocator: Arc<dyn AnyAllocator>,
-    /// The same, if the list has it to itself. Only then can the host know its free blocks without waiting.
-    own: Option<Bump>,
-}
-
-impl Nodes {
-    pub(crate) fn own(device: &Device) -> Result<Self> {
-        // SAFETY: a list grows only in its exclusive phase unless it is pinned, takes a new ref for each launch, and waits
-        // for its work when it is dropped.
-        let own = unsafe { Bump::private(device, LW_SKIPLIST_NODE_BYTES as usize, u64::MAX, u64::MAX) }?;
-        Ok(Self { own: Some(own.clone()), ..Self::shared(own) })
-    }
-
-    pub(crate) fn shared(allocator: impl Allocator) -> Self {
-        Self { allocator: Arc::new(Erased(allocator)), own: None }
-    }
-
-    pub(super) fn on(&self, device: &Device) -> Result<Self> {
-        let own = self.own.as_ref().map(|own| own.on(device)).transpose()?;
-        Ok(Self { allocator: self.allocator.on(device)?, own })
-    }
-
-    pub(super) fn is_own(&self) -> bool {
-        self.own.is_some()
-    }
-}
-
-impl std::ops::Deref for Nodes {
-    type Target = dyn AnyAllocator;
-
-    fn deref(&self) -> &Self::Target {
-        &*self.allocator
     }
 }
 

@@ -1,4 +1,4 @@
-//! Small lists, and lists at their limits.
+//! Small lists, lists that grow, and lists at their limits.
 
 use lanework_core::kernel::Scope;
 use lanework_core::raw::Meter;
@@ -14,6 +14,7 @@ on_both_back_ends!(
     at_a_limit_only_new_keys_count,
     a_long_key_is_refused_however_the_strings_were_made,
     write_scopes_grow_a_list_side_by_side,
+    threads_read_and_write_while_a_list_moves,
 );
 
 fn thousands_of_small_lists_stay_small(device: &Device) -> Result<()> {
@@ -73,6 +74,33 @@ fn a_long_key_is_refused_however_the_strings_were_made(device: &Device) -> Resul
     }
     assert_eq!((list.check(), list.len()?, table.last_sequence()), (Ok(()), 0, 2));
     Ok(())
+}
+
+/// One of them also pins the list on the way, by opening a write scope.
+fn threads_read_and_write_while_a_list_moves(device: &Device) -> Result<()> {
+    let (list, keys) = (SkipList::<u32, u32>::new(device)?, scattered(0..4 * 40 * 300));
+    let work = |thread: usize, own: &[u32]| {
+        let list = list.on(&device.new_stream()?)?;
+        let mut answers = Vec::new();
+        for (turn, batch) in own.chunks(300).enumerate() {
+            if (thread, turn) == (0, 30) {
+                list.write_scope(10, |_| Ok::<_, Error>(()))?;
+            }
+            list.insert(batch, batch)?;
+            answers.push(list.get(batch)?);
+        }
+        for (found, batch) in answers.iter().zip(own.chunks(300)) {
+            assert!(found.to_vec()?.into_iter().eq(batch.iter().copied().map(Some)));
+        }
+        Ok::<_, Error>(())
+    };
+    std::thread::scope(|threads| {
+        let shares = keys.chunks(keys.len() / 4).enumerate();
+        let running = Vec::from_iter(shares.map(|(thread, own)| threads.spawn(move || work(thread, own))));
+        running.into_iter().try_for_each(|thread| thread.join().unwrap())
+    })?;
+    assert_eq!((list.check(), list.len()?), (Ok(()), keys.len() as u64));
+    list.validate()
 }
 
 /// The second scope grows the list while the first is open, and takes the room that the first had made.
