@@ -57,10 +57,10 @@ class TreeScenario {
   Ref tree() const { return Ref(parts_); }
 
   Parts make_parts() {
-    const lw_tree raw{state_.address(), inner_.address(),
+    const lw_tree raw{state_.address(), inner_.address(), notes_.address(),
                       state_.address() + offsetof(lw_tree_state, refusals), kMostBlocks};
     if constexpr (kVersioned) {
-      const H history({history_.address(), 0, 0, log_.address(), kept_.address(), kMostBlocks, kMostKept});
+      const H history({history_.address(), {0, 0}, log_.address(), kept_.address(), kMostBlocks, kMostKept});
       return {raw, history, pool_.ref, epoch_.ref};
     } else {
       return {raw, {}, pool_.ref, epoch_.ref};
@@ -68,10 +68,8 @@ class TreeScenario {
   }
 
   void plant() {
-    const Handle first = pool_.ref.allocate();
-    btree::newborn_leaf(tile_, parts_, K{0}, kMax<K>, kNoHandle).store_private(tile_, parts_.leaf(first));
-    const K zero = 0;
-    btree::build_index(Queue({}), parts_, {&zero, &first, 1});
+    parts_.state()->budget.leaves = kMostBlocks;
+    btree::plant(tile_, parts_, pool_.ref.allocate());
   }
 
   // Leaves the keys in play among full leaves, among empty ones, or under an inner node that is about to
@@ -175,7 +173,7 @@ class TreeScenario {
   TestPool<SlabRef> pool_{sizeof(Node<K, K>), kBlocks, kBlocks};
   TestEpoch epoch_;
   Memory state_{sizeof(lw_tree_state)}, inner_{64 * sizeof(Node<K, Handle>)},
-      history_{sizeof(lw_history_state)};
+      notes_{64 * sizeof(lw_inner_note)}, history_{sizeof(lw_history_state)};
   Memory log_{kBlocks * sizeof(lw_old_version)}, kept_{(kMostKept + 1) * sizeof(u64)};
   const Parts parts_ = make_parts();
   Map contents_;

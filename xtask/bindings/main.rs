@@ -22,8 +22,19 @@ const COMPONENTS: [(&str, &str, &str); 11] = [
 ];
 
 /// The structures that hold pointers, and so are not plain data.
-const WITH_POINTERS: [&str; 11] =
-    ["_queue", "_function", "_functions", "_batch", "_answers", "_mix", "_editor", "_target", "_write", "_rows", "_difference"];
+const WITH_POINTERS: [&str; 11] = [
+    "_queue",
+    "_function",
+    "_functions",
+    "_batch",
+    "_answers",
+    "_mix",
+    "_editor",
+    "_target",
+    "_write",
+    "_rows",
+    "_difference",
+];
 
 #[derive(Debug)]
 struct PlainData;

@@ -2,10 +2,10 @@ use std::marker::PhantomData;
 
 use lanework_core::kernel::Kernels;
 use lanework_core::{Device, Error, Result};
-use lanework_epoch::{Epoch, Reclaimer};
-use lanework_slab::{Allocator, Slab};
+use lanework_epoch::Epoch;
+use lanework_slab::Slab;
 
-use crate::engine::{Assemble, bytes_per_leaf};
+use crate::raw::{Tree, TreeType};
 
 /// Options for a new tree of type `T`.
 #[derive(Debug)]
@@ -22,7 +22,7 @@ impl<T> Default for Builder<T> {
     }
 }
 
-impl<T: Assemble> Builder<T> {
+impl<T: TreeType> Builder<T> {
     /// Takes memory at once for about this many pairs.
     pub fn capacity(self, pairs: u64) -> Self {
         Self { capacity: pairs, ..self }
@@ -47,17 +47,21 @@ impl<T: Assemble> Builder<T> {
         if self.memory_limit.is_some() {
             return Err(Error::InvalidInput("with your own allocator, set the memory limit on that".into()));
         }
-        T::assemble(&kernels, allocator, reclaimer, false, self.capacity)
+        self.finish(Tree::over(&kernels, allocator, reclaimer)?)
+    }
+
+    fn finish(self, tree: Tree) -> Result<T> {
+        tree.reserve(self.capacity)?;
+        // SAFETY: both callers make it for `T`.
+        Ok(unsafe { T::wrap(tree) })
     }
 }
 
-impl<T: Assemble<Allocator = Slab, Reclaimer = Epoch>> Builder<T> {
+impl<T: TreeType<Allocator = Slab, Reclaimer = Epoch>> Builder<T> {
     /// Builds a tree with a pool of its own.
     pub fn build(self, device: &Device) -> Result<T> {
-        let limit = self.memory_limit.map_or(u64::MAX, |bytes| bytes / bytes_per_leaf::<T>());
-        let slab = Slab::with_limit(device, T::LEAF_BYTES, limit)?;
-        let epoch = Epoch::new(&slab)?;
-        T::assemble(&Self::shipped(), slab, epoch, true, self.capacity)
+        let tree = Tree::with_own_pool(&Self::shipped(), device, self.memory_limit.unwrap_or(u64::MAX))?;
+        self.finish(tree)
     }
 
     /// Like [`build_with_kernels`](Self::build_with_kernels), with the shipped kernels.

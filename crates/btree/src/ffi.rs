@@ -4,6 +4,8 @@ use lanework_core::raw::ffi::*;
 
 pub const LW_TREE_LEVELS: _bindgen_ty_3 = 12;
 pub const LW_TREE_LEN_STRIPES: _bindgen_ty_3 = 16;
+pub const LW_LEAST_FANOUT: _bindgen_ty_3 = 6;
+pub const LW_MOST_UNSORTED_KEYS: _bindgen_ty_3 = 4194304;
 pub type _bindgen_ty_3 = ::std::os::raw::c_uint;
 pub const LW_OP_GET: _bindgen_ty_4 = 0;
 pub const LW_OP_INSERT: _bindgen_ty_4 = 1;
@@ -19,13 +21,30 @@ pub const LW_PROGRESS_PENDING: _bindgen_ty_5 = 0;
 pub const LW_PROGRESS_ABSENT: _bindgen_ty_5 = 1;
 pub const LW_PROGRESS_PRESENT: _bindgen_ty_5 = 2;
 pub type _bindgen_ty_5 = ::std::os::raw::c_uint;
+pub const LW_COUNT_LEAVES: _bindgen_ty_6 = 0;
+pub const LW_COUNT_INDEX_SLACK: _bindgen_ty_6 = 1;
+pub const LW_COUNT_INSERTS: _bindgen_ty_6 = 2;
+pub const LW_COUNT_VERSIONS: _bindgen_ty_6 = 3;
+pub const LW_COUNT_MERGES: _bindgen_ty_6 = 4;
+pub const LW_COUNT_MERGED_AT: _bindgen_ty_6 = 5;
+pub const LW_COUNT_NEEDED_LEAVES: _bindgen_ty_6 = 6;
+pub const LW_COUNT_NEEDED_COPIES: _bindgen_ty_6 = 7;
+pub const LW_COUNT_BATCH_ASCENDED: _bindgen_ty_6 = 8;
+pub const LW_TREE_COUNTS: _bindgen_ty_6 = 9;
+pub type _bindgen_ty_6 = ::std::os::raw::c_uint;
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
 pub struct lw_tree_shape {
     pub leaves: lw_u32,
     pub inner_nodes: lw_u32,
-    pub packed_leaves: lw_u32,
     pub emptied: lw_u32,
+    pub padding: lw_u32,
+}
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
+pub struct lw_tree_budget {
+    pub leaves: lw_u32,
+    pub blocks: lw_u32,
 }
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
@@ -35,21 +54,59 @@ pub struct lw_tree_stripe {
 }
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
+pub struct lw_tree_steps {
+    pub splits: [lw_u64; 13usize],
+    pub large_splits: [lw_u64; 13usize],
+    pub kinds: [lw_u64; 9usize],
+    pub needed_leaves: lw_u32,
+    pub needed_copies: lw_u32,
+    pub is_unsorted: lw_u32,
+    pub has_crowded_leaf: lw_u32,
+    pub crowded_keys: lw_u32,
+    pub stock_taken: lw_u32,
+    pub spare_copies_taken: lw_u32,
+    pub has_merged: lw_u32,
+    pub to_merge: [lw_u32; 13usize],
+    pub freed: [lw_u32; 13usize],
+}
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
+pub struct lw_tree_cut {
+    pub left: [lw_u32; 13usize],
+    pub right: [lw_u32; 13usize],
+    pub right_low: lw_u64,
+}
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
 pub struct lw_tree_state {
     pub height: lw_u32,
-    pub height_padding: [lw_u32; 31usize],
+    pub index_slack: lw_u32,
+    pub budget: lw_tree_budget,
+    pub height_padding: [lw_u32; 28usize],
     pub shape: lw_tree_shape,
     pub refusals: lw_u64,
-    pub shape_padding: [lw_u64; 13usize],
+    pub refused_replays: lw_u64,
+    pub invalid_batches: lw_u64,
+    pub shape_padding: [lw_u64; 11usize],
     pub len: [lw_tree_stripe; 16usize],
+    pub steps: lw_tree_steps,
+    pub cut: lw_tree_cut,
+}
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
+pub struct lw_inner_note {
+    pub level: lw_u32,
+    pub claim: lw_u32,
+    pub free_offset: lw_u32,
 }
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
 pub struct lw_tree {
     pub state: lw_u64,
     pub inner_nodes: lw_u64,
+    pub inner_notes: lw_u64,
     pub refusals: lw_u64,
-    pub leaf_budget: lw_u64,
+    pub most_leaves: lw_u64,
 }
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
@@ -72,15 +129,27 @@ impl Default for lw_tree_batch {
 }
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
+pub struct lw_sorted_batch {
+    pub keys: *mut ::std::os::raw::c_void,
+    pub tags: *mut lw_u32,
+    pub count: *mut lw_u32,
+}
+impl Default for lw_sorted_batch {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
 pub struct lw_tree_answers {
     pub validity: *mut lw_u8,
     pub keys: *mut ::std::os::raw::c_void,
     pub values: *mut ::std::os::raw::c_void,
     pub counts: *mut lw_u64,
-    pub offsets: *mut lw_u64,
-    pub row_keys: *mut ::std::os::raw::c_void,
-    pub row_values: *mut ::std::os::raw::c_void,
-    pub rows: lw_u64,
 }
 impl Default for lw_tree_answers {
     fn default() -> Self {
@@ -93,14 +162,46 @@ impl Default for lw_tree_answers {
 }
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
+pub struct lw_tree_rows {
+    pub offsets: *mut lw_u64,
+    pub keys: *mut ::std::os::raw::c_void,
+    pub values: *mut ::std::os::raw::c_void,
+    pub room: lw_u64,
+    pub is_sized_by_call: lw_u32,
+}
+impl Default for lw_tree_rows {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+pub const LW_EDIT_ASSURED: _bindgen_ty_7 = 0;
+pub const LW_EDIT_CHECKED: _bindgen_ty_7 = 1;
+pub const LW_EDIT_COUNT_ONLY: _bindgen_ty_7 = 2;
+pub type _bindgen_ty_7 = ::std::os::raw::c_uint;
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
+pub struct lw_tree_edit {
+    pub status: lw_status,
+    pub stock: lw_u64,
+    pub mode: lw_u32,
+    pub spare_copies: lw_u32,
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
 pub struct lw_tree_mix {
-    pub kind_counts: [lw_u64; 9usize],
-    pub rounds: lw_u64,
-    pub refused: lw_u64,
-    pub overflowed: lw_u64,
+    pub answers: lw_tree_answers,
+    pub kinds: *mut lw_u8,
     pub progress: *mut lw_u8,
     pub staged_at: *mut lw_u64,
-    pub answers: lw_tree_answers,
+    pub writes: lw_u64,
+    pub ranges: lw_u64,
+    pub allowed_kinds: lw_u64,
+    pub rounds: lw_u64,
+    pub refused: lw_u64,
 }
 impl Default for lw_tree_mix {
     fn default() -> Self {
@@ -113,77 +214,65 @@ impl Default for lw_tree_mix {
 }
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
-pub struct lw_tree_editor {
-    pub tree: *const ::std::os::raw::c_void,
-    pub provide: ::std::option::Option<
-        unsafe extern "C" fn(
-            owner: *mut ::std::os::raw::c_void,
-            leaves: lw_u64,
-            versions: lw_u64,
-            blocks: lw_u64,
-        ) -> *const lw_u32,
-    >,
-    pub owner: *mut ::std::os::raw::c_void,
-}
-impl Default for lw_tree_editor {
-    fn default() -> Self {
-        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
-        unsafe {
-            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
-            s.assume_init()
-        }
-    }
-}
-pub const LW_REPACK_THIN: _bindgen_ty_6 = 0;
-pub const LW_REPACK_ALL: _bindgen_ty_6 = 1;
-pub const LW_REPACK_WITHOUT_RANGE: _bindgen_ty_6 = 2;
-pub type _bindgen_ty_6 = ::std::os::raw::c_uint;
-#[repr(C)]
-#[derive(Debug, Default, Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
-pub struct lw_tree_repack {
-    pub mode: lw_u64,
-    pub from: lw_u64,
-    pub to: lw_u64,
-}
-#[repr(C)]
-#[derive(Debug, Copy, Clone)]
 pub struct lw_tree_functions {
     pub tree_bytes: lw_u32,
     pub leaf_bytes: lw_u32,
     pub leaf_capacity: lw_u32,
-    pub plant: ::std::option::Option<
+    pub sort: ::std::option::Option<
+        unsafe extern "C" fn(
+            arg1: *const lw_queue,
+            arg2: *const lw_tree_batch,
+            arg3: *const lw_sorted_batch,
+        ) -> lw_failure,
+    >,
+    pub write: ::std::option::Option<
         unsafe extern "C" fn(
             arg1: *const lw_queue,
             tree: *const ::std::os::raw::c_void,
-            first_leaf: *const lw_u32,
+            arg2: *const lw_tree_edit,
+            arg3: *const lw_tree_batch,
+            arg4: *const lw_sorted_batch,
+        ) -> lw_failure,
+    >,
+    pub erase_range: ::std::option::Option<
+        unsafe extern "C" fn(
+            arg1: *const lw_queue,
+            tree: *const ::std::os::raw::c_void,
+            arg2: *const lw_tree_edit,
+            from: lw_u64,
+            to: lw_u64,
+        ) -> lw_failure,
+    >,
+    pub merge_all: ::std::option::Option<
+        unsafe extern "C" fn(
+            arg1: *const lw_queue,
+            tree: *const ::std::os::raw::c_void,
+            arg2: *const lw_tree_edit,
+            only_if_thin: lw_u32,
+        ) -> lw_failure,
+    >,
+    pub rebuild: ::std::option::Option<
+        unsafe extern "C" fn(
+            arg1: *const lw_queue,
+            tree: *const ::std::os::raw::c_void,
+            arg2: *const lw_tree_edit,
+            arg3: *const lw_tree_batch,
+            leaves: lw_u32,
+            fresh: lw_u32,
         ) -> lw_failure,
     >,
     pub uproot: ::std::option::Option<
         unsafe extern "C" fn(arg1: *const lw_queue, tree: *const ::std::os::raw::c_void) -> lw_failure,
     >,
-    pub write_few: ::std::option::Option<
+    pub collect: ::std::option::Option<
+        unsafe extern "C" fn(arg1: *const lw_queue, tree: *const ::std::os::raw::c_void) -> lw_failure,
+    >,
+    pub report: ::std::option::Option<
         unsafe extern "C" fn(
             arg1: *const lw_queue,
             tree: *const ::std::os::raw::c_void,
-            arg2: *const lw_tree_batch,
+            arg2: *const lw_status,
         ) -> lw_failure,
-    >,
-    pub write_bulk: ::std::option::Option<
-        unsafe extern "C" fn(
-            arg1: *const lw_queue,
-            arg2: *const lw_tree_editor,
-            arg3: *const lw_tree_batch,
-        ) -> lw_failure,
-    >,
-    pub repack: ::std::option::Option<
-        unsafe extern "C" fn(
-            arg1: *const lw_queue,
-            arg2: *const lw_tree_editor,
-            arg3: *const lw_tree_repack,
-        ) -> lw_failure,
-    >,
-    pub collect: ::std::option::Option<
-        unsafe extern "C" fn(arg1: *const lw_queue, tree: *const ::std::os::raw::c_void) -> lw_failure,
     >,
     pub get: ::std::option::Option<
         unsafe extern "C" fn(
@@ -191,7 +280,7 @@ pub struct lw_tree_functions {
             tree: *const ::std::os::raw::c_void,
             moment: *const ::std::os::raw::c_void,
             arg2: *const lw_tree_batch,
-            arg3: *mut lw_tree_answers,
+            arg3: *const lw_tree_answers,
         ) -> lw_failure,
     >,
     pub nearest: ::std::option::Option<
@@ -201,7 +290,7 @@ pub struct lw_tree_functions {
             moment: *const ::std::os::raw::c_void,
             arg2: *const lw_tree_batch,
             kind: lw_u32,
-            arg3: *mut lw_tree_answers,
+            arg3: *const lw_tree_answers,
         ) -> lw_failure,
     >,
     pub count: ::std::option::Option<
@@ -210,7 +299,7 @@ pub struct lw_tree_functions {
             tree: *const ::std::os::raw::c_void,
             moment: *const ::std::os::raw::c_void,
             arg2: *const lw_tree_batch,
-            arg3: *mut lw_tree_answers,
+            counts: *mut lw_u64,
         ) -> lw_failure,
     >,
     pub range: ::std::option::Option<
@@ -220,7 +309,7 @@ pub struct lw_tree_functions {
             moment: *const ::std::os::raw::c_void,
             arg2: *const lw_tree_batch,
             limit: lw_u64,
-            arg3: *mut lw_tree_answers,
+            arg3: *mut lw_tree_rows,
         ) -> lw_failure,
     >,
     pub copy_leaves: ::std::option::Option<
@@ -232,26 +321,28 @@ pub struct lw_tree_functions {
             out: *mut ::std::os::raw::c_void,
         ) -> lw_failure,
     >,
-    pub start_mix: ::std::option::Option<
+    pub count_kinds: ::std::option::Option<
         unsafe extern "C" fn(
             arg1: *const lw_queue,
             arg2: *const lw_tree_batch,
-            arg3: *mut lw_tree_mix,
+            counts: *mut lw_u64,
         ) -> lw_failure,
     >,
     pub mix_round: ::std::option::Option<
         unsafe extern "C" fn(
             arg1: *const lw_queue,
             tree: *const ::std::os::raw::c_void,
-            arg2: *const lw_tree_batch,
-            arg3: *mut lw_tree_mix,
+            arg2: *const lw_tree_edit,
+            arg3: *const lw_tree_batch,
+            arg4: *mut lw_tree_mix,
         ) -> lw_failure,
     >,
-    pub finish_mix: ::std::option::Option<
+    pub gather_rows: ::std::option::Option<
         unsafe extern "C" fn(
             arg1: *const lw_queue,
             arg2: *const lw_tree_batch,
-            arg3: *mut lw_tree_mix,
+            arg3: *const lw_tree_mix,
+            arg4: *mut lw_tree_rows,
         ) -> lw_failure,
     >,
     pub history: *const ::std::os::raw::c_void,

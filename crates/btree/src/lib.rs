@@ -15,16 +15,14 @@
 
 mod builder;
 #[doc(hidden)]
-pub mod engine;
-#[doc(hidden)]
 #[allow(missing_docs, non_camel_case_types)]
 pub mod ffi;
-mod methods;
 mod mixed;
 mod plain;
+#[doc(hidden)]
+pub mod raw;
 
 pub use builder::Builder;
-pub use engine::Stats;
 pub use lanework_core::{
     Buffer, Device, Entries, Error, Key, Mask, Pairs, Result, Rows, Value, Values, View,
 };
@@ -32,5 +30,6 @@ pub use lanework_epoch::{self as epoch, Epoch, NeverFree, Reclaimer};
 pub use lanework_slab::{self as slab, Allocator, Bump, Slab};
 pub use mixed::{Answer, Answers, MixedBatch, Op, Operations};
 pub use plain::BTree;
+pub use raw::Stats;
 
 lanework_core::offer_to_kernels!();

@@ -1,9 +1,11 @@
 //! The inputs and outputs of a mixed batch.
 
 use bytemuck::{Pod, Zeroable};
-use lanework_core::{Buffer, Key, Result, Rows, Value, Values, View};
+use lanework_core::raw::Column;
+use lanework_core::{Buffer, Error, Key, Result, Rows, Value, Values, View};
 
 use crate::ffi;
+use crate::raw::RawOperations;
 
 /// The kind of one operation in a mixed batch. It is one byte, so that a kernel can write a column of them.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Pod, Zeroable)]
@@ -29,14 +31,49 @@ impl Op {
     pub const SNAPSHOT: Self = Self(ffi::LW_OP_SNAPSHOT as u8);
 }
 
+/// The kinds of operation that a batch's columns and its tree allow, as a bit for each.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Allowed(u8);
+
+impl Allowed {
+    pub(crate) fn new(has_values: bool, has_ends: bool, is_versioned: bool) -> Self {
+        let needs = [
+            (Op::INSERT, has_values),
+            (Op::COUNT, has_ends),
+            (Op::RANGE, has_ends),
+            (Op::SNAPSHOT, is_versioned),
+        ];
+        Self(needs.iter().fold(u8::MAX, |bits, (op, is_met)| bits & !(u8::from(!is_met) << op.0)))
+    }
+
+    pub(crate) fn bits(self) -> u64 {
+        self.0.into()
+    }
+
+    pub(crate) fn has(self, op: Op) -> bool {
+        self.0.checked_shr(op.0.into()).is_some_and(|bits| bits & 1 == 1)
+    }
+
+    pub(crate) fn check(self, op: Op) -> Result<()> {
+        let fault = match op {
+            _ if self.has(op) => return Ok(()),
+            Op::INSERT => "inserts, but no column of values",
+            Op::COUNT | Op::RANGE => "counts or ranges, but no column of ends",
+            Op::SNAPSHOT => "snapshots, which only a versioned tree can take",
+            _ => "operations whose code is none of `Op`'s",
+        };
+        Err(Error::InvalidInput(format!("the batch has {fault}")))
+    }
+}
+
 /// A mixed batch as columns, on the host or the device. All columns have the same length.
 #[derive(Debug, Clone, Copy)]
 #[must_use]
 pub struct Operations<'a, K, V> {
-    pub(crate) ops: View<'a, Op>,
-    pub(crate) keys: View<'a, K>,
-    pub(crate) values: Option<View<'a, V>>,
-    pub(crate) ends: Option<View<'a, K>>,
+    ops: View<'a, Op>,
+    keys: View<'a, K>,
+    values: Option<View<'a, V>>,
+    ends: Option<View<'a, K>>,
 }
 
 impl<'a, K: Key, V: Value> Operations<'a, K, V> {
@@ -53,6 +90,17 @@ impl<'a, K: Key, V: Value> Operations<'a, K, V> {
     /// Adds the column that counts and ranges take their last keys from.
     pub fn ends(self, ends: impl Into<View<'a, K>>) -> Self {
         Self { ends: Some(ends.into()), ..self }
+    }
+
+    #[doc(hidden)]
+    pub fn untyped(self) -> RawOperations<'a> {
+        let Self { ops, keys, values, ends } = self;
+        RawOperations {
+            ops,
+            keys: Column::of::<K>(keys),
+            values: values.map(Column::of::<V>),
+            ends: ends.map(Column::of::<K>),
+        }
     }
 }
 
@@ -162,6 +210,7 @@ pub enum Answer<K, V> {
 #[derive(Debug)]
 pub struct Answers<K, V> {
     pub(crate) ops: Buffer<Op>,
+    pub(crate) allowed: Allowed,
     pub(crate) values: Values<V>,
     pub(crate) keys: Option<Buffer<K>>,
     pub(crate) counts: Option<Buffer<u64>>,
@@ -184,12 +233,12 @@ impl<K: Key, V: Value> Answers<K, V> {
         &self.values
     }
 
-    /// The key that each ceil or floor found, if the batch had any.
+    /// The key that each ceil or floor found, unless the batch is known to have had none.
     pub fn keys(&self) -> Option<&Buffer<K>> {
         self.keys.as_ref()
     }
 
-    /// The size of each count or range, and the version of each snapshot, if the batch had any.
+    /// The size of each count or range, and the version of each snapshot, unless the batch is known to have had none.
     pub fn counts(&self) -> Option<&Buffer<u64>> {
         self.counts.as_ref()
     }
@@ -200,12 +249,17 @@ impl<K: Key, V: Value> Answers<K, V> {
     }
 
     /// Copies the answers to the host.
+    ///
+    /// # Errors
+    /// If the batch changed nothing because its kinds, which were on the device, are not allowed.
     pub fn to_vec(&self) -> Result<Vec<Answer<K, V>>> {
+        let ops = self.ops.to_vec()?;
+        ops.iter().try_for_each(|&op| self.allowed.check(op))?;
         let values = self.values.to_vec()?;
         let keys = self.keys.as_ref().map_or(Ok(Vec::new()), Buffer::to_vec)?;
         let counts = self.counts.as_ref().map_or(Ok(Vec::new()), Buffer::to_vec)?;
         let mut rows = self.rows.as_ref().map_or(Ok(Vec::new()), Rows::to_vec)?;
-        let answers = self.ops.to_vec()?.into_iter().enumerate().map(|(i, op)| match op {
+        let answers = ops.into_iter().enumerate().map(|(i, op)| match op {
             Op::CEIL | Op::FLOOR => Answer::Entry(values[i].map(|value| (keys[i], value))),
             Op::COUNT => Answer::Count(counts[i]),
             Op::RANGE => Answer::Rows(std::mem::take(&mut rows[i])),

@@ -39,3 +39,7 @@ pub fn report(work: &str, ours: Duration, simple: Duration) {
 #[cfg(doctest)]
 #[doc = include_str!("../../../README.md")]
 struct Readme;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/calls.md")]
+struct Calls;

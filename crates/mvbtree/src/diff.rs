@@ -1,9 +1,10 @@
-use lanework_btree::engine::Engine;
-use lanework_btree::{Allocator, Buffer, Error, Key, Pairs, Reclaimer, Result, Value};
+use lanework_btree::raw::{PointInTime, Tree};
+use lanework_core::raw::{Call, OwnedColumn};
+use lanework_core::{Buffer, Error, Key, Pairs, Phase, Result, Value};
 
-use crate::Snapshot;
-use crate::ffi::{lw_changed_rows, lw_difference};
-use crate::versions::{self, Versions};
+use crate::ffi::lw_difference;
+use crate::version::RawSnapshot;
+use crate::versions;
 
 /// What differs between two snapshots, each list in key order. Values are compared bit for bit.
 #[derive(Debug)]
@@ -35,38 +36,61 @@ impl<K: Key, V: Value> Difference<K, V> {
         &self.removed
     }
 
-    pub(crate) fn between<A: Allocator, R: Reclaimer>(
-        engine: &Engine<K, V, Versions, A, R>,
-        older: &Snapshot<K, V, A, R>,
-        newer: &Snapshot<K, V, A, R>,
-    ) -> Result<Self> {
-        if ![older, newer].iter().all(|snapshot| std::ptr::eq(snapshot.engine.history(), engine.history())) {
-            return Err(Error::InvalidInput("a snapshot of another tree can't be compared".into()));
+    pub(crate) fn new(raw: RawDifference) -> Self {
+        let pairs = |[keys, values]: [OwnedColumn; 2]| Pairs::new(keys.typed(), values.typed());
+        let previous_values = raw.previous_values.typed();
+        Self {
+            added: pairs(raw.added),
+            changed: pairs(raw.changed),
+            previous_values,
+            removed: pairs(raw.removed),
         }
-        if older.version() > newer.version() {
-            let (first, second) = (older.version(), newer.version());
-            return Err(Error::InvalidInput(format!(
-                "the older snapshot comes first, but version {first} follows {second}"
-            )));
-        }
-        let _pass = engine.reader()?;
-        let (older, newer) = (older.on(engine.device())?.moment()?, newer.on(engine.device())?.moment()?);
-        // SAFETY: both moments are this tree's and valid under the pass, and the call fills the columns taken here.
-        engine.at_site(|site| unsafe {
-            let (diff, mut raw) = (versions::functions(site).diff.unwrap(), lw_difference::default());
-            site.queue.run(|queue| diff(queue, site.tree, &older.raw, &newer.raw, &K::ORDER, &mut raw))?;
-            let pairs = |rows: lw_changed_rows, values| {
-                Pairs::new(
-                    site.queue.adopt(rows.keys, rows.count as usize),
-                    site.queue.adopt(values, rows.count as usize),
-                )
-            };
-            Ok(Self {
-                added: pairs(raw.added, raw.added.new_values),
-                changed: pairs(raw.changed, raw.changed.new_values),
-                previous_values: site.queue.adopt(raw.changed.old_values, raw.changed.count as usize),
-                removed: pairs(raw.removed, raw.removed.old_values),
-            })
+    }
+}
+
+/// The same for any types, with keys before values.
+pub(crate) struct RawDifference {
+    added: [OwnedColumn; 2],
+    changed: [OwnedColumn; 2],
+    previous_values: OwnedColumn,
+    removed: [OwnedColumn; 2],
+}
+
+pub(crate) fn between(tree: &Tree, older: &RawSnapshot, newer: &RawSnapshot) -> Result<RawDifference> {
+    if !older.tree.is(tree) || !newer.tree.is(tree) {
+        return Err(Error::InvalidInput("a snapshot of another tree can't be compared".into()));
+    }
+    let (first, second) = (older.version.number(), newer.version.number());
+    if first > second {
+        return Err(Error::InvalidInput(format!(
+            "the older snapshot comes first, but version {first} follows {second}"
+        )));
+    }
+    let (call, (key, value)) = (Call::new(tree.device(), "VersionedBTree::diff")?, tree.scalars());
+    let access = tree.enter(&call, Phase::Read)?;
+    let (moment, most_versions, words) = (newer.moment(&access)?, access.bounds().versions, access.words());
+    let (diff, mut raw) = (versions::functions(&access).diff.unwrap(), lw_difference::default());
+    // SAFETY: both snapshots are this tree's and are held, and the call fills the columns taken here.
+    unsafe {
+        call.run(|queue| {
+            diff(
+                queue,
+                words.as_ptr(),
+                most_versions,
+                first,
+                moment.words.as_ptr().cast(),
+                &key.order(),
+                &mut raw,
+            )
+        })?;
+        let lw_difference { added, changed, removed } = raw;
+        let column = |scalar, address, count| OwnedColumn::adopt(&call, scalar, address, count as usize);
+        let pairs = |keys, values, count| [column(key, keys, count), column(value, values, count)];
+        Ok(RawDifference {
+            added: pairs(added.keys, added.new_values, added.count),
+            changed: pairs(changed.keys, changed.new_values, changed.count),
+            previous_values: column(value, changed.old_values, changed.count),
+            removed: pairs(removed.keys, removed.old_values, removed.count),
         })
     }
 }

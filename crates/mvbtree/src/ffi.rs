@@ -4,14 +4,24 @@ use lanework_core::raw::ffi::*;
 
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
+pub struct lw_host_clock {
+    pub ticks: lw_u64,
+    pub held_below: lw_u64,
+}
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
 pub struct lw_history_state {
     pub ticks: lw_u64,
-    pub ticks_padding: [lw_u64; 15usize],
+    pub host: lw_host_clock,
+    pub ticks_padding: [lw_u64; 13usize],
     pub open: lw_u64,
     pub kept_below: lw_u64,
     pub open_padding: [lw_u64; 14usize],
     pub recorded: lw_u32,
-    pub recorded_padding: [lw_u32; 31usize],
+    pub recorded_at_merge: lw_u32,
+    pub merges: lw_u64,
+    pub merged_at: lw_u64,
+    pub recorded_padding: [lw_u64; 13usize],
 }
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
@@ -24,8 +34,7 @@ pub struct lw_old_version {
 #[derive(Debug, Default, Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
 pub struct lw_history {
     pub state: lw_u64,
-    pub host_ticks: lw_u64,
-    pub held_below: lw_u64,
+    pub host: lw_host_clock,
     pub log: lw_u64,
     pub kept: lw_u64,
     pub log_capacity: lw_u32,
@@ -37,7 +46,7 @@ pub struct lw_moment {
     pub version: lw_u64,
     pub orphan_lows: lw_u64,
     pub orphan_handles: lw_u64,
-    pub orphan_count: lw_u32,
+    pub most_orphans: lw_u32,
     pub is_pinned: lw_u32,
 }
 #[repr(C)]
@@ -80,24 +89,25 @@ pub struct lw_history_functions {
         unsafe extern "C" fn(
             arg1: *const lw_queue,
             tree: *const ::std::os::raw::c_void,
+            arg2: *const lw_status,
             held: *const lw_u64,
             held_count: lw_u64,
-            recorded: lw_u64,
+            most_versions: lw_u64,
         ) -> lw_failure,
     >,
     pub list_orphans: ::std::option::Option<
         unsafe extern "C" fn(
             arg1: *const lw_queue,
             tree: *const ::std::os::raw::c_void,
-            recorded: lw_u64,
-            arg2: *mut lw_moment,
+            arg2: *const lw_moment,
         ) -> lw_failure,
     >,
     pub diff: ::std::option::Option<
         unsafe extern "C" fn(
             arg1: *const lw_queue,
             tree: *const ::std::os::raw::c_void,
-            older: *const lw_moment,
+            most_versions: lw_u64,
+            older: lw_u64,
             newer: *const lw_moment,
             arg2: *const lw_key_order,
             arg3: *mut lw_difference,

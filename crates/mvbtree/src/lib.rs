@@ -22,6 +22,7 @@ mod registry;
 mod snapshot;
 mod tree;
 mod validate;
+mod version;
 mod versions;
 
 pub use diff::Difference;

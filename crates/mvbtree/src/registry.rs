@@ -10,34 +10,36 @@ use std::sync::Arc;
 use lanework_core::Result;
 use lanework_core::sync::Mutex;
 
+use crate::ffi::lw_host_clock;
+
 pub(crate) struct Registry(Mutex<State>);
 
 struct State {
     host_ticks: u64,
-    /// Unknown from the start of a concurrent phase until it is next read.
+    /// Unknown from the start of a kernel that may take snapshots until it is next read.
     device_ticks: Option<u64>,
+    /// Whether such a kernel is in a graph, so that it never stays known.
+    is_ticked_by_graphs: bool,
     held: BTreeSet<u64>,
     /// Whether a lease has ended since `take_releases`.
     has_releases: bool,
 }
 
 /// Keeps a version readable.
-pub struct Lease {
+pub(crate) struct Lease {
     registry: Arc<Registry>,
     version: u64,
 }
 
-/// What writers need to know.
-pub(crate) struct Clock {
-    pub(crate) host_ticks: u64,
-    /// One more than the newest version that is held, or zero.
-    pub(crate) held_below: u64,
-}
-
 impl Registry {
     pub(crate) fn new() -> Arc<Self> {
-        let state =
-            State { host_ticks: 0, device_ticks: Some(0), held: BTreeSet::new(), has_releases: false };
+        let state = State {
+            host_ticks: 0,
+            device_ticks: Some(0),
+            is_ticked_by_graphs: false,
+            held: BTreeSet::new(),
+            has_releases: false,
+        };
         Arc::new(Self(Mutex::new(state)))
     }
 
@@ -46,7 +48,7 @@ impl Registry {
         let mut state = self.0.lock();
         let device_ticks = state.device_ticks.map_or_else(read_device_ticks, Ok)?;
         let version = state.host_ticks + device_ticks;
-        state.device_ticks = Some(device_ticks);
+        state.device_ticks = Some(device_ticks).filter(|_| !state.is_ticked_by_graphs);
         state.host_ticks += 1;
         state.held.insert(version);
         Ok(Lease { registry: self.clone(), version })
@@ -58,13 +60,18 @@ impl Registry {
         Lease { registry: self.clone(), version }
     }
 
-    pub(crate) fn forget_device_ticks(&self) {
-        self.0.lock().device_ticks = None;
+    pub(crate) fn forget_device_ticks(&self, for_good: bool) {
+        let mut state = self.0.lock();
+        state.device_ticks = None;
+        state.is_ticked_by_graphs |= for_good;
     }
 
-    pub(crate) fn clock(&self) -> Clock {
+    pub(crate) fn clock(&self) -> lw_host_clock {
         let state = self.0.lock();
-        Clock { host_ticks: state.host_ticks, held_below: state.held.last().map_or(0, |newest| newest + 1) }
+        lw_host_clock {
+            ticks: state.host_ticks,
+            held_below: state.held.last().map_or(0, |newest| newest + 1),
+        }
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -79,16 +86,16 @@ impl Registry {
         self.0.lock().held.iter().copied().collect()
     }
 
-    /// If any lease has ended since the last time, runs `prune` on the versions that are still held.
-    pub(crate) fn take_releases(&self, prune: impl FnOnce(&[u64]) -> Result<()>) -> Result<()> {
+    /// If any lease has ended since the last time, runs `prune` on the versions that are still held, and says so.
+    pub(crate) fn take_releases(&self, prune: impl FnOnce(&[u64]) -> Result<()>) -> Result<bool> {
         let held: Vec<_> = {
             let mut state = self.0.lock();
             if !std::mem::take(&mut state.has_releases) {
-                return Ok(());
+                return Ok(false);
             }
             state.held.iter().copied().collect()
         };
-        prune(&held).inspect_err(|_| self.0.lock().has_releases = true)
+        prune(&held).map(|()| true).inspect_err(|_| self.0.lock().has_releases = true)
     }
 }
 
@@ -115,7 +122,7 @@ mod loom_tests {
     fn racing_snapshots_get_different_versions() {
         loom::model(|| {
             let registry = Registry::new();
-            registry.forget_device_ticks();
+            registry.forget_device_ticks(false);
             let theirs = registry.clone();
             let other = loom::thread::spawn(move || theirs.take(|| Ok(5)).unwrap());
             let leases = [registry.take(|| Ok(5)).unwrap(), other.join().unwrap()];

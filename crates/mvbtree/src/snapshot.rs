@@ -1,15 +1,17 @@
 use std::fmt;
+use std::marker::PhantomData;
 use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
-use lanework_btree::engine::{Engine, History, Reader};
-use lanework_btree::{Allocator, Buffer, Device, Epoch, Error, Key, Reclaimer, Result, Slab, Value};
+use lanework_btree::raw::{RawEntries, RawRows, RawValues, Reads, Tree};
+use lanework_btree::{Allocator, Epoch, Op, Reclaimer, Slab};
 use lanework_core::kernel::{DeviceRef, Scope};
-use lanework_core::sync::Mutex;
+use lanework_core::raw::{Column, ColumnMut};
+use lanework_core::{Buffer, Device, Entries, Key, Mask, Output, Pairs, Result, Rows, Value, Values, View};
 
 use crate::VersionedBTree;
 use crate::ffi::lw_moment;
-use crate::versions::{self, Taken, Versions};
+use crate::version::{RawSnapshot, Version};
 
 /// One version of a [`VersionedBTree`], which no later write changes.
 ///
@@ -17,9 +19,8 @@ use crate::versions::{self, Taken, Versions};
 /// later writes, or at once in [`stats`](crate::VersionedBTree::stats).
 #[derive(Clone)]
 pub struct Snapshot<K: Key, V: Value, A: Allocator = Slab, R: Reclaimer = Epoch> {
-    // Declared first, so that the lease has ended by the time the tree is dropped.
-    version: Arc<Version<K>>,
-    pub(crate) engine: Engine<K, V, Versions, A, R>,
+    raw: RawSnapshot,
+    types: PhantomData<(K, V, A, R)>,
 }
 
 /// What a kernel takes by value, as `lanework::SnapshotRef`.
@@ -29,53 +30,162 @@ pub struct SnapshotRef(lw_moment);
 
 lanework_core::kernel_argument!(SnapshotRef);
 
-struct Version<K: Key> {
-    taken: Taken,
-    /// Listed when the snapshot is first read after a merge.
-    orphans: Mutex<Option<Arc<Orphans<K>>>>,
-}
-
-/// The old versions that a snapshot sees, in key order.
-struct Orphans<K: Key> {
-    merges: u64,
-    lows: Buffer<K::Bits>,
-    handles: Buffer<u32>,
-}
-
-/// A snapshot as C++ names it, and what keeps that valid.
-pub(crate) struct Moment<K: Key> {
-    pub(crate) raw: lw_moment,
-    _version: Arc<Version<K>>,
-    _orphans: Option<Arc<Orphans<K>>>,
-}
-
-impl<K: Key> AsRef<[u8]> for Moment<K> {
-    fn as_ref(&self) -> &[u8] {
-        bytemuck::bytes_of(&self.raw)
-    }
-}
-
 impl<K: Key, V: Value, A: Allocator, R: Reclaimer> Snapshot<K, V, A, R> {
-    pub(crate) fn new(engine: &Engine<K, V, Versions, A, R>, taken: Taken) -> Self {
-        Self { version: Arc::new(Version { taken, orphans: Mutex::new(None) }), engine: engine.clone() }
+    pub(crate) fn new(tree: &Tree, version: Version) -> Self {
+        Self { raw: RawSnapshot { version: Arc::new(version), tree: tree.clone() }, types: PhantomData }
     }
 
     /// Later snapshots of the same tree have greater versions.
     pub fn version(&self) -> u64 {
-        self.version.taken.lease.version()
+        self.raw.version.number()
     }
 
     /// The same snapshot, with its work on another stream of its device.
     pub fn on(&self, device: &Device) -> Result<Self> {
-        Ok(Self { version: self.version.clone(), engine: self.engine.on(device)? })
+        let raw = RawSnapshot { version: self.raw.version.clone(), tree: self.raw.tree.on(device)? };
+        Ok(Self { raw, types: PhantomData })
     }
 
     /// The device and stream of this handle.
     pub fn device(&self) -> &Device {
-        self.engine.device()
+        self.raw.tree.device()
     }
 
-    lanework_btree::tree_reads!();
+    /// Each key's value.
+    pub fn get<'a>(&self, keys: impl Into<View<'a, K>>) -> Result<Values<V>> {
+        self.reads().get(Column::of(keys)).map(RawValues::typed)
+    }
+
+    /// [`get`](Self::get), into your memory: each key's value or zero, and a bit for each key, lowest first, that says
+    /// whether it was found.
+    pub fn get_into<'a>(
+        &self,
+        keys: impl Into<View<'a, K>>,
+        values: impl Into<Output<'a, V>>,
+        found: impl Into<Output<'a, u8>>,
+    ) -> Result<()> {
+        self.reads().get_into(Column::of(keys), Some(ColumnMut::of(values)), found.into())
+    }
+
+    /// Whether each key is present.
+    pub fn contains<'a>(&self, keys: impl Into<View<'a, K>>) -> Result<Mask> {
+        self.reads().contains(Column::of(keys))
+    }
+
+    /// [`contains`](Self::contains), into your bitmap.
+    pub fn contains_into<'a>(
+        &self,
+        keys: impl Into<View<'a, K>>,
+        found: impl Into<Output<'a, u8>>,
+    ) -> Result<()> {
+        self.reads().get_into(Column::of(keys), None, found.into())
+    }
+
+    /// For each key, the pair with the least key that is at least it.
+    pub fn ceil<'a>(&self, keys: impl Into<View<'a, K>>) -> Result<Entries<K, V>> {
+        self.reads().nearest(Column::of(keys), Op::CEIL).map(RawEntries::typed)
+    }
+
+    /// [`ceil`](Self::ceil), into your memory.
+    pub fn ceil_into<'a>(
+        &self,
+        keys: impl Into<View<'a, K>>,
+        found_keys: impl Into<Output<'a, K>>,
+        values: impl Into<Output<'a, V>>,
+        found: impl Into<Output<'a, u8>>,
+    ) -> Result<()> {
+        self.reads().nearest_into(
+            Column::of(keys),
+            Op::CEIL,
+            ColumnMut::of(found_keys),
+            ColumnMut::of(values),
+            found.into(),
+        )
+    }
+
+    /// For each key, the pair with the greatest key that is at most it.
+    pub fn floor<'a>(&self, keys: impl Into<View<'a, K>>) -> Result<Entries<K, V>> {
+        self.reads().nearest(Column::of(keys), Op::FLOOR).map(RawEntries::typed)
+    }
+
+    /// [`floor`](Self::floor), into your memory.
+    pub fn floor_into<'a>(
+        &self,
+        keys: impl Into<View<'a, K>>,
+        found_keys: impl Into<Output<'a, K>>,
+        values: impl Into<Output<'a, V>>,
+        found: impl Into<Output<'a, u8>>,
+    ) -> Result<()> {
+        self.reads().nearest_into(
+            Column::of(keys),
+            Op::FLOOR,
+            ColumnMut::of(found_keys),
+            ColumnMut::of(values),
+            found.into(),
+        )
+    }
+
+    /// For each `i`, the pairs from `from[i]` to `to[i]` inclusive, in order. A range that ends before it starts
+    /// is empty. Waits for the stream, to size the result.
+    pub fn range<'a>(&self, from: impl Into<View<'a, K>>, to: impl Into<View<'a, K>>) -> Result<Rows<K, V>> {
+        self.range_limited(from, to, u64::MAX)
+    }
+
+    /// Like [`range`](Self::range), with only the first `limit` pairs of each, for paging.
+    pub fn range_limited<'a>(
+        &self,
+        from: impl Into<View<'a, K>>,
+        to: impl Into<View<'a, K>>,
+        limit: u64,
+    ) -> Result<Rows<K, V>> {
+        self.reads().range(Column::of(from), Column::of(to), limit).map(RawRows::typed)
+    }
+
+    /// [`range`](Self::range) with no wait, into your memory. `offsets` has one more element than there are ranges, and is
+    /// always complete. So if the last is past the room in `keys` and `values`, the rows from there on didn't fit. What
+    /// lies after the last row is unspecified.
+    pub fn range_into<'a>(
+        &self,
+        from: impl Into<View<'a, K>>,
+        to: impl Into<View<'a, K>>,
+        offsets: impl Into<Output<'a, u64>>,
+        keys: impl Into<Output<'a, K>>,
+        values: impl Into<Output<'a, V>>,
+    ) -> Result<()> {
+        let (ranges, rows) =
+            ((Column::of(from), Column::of(to)), (ColumnMut::of(keys), ColumnMut::of(values)));
+        self.reads().range_into(ranges, u64::MAX, offsets.into(), rows)
+    }
+
+    /// The number of pairs that [`range`](Self::range) would give for each range.
+    pub fn count<'a>(&self, from: impl Into<View<'a, K>>, to: impl Into<View<'a, K>>) -> Result<Buffer<u64>> {
+        self.reads().count(Column::of(from), Column::of(to))
+    }
+
+    /// [`count`](Self::count), into your memory.
+    pub fn count_into<'a>(
+        &self,
+        from: impl Into<View<'a, K>>,
+        to: impl Into<View<'a, K>>,
+        counts: impl Into<Output<'a, u64>>,
+    ) -> Result<()> {
+        self.reads().count_into(Column::of(from), Column::of(to), counts.into())
+    }
+
+    /// All pairs, in order. Waits for the stream.
+    pub fn export(&self) -> Result<Pairs<K, V>> {
+        self.reads().export().map(RawRows::pairs)
+    }
+
+    /// The number of pairs. Waits for the stream.
+    pub fn len(&self) -> Result<u64> {
+        self.reads().len()
+    }
+
+    /// Whether there are no pairs. Waits for the stream.
+    pub fn is_empty(&self) -> Result<bool> {
+        Ok(self.len()? == 0)
+    }
 
     /// Lends the snapshot to the kernels of one of its tree's scopes, which read it with `tree.at(snapshot)`.
     ///
@@ -85,53 +195,17 @@ impl<K: Key, V: Value, A: Allocator, R: Reclaimer> Snapshot<K, V, A, R> {
         &self,
         scope: &Scope<DeviceRef<VersionedBTree<K, V, A, R>, WRITES>>,
     ) -> Result<SnapshotRef> {
-        if scope.device_ref().raw().history().state != self.engine.history().device_ref().state {
-            return Err(Error::InvalidInput("the snapshot and the scope are of different trees".into()));
-        }
-        let moment = self.on(scope.device())?.moment()?;
-        let lent = SnapshotRef(moment.raw);
-        scope.hold(moment);
-        Ok(lent)
+        let moment = self.raw.tree.in_scope(scope, &self.raw)?;
+        scope.hold(moment.held);
+        Ok(SnapshotRef(bytemuck::cast(moment.words)))
     }
 
-    fn reader(&self) -> Result<Reader<'_, K, V, Versions, A, R>> {
-        let reader = self.engine.reader()?;
-        // SAFETY: the moment is this tree's, was made under the reader's pass, and holds what it points to.
-        Ok(unsafe { reader.at(self.moment()?) })
+    pub(crate) fn raw(&self) -> &RawSnapshot {
+        &self.raw
     }
 
-    /// Valid on this handle's stream while the caller holds its pass.
-    pub(crate) fn moment(&self) -> Result<Moment<K>> {
-        let orphans = self.orphans()?;
-        let mut raw = lw_moment { version: self.version(), ..Default::default() };
-        if let Some(Orphans { lows, handles, .. }) = orphans.as_deref() {
-            raw.orphan_lows = lows.view().resident_on(self.device())?.as_ptr() as u64;
-            raw.orphan_handles = handles.view().resident_on(self.device())?.as_ptr() as u64;
-            raw.orphan_count = handles.len() as u32;
-        }
-        Ok(Moment { raw, _version: self.version.clone(), _orphans: orphans })
-    }
-
-    fn orphans(&self) -> Result<Option<Arc<Orphans<K>>>> {
-        let merges = self.engine.history().merges();
-        let mut listed = self.version.orphans.lock();
-        if merges.count != listed.as_ref().map_or(self.version.taken.merges, |orphans| orphans.merges) {
-            let mut raw = lw_moment { version: self.version(), ..Default::default() };
-            // SAFETY: the caller's pass keeps these entries of the log unchanged, and the call fills both columns.
-            let orphans = self.engine.at_site(|site| unsafe {
-                let list = versions::functions(site).list_orphans.unwrap();
-                site.queue.run(|queue| list(queue, site.tree, merges.recorded, &mut raw))?;
-                let count = raw.orphan_count as usize;
-                let lows = site.queue.adopt(raw.orphan_lows as _, count);
-                Ok::<_, Error>(Orphans {
-                    merges: merges.count,
-                    lows,
-                    handles: site.queue.adopt(raw.orphan_handles as _, count),
-                })
-            })?;
-            *listed = Some(Arc::new(orphans));
-        }
-        Ok(listed.clone())
+    fn reads(&self) -> Reads<'_> {
+        self.raw.tree.reads(Some(&self.raw))
     }
 }
 

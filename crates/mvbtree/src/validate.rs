@@ -1,35 +1,34 @@
 //! Checking the old versions of a tree that has been copied to the host.
 
-use lanework_btree::engine::OldVersions;
-
-use lanework_core::{Error, Result, Word};
-use lanework_tile::{NO_HANDLE, Node, NodeLayout};
+use lanework_btree::raw::{HostNode, OldVersions};
+use lanework_core::{Error, Result};
+use lanework_tile::NO_HANDLE;
 
 use crate::ffi::lw_old_version;
 
 const STAMP_SLOTS: [usize; 2] = [12, 13];
 const KEPT_SLOT: usize = 13;
 
-pub(crate) fn stamp<K: Word, V: Word>(leaf: &Node<K, V>) -> u64 {
-    let [low, high] = STAMP_SLOTS.map(|slot| leaf.slot(slot).1.widen());
+pub(crate) fn stamp(leaf: &HostNode) -> u64 {
+    let [low, high] = STAMP_SLOTS.map(|slot| leaf.slots[slot].1);
     high << 32 | low
 }
 
 /// It may dangle, unless a snapshot older than the leaf is held.
-pub(crate) fn kept_link<K: Word, V: Word>(leaf: &Node<K, V>) -> Option<u32> {
-    Some(leaf.slot(KEPT_SLOT).0.widen() as u32).filter(|&handle| handle != NO_HANDLE)
+pub(crate) fn kept_link(leaf: &HostNode) -> Option<u32> {
+    Some(leaf.slots[KEPT_SLOT].0 as u32).filter(|&handle| handle != NO_HANDLE)
 }
 
 fn corrupt<T>(fault: String) -> Result<T> {
     Err(Error::Corrupt(fault))
 }
 
-pub(crate) fn check_history<K: Word, V: Word>(
+pub(crate) fn check_history(
     now: u64,
     held: &[u64],
     log: &[lw_old_version],
-    leaves: &[Node<K, V>],
-    old: &OldVersions<K, V>,
+    leaves: &[HostNode],
+    old: &OldVersions,
 ) -> Result<()> {
     if leaves.iter().any(|leaf| stamp(leaf) > now) {
         return corrupt("a leaf is stamped in the future".into());
@@ -46,33 +45,34 @@ pub(crate) fn check_history<K: Word, V: Word>(
 }
 
 /// Whatever a snapshot doesn't find in a live leaf, it must find in exactly one old version.
-fn check_coverage<K: Word, V: Word>(
+fn check_coverage(
     version: u64,
     log: &[lw_old_version],
-    leaves: &[Node<K, V>],
-    old: &OldVersions<K, V>,
+    leaves: &[HostNode],
+    old: &OldVersions,
 ) -> Result<()> {
     let seen = log.iter().filter(|entry| (entry.born..entry.until).contains(&version));
     let live = leaves.iter().filter(|leaf| stamp(leaf) <= version);
-    let mut fences: Vec<_> =
-        seen.map(|entry| &old[&(entry.handle as u32)]).chain(live).map(Node::fences).collect();
+    let mut fences: Vec<_> = seen
+        .map(|entry| &old[&(entry.handle as u32)])
+        .chain(live)
+        .map(|node| (node.fences, node.is_last))
+        .collect();
     fences.sort_unstable();
-    let end = fences.iter().try_fold(0, |next, (low, high)| {
-        (u128::from(low.widen()) == next).then(|| u128::from(high.widen()) + 1)
+    let end = fences.iter().try_fold(Some(0), |next, &((low, high), is_last)| {
+        (next == Some(low)).then(|| (!is_last).then(|| high + 1))
     });
-    if end == Some(u128::from(K::MAX.widen()) + 1) {
+    if end == Some(None) {
         return Ok(());
     }
     corrupt(format!("the leaves that snapshot {version} sees don't tile the key space"))
 }
 
-fn check_chain<K: Word, V: Word>(version: u64, leaf: &Node<K, V>, old: &OldVersions<K, V>) -> Result<()> {
-    let ((low, high), mut newer) = (leaf.fences(), leaf);
+fn check_chain(version: u64, leaf: &HostNode, old: &OldVersions) -> Result<()> {
+    let ((low, high), mut newer) = (leaf.fences, leaf);
     while let Some(handle) = kept_link(newer).filter(|_| stamp(newer) > version) {
         match old.get(&handle) {
-            Some(older)
-                if stamp(older) < stamp(newer) && older.fences().0 <= low && high <= older.fences().1 =>
-            {
+            Some(older) if stamp(older) < stamp(newer) && older.fences.0 <= low && high <= older.fences.1 => {
                 newer = older
             }
             _ => {

@@ -165,13 +165,14 @@ impl Pool {
         outcome
     }
 
-    /// Frees every block of a private pool, and gives back the memory of all but `capacity`. It takes no memory.
+    /// Makes the first `in_use` blocks of a private pool allocated and the others free, and gives back the memory of all but
+    /// `capacity`. It needs no memory.
     ///
     /// # Safety
-    /// As for growing it. No block is used again.
-    pub unsafe fn reset(&self, capacity: u64) -> Result<()> {
+    /// As for growing it. It has so many blocks, and the others are not used again.
+    pub unsafe fn reset(&self, in_use: u64, capacity: u64) -> Result<()> {
         let memory = &mut *self.shared.memory.lock();
-        let capacity = capacity.min(std::mem::take(&mut memory.capacity));
+        memory.capacity = 0;
         // SAFETY: the caller gives up the contents.
         let shrunk = unsafe {
             let blocks = memory.blocks.shrink(&self.device, (capacity * self.shared.block_bytes) as usize);
@@ -182,6 +183,7 @@ impl Pool {
         // SAFETY: likewise.
         unsafe { raw::zero_at(&self.device, memory.header.address(), memory.header.usable()) }?;
         self.grow(memory, 0)?;
+        memory.capacity = in_use;
         self.grow(memory, capacity)
     }
 

@@ -6,6 +6,7 @@ pub mod refusals;
 pub mod regrouped;
 
 use lanework_core::kernel::Output;
+use lanework_core::raw::Meter;
 use lanework_core::{Buffer, Device, Result};
 
 /// Makes each `fn(&Device) -> Result<()>` two tests. The GPU's is ignored unless asked for, and then needs a GPU.
@@ -58,6 +59,14 @@ pub fn judge(device: &Device, launch: impl FnOnce(Output<'_, u64>) -> Result<()>
     let [wrong, done] = verdict.to_vec()?[..] else { unreachable!() };
     assert_eq!(wrong, 0, "the kernel saw wrong answers");
     Ok(done)
+}
+
+/// The waits and allocations of a call, once it has been made before.
+pub fn cost(device: &Device, meter: &Meter, mut call: impl FnMut() -> Result<()>) -> Result<[u64; 2]> {
+    call().and(device.synchronize())?;
+    let before = [meter.waits(), meter.allocations()];
+    call()?;
+    Ok([meter.waits() - before[0], meter.allocations() - before[1]])
 }
 
 /// Distinct keys in no order.

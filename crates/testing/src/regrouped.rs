@@ -8,7 +8,7 @@ use crate::{counting, scattered};
 /// How many keys the structures hold.
 pub const HELD: usize = 50_000;
 
-/// The pairs to make room for. It is the room that counts, so the structures can stay nearly empty.
+/// The pairs to make room for. In a hash table it is the room that counts, so that can stay nearly empty.
 pub fn capacity(device: &Device) -> usize {
     if device.is_gpu() { 1 << 25 } else { 1 << 21 }
 }
@@ -26,22 +26,37 @@ pub fn keys() -> Vec<u32> {
     [vec![0, u32::MAX, i32::MAX as u32, 1 << 31], scattered(1..2 * HELD - 3)].concat()
 }
 
+/// Other keys, which make a tree outgrow the cache.
+pub fn padding(device: &Device) -> Vec<u32> {
+    scattered(2 * HELD..2 * HELD + capacity(device) / 2)
+}
+
 /// The values of the keys that are held.
 pub fn values<V: From<u32>>() -> Vec<V> {
     counting(0..HELD).into_iter().map(V::from).collect()
 }
 
 /// Checks `get`, and again with no memory for regrouping.
-pub fn check<V>(meter: &Meter, picks: &[usize], get: impl Fn() -> Result<Values<V>>) -> Result<()>
+pub fn check<V>(
+    device: &Device,
+    meter: &Meter,
+    picks: &[usize],
+    get: impl Fn() -> Result<Values<V>>,
+) -> Result<()>
 where
     V: lanework_core::Value + From<u32> + PartialEq,
 {
     let expected: Vec<_> = picks.iter().map(|&pick| (pick < HELD).then(|| V::from(pick as u32))).collect();
-    meter.refuse(0..0);
-    assert!(get()?.to_vec()? == expected);
-    let requests = meter.refuse(0..0);
-    meter.refuse(requests - 1..requests);
-    assert!(get()?.to_vec()? == expected);
+    let get_with = |requests: u64| {
+        device.trim()?;
+        meter.refuse(requests..u64::MAX);
+        get()
+    };
+    assert!(get_with(u64::MAX)?.to_vec()? == expected);
+    // The last request is for the next call's workspace.
+    let before_regrouping = meter.refuse(0..0) - 2;
+    let frugal = (0..=before_regrouping).find_map(|requests| get_with(requests).ok());
+    assert!(frugal.expect("regrouping is optional").to_vec()? == expected);
     meter.refuse(0..0);
     Ok(())
 }

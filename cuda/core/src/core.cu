@@ -17,28 +17,28 @@ namespace {
 
 // CUB's convention: a first call sizes the scratch memory, and a second does the work.
 template <class Call>
-void call_cub(Queue queue, Call call) {
+void* call_cub(Queue queue, Call call, u64 least_bytes = 0) {
   size_t bytes = 0;
   check(call(nullptr, bytes));
-  check(call(queue.scratch<u8>(bytes), bytes));
+  void* scratch = queue.scratch<u8>(greater<u64>(bytes, least_bytes));
+  check(call(scratch, bytes));
+  return scratch;
 }
 
 }  // namespace
 
 template <class K, class V>
-Pairs<K, V> sort(Queue queue, Pairs<K, V> input) {
+void* sort_into(Queue queue, Pairs<K, V> input, K* keys, V* values) {
   if (input.count > kMax<u32>) throw Failure{"a sort takes fewer than 2^32 keys"};
   const u32 count = static_cast<u32>(input.count);
-  K* keys = queue.scratch<K>(count);
-  V* values = input.values ? queue.scratch<V>(count) : nullptr;
   constexpr int bits = 8 * sizeof(K);
-  call_cub(queue, [&](void* scratch, size_t& bytes) {
+  const auto call = [&](void* scratch, size_t& bytes) {
     return values ? cub::DeviceRadixSort::SortPairs(scratch, bytes, input.keys, keys, input.values, values,
                                                     count, 0, bits, queue.stream())
                   : cub::DeviceRadixSort::SortKeys(scratch, bytes, input.keys, keys, count, 0, bits,
                                                    queue.stream());
-  });
-  return {keys, values, count};
+  };
+  return call_cub(queue, call, input.count * (sizeof(K) + (values ? sizeof(V) : 0)));
 }
 
 void exclusive_sum(Queue queue, u64* weights, u64 count) {
@@ -84,16 +84,21 @@ bool sort_by_byte(Pairs<K, V> input, u32 shift, K* keys, V* values) {
 }  // namespace
 
 template <class K, class V>
-Pairs<K, V> sort(Queue queue, Pairs<K, V> input) {
-  K* keys[2] = {queue.scratch<K>(input.count), queue.scratch<K>(input.count)};
-  V* values[2] = {};
-  for (V*& column : values) column = input.values ? queue.scratch<V>(input.count) : nullptr;
+void* sort_into(Queue queue, Pairs<K, V> input, K* keys, V* values) {
+  const u64 key_words = divide_up(input.count * sizeof(K), 8);
+  u64* spare = queue.scratch<u64>(key_words + (values ? divide_up(input.count * sizeof(V), 8) : 0));
+  K* key_columns[] = {reinterpret_cast<K*>(spare), keys};
+  V* value_columns[] = {values ? reinterpret_cast<V*>(spare + key_words) : nullptr, values};
   for (u32 shift = 0, into = 0; shift < 8 * sizeof(K); shift += 8) {
-    if (!sort_by_byte(input, shift, keys[into], values[into])) continue;
-    input = {keys[into], values[into], input.count};
+    if (!sort_by_byte(input, shift, key_columns[into], value_columns[into])) continue;
+    input = {key_columns[into], value_columns[into], input.count};
     into ^= 1;
   }
-  return input;
+  if (input.keys != keys) {
+    std::copy_n(input.keys, input.count, keys);
+    if (values) std::copy_n(input.values, input.count, values);
+  }
+  return spare;
 }
 
 void exclusive_sum(Queue, u64* weights, u64 count) {
@@ -113,10 +118,10 @@ void exclusive_sum(Queue, u64* weights, u64 count) {
 
 #endif
 
-template Pairs<u32, u32> sort(Queue, Pairs<u32, u32>);
-template Pairs<u32, u64> sort(Queue, Pairs<u32, u64>);
-template Pairs<u64, u32> sort(Queue, Pairs<u64, u32>);
-template Pairs<u64, u64> sort(Queue, Pairs<u64, u64>);
+template void* sort_into(Queue, Pairs<u32, u32>, u32*, u32*);
+template void* sort_into(Queue, Pairs<u32, u64>, u32*, u64*);
+template void* sort_into(Queue, Pairs<u64, u32>, u64*, u32*);
+template void* sort_into(Queue, Pairs<u64, u64>, u64*, u64*);
 
 namespace detail {
 

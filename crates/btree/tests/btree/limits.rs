@@ -17,13 +17,14 @@ fn in_64_nodes(device: &Device) -> Result<BTree<u32, u32>> {
 }
 
 fn a_batch_that_does_not_fit_changes_nothing(device: &Device) -> Result<()> {
-    for tree in [in_64_nodes(device)?, BTree::builder().memory_limit(10_000).build(device)?] {
+    let limited = BTree::builder().memory_limit(10_000).build(device)?;
+    for (tree, bytes) in [(in_64_nodes(device)?, 64 * 128), (limited, 10_000)] {
         let keys = scattered(0..10_000);
         tree.insert(&keys[..100], &keys[..100])?;
         let before = tree.export()?.to_vec()?;
         for count in [10_000, 1000] {
             let outcome = tree.insert(&keys[..count], &counting(0..count));
-            assert_eq!(outcome, Err(Error::MemoryLimit { bytes: 64 * 128 }));
+            assert_eq!(outcome, Err(Error::MemoryLimit { bytes }));
             assert_eq!(tree.export()?.to_vec()?, before);
             tree.validate()?;
         }

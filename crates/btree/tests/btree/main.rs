@@ -11,3 +11,5 @@ mod model;
 mod refusals;
 mod regrouped;
 mod streams;
+
+use lanework_btree::BTree as Subject;

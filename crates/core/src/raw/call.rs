@@ -161,6 +161,17 @@ impl<'a> Call<'a> {
         Ok(address? as *mut T)
     }
 
+    /// Runs `work`, and then gives back the scratch that it took.
+    ///
+    /// # Safety
+    /// No later launch uses that scratch.
+    pub unsafe fn with_passing_scratch<T>(&self, work: impl FnOnce() -> T) -> T {
+        let level = self.scratch.borrow().level();
+        let outcome = work();
+        self.scratch.borrow_mut().return_to(level);
+        outcome
+    }
+
     /// Runs a call into C++ that can't go in a graph.
     ///
     /// # Safety

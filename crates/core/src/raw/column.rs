@@ -168,10 +168,22 @@ impl OwnedColumn {
     /// No element may be read before it is written.
     pub unsafe fn uninitialized(device: &crate::Device, scalar: Scalar, len: usize) -> Result<Self> {
         // SAFETY: the caller's promise is passed on.
-        Ok(Self {
-            bytes: unsafe { Buffer::uninitialized(device, len.saturating_mul(scalar.bytes())) }?,
-            scalar,
-        })
+        let bytes = unsafe { Buffer::uninitialized(device, len.saturating_mul(scalar.bytes())) }?;
+        Ok(Self { bytes, scalar })
+    }
+
+    /// Like [`Call::adopt`](super::Call::adopt).
+    ///
+    /// # Safety
+    /// As for that.
+    pub unsafe fn adopt(
+        call: &super::Call<'_>,
+        scalar: Scalar,
+        address: *const std::ffi::c_void,
+        len: usize,
+    ) -> Self {
+        // SAFETY: the caller's promise is passed on.
+        Self { bytes: unsafe { call.adopt(address, len * scalar.bytes()) }, scalar }
     }
 
     /// The number of elements.

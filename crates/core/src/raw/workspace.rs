@@ -56,7 +56,8 @@ impl Drop for Kept {
 #[derive(Default)]
 pub(super) struct Scratch {
     workspace: Option<Workspace>,
-    /// The bytes that a large enough workspace would have given so far.
+    /// The bytes that a large enough workspace would have out now, and the most that it ever would have.
+    taken: usize,
     wanted: usize,
     separate: Vec<Arc<Memory>>,
 }
@@ -66,10 +67,11 @@ impl Scratch {
         if self.wanted == 0 {
             self.workspace = device.0.kept.lock().take_workspace();
         }
-        let start = self.wanted;
+        let start = self.taken;
         if bytes <= MOST_BYTES - start {
-            self.wanted += bytes.max(1).next_multiple_of(ALIGNMENT).min(MOST_BYTES - start);
-            if let Some(workspace) = self.workspace.as_ref().filter(|held| self.wanted <= held.bytes) {
+            self.taken += bytes.max(1).next_multiple_of(ALIGNMENT).min(MOST_BYTES - start);
+            self.wanted = self.wanted.max(self.taken);
+            if let Some(workspace) = self.workspace.as_ref().filter(|held| self.taken <= held.bytes) {
                 return Ok(workspace.address + start as u64);
             }
         }
@@ -102,6 +104,15 @@ impl Scratch {
         };
         self.separate.push(piece.clone());
         Ok(piece.address)
+    }
+
+    pub(super) fn level(&self) -> (usize, usize) {
+        (self.taken, self.separate.len())
+    }
+
+    pub(super) fn return_to(&mut self, (taken, separate): (usize, usize)) {
+        self.taken = taken;
+        self.separate.truncate(separate);
     }
 
     /// Takes a separate piece out of the call.

@@ -3,3 +3,4 @@
 mod buffers;
 mod copies;
 mod functions;
+mod sources;

@@ -13,11 +13,11 @@ fn hash_tables_answer_in_order() -> Result<()> {
     let (capacity, queries) = (capacity(&device) as u64, column(&keys, &picks));
     let narrow = CuckooMap::<u32, u32>::builder().capacity(capacity).build(&device)?;
     narrow.insert(&keys[..HELD], &values())?;
-    check(&meter, &picks, || narrow.get(&queries))?;
+    check(&device, &meter, &picks, || narrow.get(&queries))?;
 
     let wide = CuckooMap::<u32, u64>::builder().capacity(capacity / 2).build(&device)?;
     wide.insert(&keys[..HELD], &values())?;
-    check(&meter, &picks, || wide.get(&queries))?;
+    check(&device, &meter, &picks, || wide.get(&queries))?;
 
     let set = CuckooSet::<u32>::builder().capacity(2 * capacity).build(&device)?;
     set.insert(&keys[..HELD])?;

@@ -5,6 +5,7 @@ mod both_trees;
 mod contention;
 mod drops;
 mod edges;
+mod graphs;
 mod kernels;
 mod limits;
 mod memory;
@@ -12,3 +13,5 @@ mod model;
 mod refusals;
 mod regrouped;
 mod snapshots;
+
+use lanework_mvbtree::VersionedBTree as Subject;

@@ -57,9 +57,8 @@ impl VirtualRange {
     fn map_piece(&mut self, mapped: usize, piece: usize) -> Result<()> {
         let (properties, start, mut memory) = (Self::properties(&self.gpu), self.address + mapped as u64, 0);
         // SAFETY: the driver writes one handle.
-        self.gpu
-            .pool
-            .obtain(None, piece, || unsafe { sys::cuMemCreate(&mut memory, piece, &properties, 0) })?;
+        let create = || unsafe { sys::cuMemCreate(&mut memory, piece, &properties, 0) };
+        self.gpu.pool.obtain(None, piece, create)?;
         let access = sys::CUmemAccessDesc {
             location: properties.location,
             flags: sys::CUmemAccess_flags::CU_MEM_ACCESS_FLAGS_PROT_READWRITE,

@@ -4,7 +4,8 @@
 
 #include <lanework/core/abi.h>
 
-enum { LW_TREE_LEVELS = 12, LW_TREE_LEN_STRIPES = 16 };
+/* After a split, a node takes at least LW_LEAST_FANOUT more entries to split again. */
+enum { LW_TREE_LEVELS = 12, LW_TREE_LEN_STRIPES = 16, LW_LEAST_FANOUT = 6, LW_MOST_UNSORTED_KEYS = 1 << 22 };
 
 enum {
   LW_OP_GET,
@@ -20,37 +21,109 @@ enum {
 
 enum { LW_PROGRESS_PENDING, LW_PROGRESS_ABSENT, LW_PROGRESS_PRESENT };
 
+/* The words of a tree's status. Inserts are always reported as 0, so that the host can sum those in flight.
+ */
+enum {
+  LW_COUNT_LEAVES,
+  LW_COUNT_INDEX_SLACK,
+  LW_COUNT_INSERTS,
+  LW_COUNT_VERSIONS,
+  LW_COUNT_MERGES,
+  LW_COUNT_MERGED_AT,
+  LW_COUNT_NEEDED_LEAVES,
+  LW_COUNT_NEEDED_COPIES,
+  LW_COUNT_BATCH_ASCENDED,
+  LW_TREE_COUNTS
+};
+
 typedef struct lw_tree_shape {
   lw_u32 leaves;
   lw_u32 inner_nodes;
-  /* `leaves` when the index was last built whole. While they are equal, its layout is known. */
-  lw_u32 packed_leaves;
-  /* How often a leaf lost its last entry since leaves were last merged. */
+  /* How often a concurrent erase took a leaf's last entry, since all leaves were last looked at. */
   lw_u32 emptied;
+  lw_u32 padding;
 } lw_tree_shape;
+
+/* The room that the host has made. It is on the device so that a graph sees later growth. */
+typedef struct lw_tree_budget {
+  /* The inner nodes suffice while the leaves and the index's slack are within this. */
+  lw_u32 leaves;
+  /* The blocks of a pool that is the tree's own. */
+  lw_u32 blocks;
+} lw_tree_budget;
 
 typedef struct lw_tree_stripe {
   lw_u64 count;
   lw_u64 padding[15];
 } lw_tree_stripe;
 
+/* What the steps of an exclusive kernel tell each other. It is all zeroes between kernels. */
+typedef struct lw_tree_steps {
+  /* For each level: the nodes that split, in the upper half, and the nodes that this added. */
+  lw_u64 splits[LW_TREE_LEVELS + 1];
+  /* Likewise, for those whose pieces are left to a step of their own. */
+  lw_u64 large_splits[LW_TREE_LEVELS + 1];
+  lw_u64 kinds[LW_OP_KINDS + 1];
+  lw_u32 needed_leaves;
+  lw_u32 needed_copies;
+  lw_u32 is_unsorted;
+  lw_u32 has_crowded_leaf;
+  lw_u32 crowded_keys;
+  lw_u32 stock_taken;
+  lw_u32 spare_copies_taken;
+  lw_u32 has_merged;
+  /* For each level, the nodes whose children may merge. */
+  lw_u32 to_merge[LW_TREE_LEVELS + 1];
+  /* For each round of an erased range, the inner nodes freed. */
+  lw_u32 freed[LW_TREE_LEVELS + 1];
+} lw_tree_steps;
+
+/* The two paths from the root that bound an erased range. */
+typedef struct lw_tree_cut {
+  lw_u32 left[LW_TREE_LEVELS + 1];
+  lw_u32 right[LW_TREE_LEVELS + 1];
+  lw_u64 right_low;
+} lw_tree_cut;
+
 /* What is read all the time and what is written often lie in different cache lines. */
 typedef struct lw_tree_state {
   lw_u32 height;
-  lw_u32 height_padding[31];
+  /* Merging may leave inner nodes thin. The index then takes as much room as one with this many more leaves
+   * might. */
+  lw_u32 index_slack;
+  lw_tree_budget budget;
+  lw_u32 height_padding[28];
   lw_tree_shape shape;
+  /* Of single writes after room was made for them, which must not happen. */
   lw_u64 refusals;
-  lw_u64 shape_padding[13];
+  /* These two are what the host's `check` reports. */
+  lw_u64 refused_replays;
+  lw_u64 invalid_batches;
+  lw_u64 shape_padding[11];
   lw_tree_stripe len[LW_TREE_LEN_STRIPES];
+  lw_tree_steps steps;
+  lw_tree_cut cut;
 } lw_tree_state;
+
+/* What is kept beside each inner node. It starts as zeroes. */
+typedef struct lw_inner_note {
+  /* 0 while the node is free. */
+  lw_u32 level;
+  /* An exclusive kernel's, and 0 between them. */
+  lw_u32 claim;
+  /* The `n`th node to be taken is `n` plus note `n`'s offset, so the notes from `inner_nodes` on list the
+   * free ones. */
+  lw_u32 free_offset;
+} lw_inner_note;
 
 typedef struct lw_tree {
   lw_u64 state;
-  /* Room for the inner nodes of any tree with `leaf_budget` leaves. */
   lw_u64 inner_nodes;
+  lw_u64 inner_notes;
   /* A counter of the calls that found no room. */
   lw_u64 refusals;
-  lw_u64 leaf_budget;
+  /* The host's bound, which sizes scratch memory. */
+  lw_u64 most_leaves;
 } lw_tree;
 
 /* Columns in device memory. Those that a call doesn't use are null. */
@@ -63,49 +136,67 @@ typedef struct lw_tree_batch {
   lw_key_order order;
 } lw_tree_batch;
 
-/* Columns in the queue's scratch memory, which the caller may keep. Those that a call doesn't fill are null.
- */
+/* A batch's distinct stored keys in order, their positions or 4-byte values, and their number. */
+typedef struct lw_sorted_batch {
+  void* keys;
+  lw_u32* tags;
+  lw_u32* count;
+} lw_sorted_batch;
+
+/* A place for each query, in those that aren't null. */
 typedef struct lw_tree_answers {
   lw_u8* validity;
   void* keys;
   void* values;
   lw_u64* counts;
-  lw_u64* offsets;
-  void* row_keys;
-  void* row_values;
-  lw_u64 rows;
 } lw_tree_answers;
 
-/* A mixed batch between its rounds. It starts as zeroes, and all its calls share one queue. */
+/* Lists in Arrow's layout. The rows past `room` are left out. If `is_sized_by_call`, the call waits, sets
+   `room`, and makes both columns as results. */
+typedef struct lw_tree_rows {
+  lw_u64* offsets;
+  void* keys;
+  void* values;
+  lw_u64 room;
+  lw_u32 is_sized_by_call;
+} lw_tree_rows;
+
+enum {
+  /* The host has made room. */
+  LW_EDIT_ASSURED,
+  /* If the budget lacks room, change nothing and count a refused replay. */
+  LW_EDIT_CHECKED,
+  /* Change nothing, and report the room needed. */
+  LW_EDIT_COUNT_ONLY
+};
+
+/* How an exclusive kernel gets its room. */
+typedef struct lw_tree_edit {
+  lw_status status;
+  /* The address of exactly the handles that the edit needs, or 0 to take them from the allocator. */
+  lw_u64 stock;
+  lw_u32 mode;
+  /* The blocks that merges may take beyond that, for snapshots' copies. Without one, a merge is skipped. */
+  lw_u32 spare_copies;
+} lw_tree_edit;
+
+/* A mixed batch, between its rounds. */
 typedef struct lw_tree_mix {
-  /* The last entry counts unknown kinds. */
-  lw_u64 kind_counts[LW_OP_KINDS + 1];
-  lw_u64 rounds;
-  /* Operations that the last round left pending: writes with no room, and ranges with too many rows. */
-  lw_u64 refused;
-  lw_u64 overflowed;
+  lw_tree_answers answers;
+  /* For each operation: a copy of its kind, unless this is null; how far it is; and where its rows were put.
+   */
+  lw_u8* kinds;
   lw_u8* progress;
   lw_u64* staged_at;
-  lw_tree_answers answers;
+  /* At least the writes, and the ranges that are pending. */
+  lw_u64 writes;
+  lw_u64 ranges;
+  /* A bit for each kind that the batch may have. */
+  lw_u64 allowed_kinds;
+  lw_u64 rounds;
+  /* The writes that the last round had no room for. */
+  lw_u64 refused;
 } lw_tree_mix;
-
-/* Lets a bulk edit ask for memory once it knows how much. It changes nothing before then. */
-typedef struct lw_tree_editor {
-  const void* tree;
-  /* Makes room for `leaves` leaves in all and `versions` more old versions, updates `*tree`, and returns
-     `blocks` handles, which the tree owns if the edit succeeds. Null if there is no room. */
-  const lw_u32* (*provide)(void* owner, lw_u64 leaves, lw_u64 versions, lw_u64 blocks);
-  void* owner;
-} lw_tree_editor;
-
-enum { LW_REPACK_THIN, LW_REPACK_ALL, LW_REPACK_WITHOUT_RANGE };
-
-typedef struct lw_tree_repack {
-  lw_u64 mode;
-  /* Stored keys, for LW_REPACK_WITHOUT_RANGE. */
-  lw_u64 from;
-  lw_u64 to;
-} lw_tree_repack;
 
 typedef struct lw_tree_functions {
   /* The sizes that this table was compiled for, which the host checks against its own. */
@@ -113,30 +204,42 @@ typedef struct lw_tree_functions {
   lw_u32 leaf_bytes;
   lw_u32 leaf_capacity;
 
-  /* The exclusive phase. A batch with no values erases. */
-  lw_failure (*plant)(const lw_queue*, const void* tree, const lw_u32* first_leaf);
+  /* The exclusive phase. A batch with no values erases. None waits. */
+  lw_failure (*sort)(const lw_queue*, const lw_tree_batch*, const lw_sorted_batch*);
+  /* The sorted batch's columns may be null, for at most LW_MOST_UNSORTED_KEYS. */
+  lw_failure (*write)(const lw_queue*, const void* tree, const lw_tree_edit*, const lw_tree_batch*,
+                      const lw_sorted_batch*);
+  lw_failure (*erase_range)(const lw_queue*, const void* tree, const lw_tree_edit*, lw_u64 from, lw_u64 to);
+  lw_failure (*merge_all)(const lw_queue*, const void* tree, const lw_tree_edit*, lw_u32 only_if_thin);
+  /* Replaces the contents by ascending pairs, in `leaves` full leaves. It reuses the old leaves that no
+     snapshot sees, and the stock has the other `fresh`. With no stock and no old leaves to reuse, it takes
+     the pool's first blocks. */
+  lw_failure (*rebuild)(const lw_queue*, const void* tree, const lw_tree_edit*, const lw_tree_batch*,
+                        lw_u32 leaves, lw_u32 fresh);
+  /* Frees the live leaves, and takes no memory. */
   lw_failure (*uproot)(const lw_queue*, const void* tree);
-  lw_failure (*write_few)(const lw_queue*, const void* tree, const lw_tree_batch*);
-  lw_failure (*write_bulk)(const lw_queue*, const lw_tree_editor*, const lw_tree_batch*);
-  lw_failure (*repack)(const lw_queue*, const lw_tree_editor*, const lw_tree_repack*);
   lw_failure (*collect)(const lw_queue*, const void* tree);
+  lw_failure (*report)(const lw_queue*, const void* tree, const lw_status*);
 
   /* The read phase. */
   lw_failure (*get)(const lw_queue*, const void* tree, const void* moment, const lw_tree_batch*,
-                    lw_tree_answers*);
+                    const lw_tree_answers*);
   lw_failure (*nearest)(const lw_queue*, const void* tree, const void* moment, const lw_tree_batch*,
-                        lw_u32 kind, lw_tree_answers*);
+                        lw_u32 kind, const lw_tree_answers*);
   lw_failure (*count)(const lw_queue*, const void* tree, const void* moment, const lw_tree_batch*,
-                      lw_tree_answers*);
+                      lw_u64* counts);
   lw_failure (*range)(const lw_queue*, const void* tree, const void* moment, const lw_tree_batch*,
-                      lw_u64 limit, lw_tree_answers*);
+                      lw_u64 limit, lw_tree_rows*);
   lw_failure (*copy_leaves)(const lw_queue*, const void* tree, const lw_u32* handles, lw_u64 count,
                             void* out);
 
-  /* A mixed batch. Only its rounds touch the tree, in the concurrent phase. */
-  lw_failure (*start_mix)(const lw_queue*, const lw_tree_batch*, lw_tree_mix*);
-  lw_failure (*mix_round)(const lw_queue*, const void* tree, const lw_tree_batch*, lw_tree_mix*);
-  lw_failure (*finish_mix)(const lw_queue*, const lw_tree_batch*, lw_tree_mix*);
+  /* A mixed batch. Given an edit, one round does it all in the exclusive phase, with no ranges. With null, a
+     round runs in the concurrent phase, and waits. The last count of kinds is of unknown ones, and counting
+     waits too. */
+  lw_failure (*count_kinds)(const lw_queue*, const lw_tree_batch*, lw_u64* counts);
+  lw_failure (*mix_round)(const lw_queue*, const void* tree, const lw_tree_edit*, const lw_tree_batch*,
+                          lw_tree_mix*);
+  lw_failure (*gather_rows)(const lw_queue*, const lw_tree_batch*, const lw_tree_mix*, lw_tree_rows*);
 
   /* The history's own functions, or null. */
   const void* history;

@@ -1,50 +1,24 @@
 // Compiles a tree's batched calls for one combination of parts. Not for NVRTC.
 #pragma once
 
-#include <lanework/btree/batch/bulk.hpp>
+#include <lanework/btree/batch/erase_range.hpp>
 #include <lanework/btree/batch/lookup.hpp>
 #include <lanework/btree/batch/mixed.hpp>
 #include <lanework/btree/batch/range.hpp>
-#include <lanework/btree/batch/repack.hpp>
+#include <lanework/btree/batch/rebuild.hpp>
 #include <lanework/btree/btree.hpp>
 #include <lanework/core/export.hpp>
 #include <lanework/epoch/batch.hpp>
 
 namespace lanework::inline LW_BACKEND::btree {
 
-// Makes an empty tree. Its state is all zeroes.
-template <class Tree>
-void plant(Queue queue, const void* parts, const Handle* first_leaf) {
-  using K = typename Tree::Key;
-  const Tree tree = tree_at<Tree>(parts);
-  for_each_tile(queue, 1, [=] LW_LAMBDA(Tile tile, u64) {
-    newborn_leaf(tile, tree, 0, kMax<K>, kNoHandle).store_private(tile, tree.leaf(*first_leaf));
-  });
-  build_index(queue, tree, Directory<Tree>{queue.zeroed<K>(1), first_leaf, 1});
-}
+struct ReportCounts;
+struct CopyLeaves;
 
-// Frees the live leaves. It takes no memory, as trees are dropped when there is none. A thread's number is a
-// path down from the root, and it frees what is under the node that this leads to.
 template <class Tree>
-void uproot(Queue queue, const void* parts) {
-  const Tree tree = tree_at<Tree>(parts);
-  using Stored = typename Tree::Inner::Stored;
-  constexpr u32 kPathSteps = 4;
-  static_assert(kNodeSlots == 1 << 4);
-  queue.for_each(1 << 4 * kPathSteps, [=] LW_LAMBDA(u64 path) {
-    u32 level = tree.state()->height;
-    Stored* node = tree.inner(level - 1);
-    auto high = node->key(Stored::kHighSlot);
-    for (u32 step = 0; level > 1; ++step, --level, path /= kNodeSlots) {
-      if (path % kNodeSlots >= node->status().count()) return;
-      node = tree.inner(node->value(path % kNodeSlots));
-      if (step < kPathSteps) high = node->key(Stored::kHighSlot);
-    }
-    for (; path == 0; node = tree.inner(node->value(Stored::kNextSlot))) {
-      for (u32 slot = 0; slot < node->status().count(); ++slot) tree.allocator.free(node->value(slot));
-      if (node->key(Stored::kHighSlot) == high) return;
-    }
-  });
+void report(Queue queue, const void* parts, const lw_status* status) {
+  const Edit<Tree> edit{tree_at<Tree>(parts), {*status, 0, LW_EDIT_ASSURED, 0}};
+  queue.for_each<ReportCounts>(1, [=] LW_LAMBDA(u64) { edit.report(0, 0, false); });
 }
 
 template <class Tree>
@@ -56,7 +30,8 @@ template <class Tree>
 void copy_leaves(Queue queue, const void* parts, const Handle* handles, u64 count, void* out) {
   using Stored = typename Tree::Leaf::Stored;
   const Tree tree = tree_at<Tree>(parts);
-  queue.for_each(count, [=] LW_LAMBDA(u64 i) { static_cast<Stored*>(out)[i] = *tree.leaf(handles[i]); });
+  queue.for_each<CopyLeaves>(count,
+                             [=] LW_LAMBDA(u64 i) { static_cast<Stored*>(out)[i] = *tree.leaf(handles[i]); });
 }
 
 template <class Tree>
@@ -65,20 +40,22 @@ constexpr lw_tree_functions tree_functions(const void* history) {
       .tree_bytes = sizeof(Tree),
       .leaf_bytes = sizeof(typename Tree::Leaf::Stored),
       .leaf_capacity = Tree::Leaf::kCapacity,
-      .plant = Entry<plant<Tree>>::call,
+      .sort = Entry<sort_batch<Tree>>::call,
+      .write = Entry<write_batch<Tree>>::call,
+      .erase_range = Entry<erase_range<Tree>>::call,
+      .merge_all = Entry<merge_all<Tree>>::call,
+      .rebuild = Entry<rebuild<Tree>>::call,
       .uproot = Entry<uproot<Tree>>::call,
-      .write_few = Entry<write_few<Tree>>::call,
-      .write_bulk = Entry<write_bulk<Tree>>::call,
-      .repack = Entry<repack<Tree>>::call,
       .collect = Entry<collect<Tree>>::call,
+      .report = Entry<report<Tree>>::call,
       .get = Entry<get_batch<Tree>>::call,
       .nearest = Entry<nearest_batch<Tree>>::call,
       .count = Entry<count_batch<Tree>>::call,
       .range = Entry<range_batch<Tree>>::call,
       .copy_leaves = Entry<copy_leaves<Tree>>::call,
-      .start_mix = Entry<start_mix<Tree>>::call,
+      .count_kinds = Entry<count_kinds<Tree>>::call,
       .mix_round = Entry<mix_round<Tree>>::call,
-      .finish_mix = Entry<finish_mix<Tree>>::call,
+      .gather_rows = Entry<gather_rows<Tree>>::call,
       .history = history,
   };
 }

@@ -1,4 +1,4 @@
-// Device-wide sorts, scans and merges. The sorts and scans are compiled once, into this component's library.
+// Device-wide sorts and scans. The sorts and scans are compiled once, into this component's library.
 // Not for NVRTC.
 #pragma once
 
@@ -19,22 +19,18 @@ struct Pairs {
   LW_DEVICE V value(u64 i) const { return values[i]; }
 };
 
-// A stable sort of `u32` or `u64` columns, which leaves its input unchanged. `values` may be null.
+// A stable sort of `u32` or `u64` columns into `keys` and `values`, which leaves its input unchanged. The
+// values may be null. Returns scratch memory that it is done with, as large as both columns.
 template <class K, class V>
-Pairs<K, V> sort(Queue queue, Pairs<K, V> input);
+void* sort_into(Queue queue, Pairs<K, V> input, K* keys, V* values);
 
-// Waits for the answer.
-template <class K>
-bool is_sorted(Queue queue, const K* keys, u64 count) {
-  constexpr u64 kPerThread = 8;
-  const u64 threads = divide_up(count, kPerThread);
-  u32* descends = queue.zeroed<u32>(1);
-  queue.for_each(threads, [=] LW_LAMBDA(u64 thread) {
-    u64 i = thread + 1;
-    while (i < count && keys[i - 1] <= keys[i]) i += threads;
-    if (i < count && atomic::load_hint(descends) == 0) atomic::store<Order::relaxed>(descends, 1);
-  });
-  return queue.read(descends) == 0;
+// Likewise, into scratch memory.
+template <class K, class V>
+Pairs<K, V> sort(Queue queue, Pairs<K, V> input) {
+  K* keys = queue.scratch<K>(input.count);
+  V* values = input.values ? queue.scratch<V>(input.count) : nullptr;
+  sort_into(queue, input, keys, values);
+  return {keys, values, input.count};
 }
 
 // The first `i` below `count` for which `holds(i)`, or `count`. Waits for the answer.
@@ -60,66 +56,21 @@ u64* offsets_of(Queue queue, u64 count, Weight weight) {
   return offsets;
 }
 
-// Arrow's validity bitmap, from `is_valid(i)`.
+// One byte of Arrow's validity bitmap of `count` bits, from `is_valid(i)`.
+template <class IsValid>
+LW_DEVICE u8 bitmap_byte(u64 byte, u64 count, IsValid is_valid) {
+  u32 bits = 0;
+  for (u32 bit = 0; bit < 8 && byte * 8 + bit < count; ++bit) bits |= u32{is_valid(byte * 8 + bit)} << bit;
+  return static_cast<u8>(bits);
+}
+
+// The whole bitmap, in scratch memory.
 template <class IsValid>
 u8* bitmap_of(Queue queue, u64 count, IsValid is_valid) {
   u8* bitmap = queue.scratch<u8>(divide_up(count, 8));
-  queue.for_each(divide_up(count, 8), [=] LW_LAMBDA(u64 byte) {
-    u32 bits = 0;
-    for (u32 bit = 0; bit < 8 && byte * 8 + bit < count; ++bit) bits |= u32{is_valid(byte * 8 + bit)} << bit;
-    bitmap[byte] = static_cast<u8>(bits);
-  });
+  queue.for_each(divide_up(count, 8),
+                 [=] LW_LAMBDA(u64 byte) { bitmap[byte] = bitmap_byte(byte, count, is_valid); });
   return bitmap;
-}
-
-// The scratch memory for merging sorted inputs of `count` elements in all.
-template <class K, class V>
-struct Merger {
-  static constexpr u64 kChunk = 256;
-
-  Merger(Queue queue, u64 count)
-      : keys(queue.scratch<K>(count)),
-        values(queue.scratch<V>(count)),
-        bounds(queue.scratch<u64>(count / kChunk + 4)) {}
-
-  K* keys;
-  V* values;
-  // For each chunk of each input, the other's elements that come before it. They narrow each element's
-  // search.
-  u64* bounds;
-};
-
-// Of equal keys, those of `a` come first. `a` needs only `count`, `key(i)` and `value(i)`.
-template <class First, class K, class V>
-Pairs<K, V> merge(Queue queue, First a, Pairs<K, V> b, Merger<K, V> into) {
-  constexpr u64 kChunk = Merger<K, V>::kChunk;
-  const auto b_before = [=] LW_LAMBDA(K key, u64 least, u64 most) {
-    return partition_point(least, most, [&](u64 j) { return b.keys[j] < key; });
-  };
-  const auto a_before = [=] LW_LAMBDA(K key, u64 least, u64 most) {
-    return partition_point(least, most, [&](u64 i) { return a.key(i) <= key; });
-  };
-  const u64 b_chunks = divide_up(b.count, kChunk), a_chunks = divide_up(a.count, kChunk);
-  u64 *b_bounds = into.bounds, *a_bounds = b_bounds + b_chunks + 1;
-  queue.for_each(b_chunks + a_chunks + 2, [=] LW_LAMBDA(u64 n) {
-    if (n <= b_chunks) {
-      b_bounds[n] = n < b_chunks ? a_before(b.keys[n * kChunk], 0, a.count) : a.count;
-    } else {
-      const u64 chunk = n - b_chunks - 1;
-      a_bounds[chunk] = chunk < a_chunks ? b_before(a.key(chunk * kChunk), 0, b.count) : b.count;
-    }
-  });
-  queue.for_each(b.count + a.count, [=] LW_LAMBDA(u64 n) {
-    const bool is_from_b = n < b.count;
-    const u64 i = is_from_b ? n : n - b.count, *bounds = (is_from_b ? b_bounds : a_bounds) + i / kChunk;
-    const K key = is_from_b ? b.keys[i] : a.key(i);
-    const V value = is_from_b ? b.values[i] : a.value(i);
-    const u64 out =
-        i + (is_from_b ? a_before(key, bounds[0], bounds[1]) : b_before(key, bounds[0], bounds[1]));
-    into.keys[out] = key;
-    into.values[out] = value;
-  });
-  return {into.keys, into.values, a.count + b.count};
 }
 
 }  // namespace lanework::inline LW_BACKEND

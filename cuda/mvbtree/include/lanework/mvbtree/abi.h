@@ -3,11 +3,20 @@
 
 #include <lanework/btree/abi.h>
 
+/* What the host tells writers about its snapshots. */
+typedef struct lw_host_clock {
+  lw_u64 ticks;
+  /* One more than the newest version that the host holds, or zero. */
+  lw_u64 held_below;
+} lw_host_clock;
+
 /* Starts as zeroes. Every write reads `ticks`, so it has a cache line to itself. */
 typedef struct lw_history_state {
-  /* Snapshots taken in kernels. The clock is this plus the host's `host_ticks`. */
+  /* Snapshots taken in kernels. The clock is this plus the host's ticks. */
   lw_u64 ticks;
-  lw_u64 ticks_padding[15];
+  /* For graphs, whose arguments can't change. The host keeps it current while there are any. */
+  lw_host_clock host;
+  lw_u64 ticks_padding[13];
   /* Low half: open snapshots that end with their pins. High half: snapshots that are being kept right now. */
   lw_u64 open;
   /* One more than the newest version that a kernel has kept, or zero. */
@@ -15,7 +24,13 @@ typedef struct lw_history_state {
   lw_u64 open_padding[14];
   /* Entries in the log. */
   lw_u32 recorded;
-  lw_u32 recorded_padding[31];
+  /* Its first entries, which have all that snapshots may have to find by key. They don't change beside
+   * readers. */
+  lw_u32 recorded_at_merge;
+  /* How many edits have merged leaves, and the clock at the last. */
+  lw_u64 merges;
+  lw_u64 merged_at;
+  lw_u64 recorded_padding[13];
 } lw_history_state;
 
 /* An old version of a leaf that a held snapshot may see. Snapshots from `born` to before `until` do. */
@@ -27,9 +42,8 @@ typedef struct lw_old_version {
 
 typedef struct lw_history {
   lw_u64 state;
-  lw_u64 host_ticks;
-  /* One more than the newest version that the host holds, or zero. */
-  lw_u64 held_below;
+  /* All ones in a graph, which reads the state's. */
+  lw_host_clock host;
   /* An array of lw_old_version. */
   lw_u64 log;
   /* A 64-bit count, then the versions that kernels keep. */
@@ -40,15 +54,15 @@ typedef struct lw_history {
 
 typedef struct lw_moment {
   lw_u64 version;
-  /* If leaves were merged since: the old versions that this snapshot sees, as low fences and handles in key
-   * order. */
+  /* If leaves may have merged since: the old versions that this snapshot sees, as low fences and handles in
+   * key order. Their number comes before the first handle. */
   lw_u64 orphan_lows;
   lw_u64 orphan_handles;
-  lw_u32 orphan_count;
+  lw_u32 most_orphans;
   lw_u32 is_pinned;
 } lw_moment;
 
-/* Pairs in key order, in the queue's scratch memory. */
+/* Pairs in key order, as the queue's results. */
 typedef struct lw_changed_rows {
   void* keys;
   void* old_values;
@@ -61,14 +75,15 @@ typedef struct lw_difference {
 } lw_difference;
 
 typedef struct lw_history_functions {
-  /* Exclusive: frees the logged versions that none of `held`, ascending in device memory, sees. */
-  lw_failure (*prune)(const lw_queue*, const void* tree, const lw_u64* held, lw_u64 held_count,
-                      lw_u64 recorded);
-  /* Fills in a moment's orphans from the first `recorded` entries of the log, in the queue's scratch memory.
-   */
-  lw_failure (*list_orphans)(const lw_queue*, const void* tree, lw_u64 recorded, lw_moment*);
-  lw_failure (*diff)(const lw_queue*, const void* tree, const lw_moment* older, const lw_moment* newer,
-                     const lw_key_order*, lw_difference*);
+  /* Exclusive: frees the logged versions that none of `held`, ascending in device memory, sees. With none
+   * held it takes no memory. */
+  lw_failure (*prune)(const lw_queue*, const void* tree, const lw_status*, const lw_u64* held,
+                      lw_u64 held_count, lw_u64 most_versions);
+  /* Fills in a moment's orphans. */
+  lw_failure (*list_orphans)(const lw_queue*, const void* tree, const lw_moment*);
+  /* Waits. */
+  lw_failure (*diff)(const lw_queue*, const void* tree, lw_u64 most_versions, lw_u64 older,
+                     const lw_moment* newer, const lw_key_order*, lw_difference*);
 } lw_history_functions;
 
 /* NVRTC rejects declarations of host functions. */

@@ -1,8 +1,11 @@
 // What the host's batched calls share.
 #pragma once
 
-#include <lanework/btree/batch/directory.hpp>
+#include <lanework/btree/detail/index.hpp>
+#include <lanework/core/algorithms.hpp>
 #include <lanework/core/key.hpp>
+#include <lanework/tile/grid.hpp>
+#include <lanework/tile/launch.hpp>
 
 namespace lanework::inline LW_BACKEND::btree {
 
@@ -39,41 +42,16 @@ struct Batch {
   KeyOrder<K> order;
 };
 
-// Gets memory for an edit. Afterwards `*editor.tree` must be read again.
-inline const Handle* provide(const lw_tree_editor& editor, u64 leaves, u64 versions, u64 blocks) {
-  const Handle* handles = editor.provide(editor.owner, leaves, versions, blocks);
-  if (handles == nullptr) throw Failure{"no room in the tree"};
-  return handles;
-}
-
-// For the exclusive phase: whether a snapshot sees the leaf's present contents.
-template <class Tree>
-LW_DEVICE bool must_copy([[maybe_unused]] const Tree& tree,
-                         [[maybe_unused]] typename Tree::Leaf::Stored* leaf) {
-  if constexpr (Tree::kVersioned) {
-    return tree.history.is_held(leaf);
-  } else {
-    return false;
-  }
-}
-
-// For the exclusive phase: ends an edit that recorded this many old versions.
-template <class Tree>
-LW_DEVICE void count_recorded([[maybe_unused]] const Tree& tree, [[maybe_unused]] u32 versions) {
-  if constexpr (Tree::kVersioned) tree.history.count_recorded(versions);
-}
-
-// Two counts below 2^32 in one word, so that one scan sums both.
+// Two counts below 2^32 in one word, so that one scan or one atomic sums both.
 LW_ANYWHERE u64 pack(u32 upper, u32 lower) { return u64{upper} << 32 | lower; }
 LW_ANYWHERE u32 upper(u64 packed) { return static_cast<u32>(packed >> 32); }
 LW_ANYWHERE u32 lower(u64 packed) { return static_cast<u32>(packed); }
 
-// How rows are dealt evenly to leaves.
+// How rows are dealt evenly to the nodes that one node splits into.
 struct Pieces {
-  // Leaves that are made in bulk keep two slots free, so that the next inserts don't split them all.
-  template <class Leaf>
-  static LW_DEVICE u32 needed_for(u64 rows) {
-    return rows <= Leaf::kCapacity ? 1 : static_cast<u32>(divide_up(rows, Leaf::kCapacity - 2));
+  // A node that overflows is cut into pieces of at most `fill` rows.
+  static LW_DEVICE u32 needed_for(u32 capacity, u32 fill, u64 rows) {
+    return rows <= capacity ? 1 : static_cast<u32>(divide_up(rows, fill));
   }
 
   LW_DEVICE Pieces(u64 rows, u32 count)
@@ -85,5 +63,28 @@ struct Pieces {
  private:
   u64 each_, spare_;
 };
+
+// The length of the arrays of inner nodes and notes, for a budget of leaves.
+LW_ANYWHERE u64 inner_nodes_for(u64 leaves) {
+  return divide_up<u64>(leaves, LW_LEAST_FANOUT) + 2 * LW_TREE_LEVELS;
+}
+
+// Calls `f(node)` for each inner node of level 1, in no order.
+template <class Tree, class F>
+LW_DEVICE void for_each_parent_of_leaves(Grid grid, const Tree& tree, F f) {
+  grid.each(inner_nodes_for(tree.state()->budget.leaves), [&](u64 node) {
+    if (tree.note(static_cast<Handle>(node))->level == 1) f(static_cast<Handle>(node));
+  });
+}
+
+// Calls `f(leaf)` for each live leaf, in no order.
+template <class Tree, class F>
+LW_DEVICE void for_each_leaf(Grid grid, const Tree& tree, F f) {
+  grid.each(inner_nodes_for(tree.state()->budget.leaves) * kNodeSlots, [&](u64 i) {
+    const Handle parent = static_cast<Handle>(i / kNodeSlots);
+    if (tree.note(parent)->level == 1 && i % kNodeSlots < tree.inner(parent)->status().count())
+      f(tree.inner(parent)->value(i % kNodeSlots));
+  });
+}
 
 }  // namespace lanework::inline LW_BACKEND::btree

@@ -7,6 +7,10 @@
 
 namespace lanework::inline LW_BACKEND::btree {
 
+struct GetKeys;
+struct ChooseSplitters;
+struct FindNearest;
+
 // Looks up one key for each lane. Returns a bit for each that was found.
 template <class Tree>
 LW_DEVICE u32 get_for_lanes(LockstepTile tile, const Tree& tree, typename Tree::Moment moment,
@@ -49,7 +53,7 @@ using Lookups = detail::Lookups<typename Tree::Key, typename Tree::Value>;
 template <class Tree>
 void answer_lookups(Queue queue, Tree tree, typename Tree::Moment moment, KeyOrder<typename Tree::Key> order,
                     Lookups<Tree> batch) {
-  for_each_tile_in_lockstep<8>(
+  for_each_tile_in_lockstep<GetKeys, 8>(
       queue, divide_up(batch.count, kTileLanes), [=] LW_LAMBDA(LockstepTile tile, u64 i) {
         const u64 first = i * kTileLanes;
         const auto is_asked = [&](Lane lane) { return first + lane.rank < batch.count; };
@@ -60,7 +64,7 @@ void answer_lookups(Queue queue, Tree tree, typename Tree::Moment moment, KeyOrd
         write_bits(tile, batch.validity, batch.count, i,
                    [&](Lane lane) { return is_asked(lane) && (found >> lane.rank & 1); });
         tile.update([&](Lane lane) {
-          if (is_asked(lane)) batch.values[first + lane.rank] = values[lane];
+          if (batch.values && is_asked(lane)) batch.values[first + lane.rank] = values[lane];
         });
       });
 }
@@ -69,7 +73,7 @@ void answer_lookups(Queue queue, Tree tree, typename Tree::Moment moment, KeyOrd
 // node's children to be equally large.
 template <class Tree>
 void choose_splitters(Queue queue, Tree tree, typename Tree::Key* splitters) {
-  queue.for_each(detail::kWays - 1, [=] LW_LAMBDA(u64 before) {
+  queue.for_each<ChooseSplitters>(detail::kWays - 1, [=] LW_LAMBDA(u64 before) {
     const u32 position = static_cast<u32>(before) + 1;
     u32 fraction = (2 * position + 1) << (31 - highest_bit(position));
     Handle handle = tree.state()->height - 1;
@@ -87,10 +91,8 @@ template <class Tree>
 bool answer_regrouped(Queue queue, Tree tree, typename Tree::Moment moment,
                       KeyOrder<typename Tree::Key> order, Lookups<Tree> all) {
   using K = typename Tree::Key;
-  // Only the device knows the number of leaves.
-  const u64 most_leaves = tree.raw.leaf_budget;
-  if (all.count < 2 * most_leaves ||
-      !detail::is_beyond_cache(most_leaves * sizeof(typename Tree::Leaf::Stored)))
+  const u64 leaves = tree.raw.most_leaves;
+  if (all.count < 2 * leaves || !detail::is_beyond_cache(leaves * sizeof(typename Tree::Leaf::Stored)))
     return false;
   K* splitters = queue.scratch_if_any<K>(detail::kWays);
   if (splitters == nullptr) return false;
@@ -109,28 +111,27 @@ bool answer_regrouped(Queue queue, Tree tree, typename Tree::Moment moment,
 
 template <class Tree>
 void get_batch(Queue queue, const void* parts, const void* when, const lw_tree_batch* raw,
-               lw_tree_answers* answers) {
+               const lw_tree_answers* answers) {
   const Tree tree = tree_at<Tree>(parts);
   const auto moment = moment_at<Tree>(when);
   const Batch<Tree> batch(*raw);
-  const Lookups<Tree> all{batch.keys, queue.scratch<typename Tree::Value>(batch.count),
-                          queue.scratch<u8>(divide_up(batch.count, 8)), batch.count};
+  const Lookups<Tree> all{batch.keys, static_cast<typename Tree::Value*>(answers->values), answers->validity,
+                          batch.count};
   if (!answer_regrouped(queue, tree, moment, batch.order, all))
     answer_lookups(queue, tree, moment, batch.order, all);
-  answers->validity = all.validity;
-  answers->values = all.values;
 }
 
 template <class Tree>
 void nearest_batch(Queue queue, const void* parts, const void* when, const lw_tree_batch* raw, u32 kind,
-                   lw_tree_answers* answers) {
+                   const lw_tree_answers* answers) {
   const Tree tree = tree_at<Tree>(parts);
   const auto moment = moment_at<Tree>(when);
   const Batch<Tree> batch(*raw);
-  auto* keys = queue.scratch<typename Tree::Key>(batch.count);
-  auto* values = queue.scratch<typename Tree::Value>(batch.count);
+  auto* keys = static_cast<typename Tree::Key*>(answers->keys);
+  auto* values = static_cast<typename Tree::Value*>(answers->values);
+  u8* validity = answers->validity;
   bool* found = queue.scratch<bool>(batch.count);
-  for_each_tile(queue, batch.count, [=] LW_LAMBDA(Tile tile, u64 i) {
+  for_each_tile<FindNearest>(queue, batch.count, [=] LW_LAMBDA(Tile tile, u64 i) {
     const Reader<Tree, Phase::read> reader(tree, moment);
     const auto pair = kind == LW_OP_CEIL ? reader.ceil(tile, batch.key(i)) : reader.floor(tile, batch.key(i));
     tile.elect([&] {
@@ -139,9 +140,9 @@ void nearest_batch(Queue queue, const void* parts, const void* when, const lw_tr
       values[i] = pair.value;
     });
   });
-  answers->validity = bitmap_of(queue, batch.count, [=] LW_LAMBDA(u64 i) { return found[i]; });
-  answers->keys = keys;
-  answers->values = values;
+  queue.for_each<FindNearest>(divide_up(batch.count, 8), [=] LW_LAMBDA(u64 byte) {
+    validity[byte] = bitmap_byte(byte, batch.count, [&](u64 i) { return found[i]; });
+  });
 }
 
 }  // namespace lanework::inline LW_BACKEND::btree

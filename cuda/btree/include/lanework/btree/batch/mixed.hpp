@@ -1,16 +1,24 @@
 // A batch of mixed operations, each made by one tile through the concurrent calls.
 //
-// It runs in rounds. A write that finds no room, or a range with more rows than were set aside for it, has no
-// effect and stays pending, and the host makes room and runs another round.
+// With room assured and no ranges, one round does it, and nothing waits. Otherwise a write that finds no
+// room, or a range with more rows than were set aside for it, has no effect and stays pending, and the host
+// makes room and runs another round.
 #pragma once
 
-#include <lanework/btree/batch/echoes.hpp>
+#include <lanework/btree/batch/duplicate_writes.hpp>
+#include <lanework/btree/batch/edit.hpp>
 #include <lanework/btree/batch/range.hpp>
 #include <lanework/btree/batch/tile_order.hpp>
 #include <lanework/btree/detail/write.hpp>
-#include <optional>
 
 namespace lanework::inline LW_BACKEND::btree {
+
+struct CountKinds;
+struct PrepareMix;
+struct RunMix;
+struct FinishMix;
+struct SizeRows;
+struct GatherRows;
 
 // Rows set aside for a range whose size is not yet known.
 inline constexpr u64 kFirstStagedRows = 32;
@@ -55,8 +63,7 @@ struct Round {
       case LW_OP_FLOOR:
         return answer(tile, i, reader.floor(tile, key));
       case LW_OP_SNAPSHOT:
-        // The host gives the table a place for each of these.
-        if constexpr (Tree::kVersioned) answer_count(tile, i, tree.history.keep_snapshot(tile, tree).value);
+        if constexpr (Tree::kVersioned) answer_count(tile, i, tree.history.snapshot_for_batch(tile, tree));
         return;
       default:
         return scan(tile, kind == LW_OP_RANGE, key, i);
@@ -89,13 +96,13 @@ struct Round {
   }
 
   LW_DEVICE void answer(Tile tile, u64 i, FoundPair<K, V> pair) const {
-    if (pair.found) tile.elect([&] { keys[i] = batch.order.decode(pair.key); });
+    if (pair.found && keys) tile.elect([&] { keys[i] = batch.order.decode(pair.key); });
     answer(tile, i, pair.found, pair.value);
   }
 
   LW_DEVICE void answer_count(Tile tile, u64 i, u64 count) const {
     tile.elect([&] {
-      counts[i] = count;
+      if (counts) counts[i] = count;
       progress[i] = LW_PROGRESS_ABSENT;
     });
   }
@@ -125,106 +132,139 @@ struct Round {
   }
 };
 
-struct Tallies {
-  static constexpr u32 kStripes = 16;
-  u64 of[kStripes][16];
+// Adds each kind's number to `counts`, and that of unknown kinds after them.
+LW_DEVICE void tally_kinds(Grid grid, const u8* kinds, u64 count, u64* counts) {
+  const u64 share = lesser<u64>(greater<u64>(count / 2048, 512), 1 << 30);
+  grid.each_block<u32>(divide_up(count, share), [&](Block<kGridBlockThreads> block, u32&, u64 part) {
+    u32 shares[LW_OP_KINDS + 1] = {};
+    block.each(static_cast<u32>(lesser(count - part * share, share)), [&](u32 i) {
+      const u32 own = lesser<u32>(kinds[part * share + i], LW_OP_KINDS);
+      LW_UNROLL
+      for (u32 kind = 0; kind <= LW_OP_KINDS; ++kind) shares[kind] += own == kind;
+    });
+    LW_UNROLL
+    for (u32 kind = 0; kind <= LW_OP_KINDS; ++kind) block.add_up(counts + kind, shares[kind]);
+  });
+}
+
+struct KindCounts {
+  u64 of[LW_OP_KINDS + 1];
 };
 
-inline void count_kinds(Queue queue, const u8* kinds, u64 count, lw_tree_mix* mix) {
-  constexpr u64 kPerThread = LW_CUDA ? 128 : 8;
-  Tallies* tallies = queue.zeroed<Tallies>(1);
-  const u64 threads = divide_up(count, kPerThread);
-  queue.for_each(threads, [=] LW_LAMBDA(u64 thread) {
-    u64 known = 0, unknown = 0;  // `known` has a byte for each kind
-    for (u64 i = thread; i < count; i += threads) {
-      const u32 kind = kinds[i];
-      known += kind < LW_OP_KINDS ? 1ull << 8 * kind : 0;
-      unknown += kind >= LW_OP_KINDS;
-    }
-    for (u32 kind = 0; kind <= LW_OP_KINDS; ++kind) {
-      const u64 seen = kind < LW_OP_KINDS ? known >> 8 * kind & 255 : unknown;
-      if (seen != 0) atomic::add<Order::relaxed>(&tallies->of[stripe_hint() % Tallies::kStripes][kind], seen);
-    }
+template <class Tree>
+void count_kinds(Queue queue, const lw_tree_batch* raw, u64* out) {
+  const Batch<Tree> batch(*raw);
+  u64* counts = queue.zeroed<u64>(LW_OP_KINDS + 1);
+  run_in_grid<CountKinds>(queue, batch.count / 2,
+                          [=] LW_LAMBDA(Grid grid) { tally_kinds(grid, batch.kinds, batch.count, counts); });
+  const auto read = queue.read(reinterpret_cast<const KindCounts*>(counts));
+  std::copy(std::begin(read.of), std::end(read.of), out);
+}
+
+// For the exclusive phase, after the kinds were tallied: whether the batch is valid and has room. If not,
+// says why.
+template <class Tree>
+LW_DEVICE bool admit_mix(Grid grid, const Edit<Tree>& edit, u64 allowed_kinds) {
+  const u64* has = edit.steps().kinds;
+  bool is_valid = true;
+  for (u32 kind = 0; kind <= LW_OP_KINDS; ++kind) is_valid &= has[kind] == 0 || (allowed_kinds >> kind & 1);
+  const bool has_room = edit.is_sure_to_fit(has[LW_OP_INSERT], has[LW_OP_INSERT] + has[LW_OP_ERASE]);
+  grid.once([&] {
+    edit.tree.state()->invalid_batches += !is_valid;
+    edit.tree.state()->refused_replays += is_valid && !has_room;
   });
-  const Tallies read = queue.read(tallies);
-  for (const auto& stripe : read.of) {
-    for (u32 kind = 0; kind <= LW_OP_KINDS; ++kind) mix->kind_counts[kind] += stripe[kind];
-  }
+  return is_valid && has_room;
 }
 
 template <class Tree>
-void start_mix(Queue queue, const lw_tree_batch* batch, lw_tree_mix* mix) {
-  count_kinds(queue, batch->kinds, batch->count, mix);
-  const u64* has = mix->kind_counts;
-  mix->progress = queue.zeroed<u8>(batch->count);
-  mix->answers.values = queue.zeroed<typename Tree::Value>(batch->count);
-  if (has[LW_OP_CEIL] || has[LW_OP_FLOOR]) mix->answers.keys = queue.zeroed<typename Tree::Key>(batch->count);
-  if (has[LW_OP_COUNT] || has[LW_OP_RANGE] || has[LW_OP_SNAPSHOT])
-    mix->answers.counts = queue.zeroed<u64>(batch->count);
-  if (has[LW_OP_RANGE]) mix->staged_at = queue.scratch<u64>(batch->count);
-}
-
-template <class Tree>
-void mix_round(Queue queue, const void* parts, const lw_tree_batch* raw, lw_tree_mix* mix) {
+void mix_round(Queue queue, const void* parts, const lw_tree_edit* request, const lw_tree_batch* raw,
+               lw_tree_mix* state) {
   struct Left {
     u64 refused, overflowed;
   };
-  Left* left = queue.zeroed<Left>(1);
   const Batch<Tree> batch(*raw);
-  Round<Tree> round{tree_at<Tree>(parts),
+  const lw_tree_mix mix = *state;
+  const bool is_exclusive = request != nullptr, is_first = mix.rounds == 0;
+  const Edit<Tree> edit{tree_at<Tree>(parts), is_exclusive ? *request : lw_tree_edit{}};
+  Left* left = is_exclusive ? nullptr : queue.zeroed<Left>(1);
+  Round<Tree> round{edit.tree,
                     batch,
-                    mix->progress,
-                    static_cast<typename Tree::Key*>(mix->answers.keys),
-                    static_cast<typename Tree::Value*>(mix->answers.values),
-                    mix->answers.counts,
+                    mix.progress,
+                    static_cast<typename Tree::Key*>(mix.answers.keys),
+                    static_cast<typename Tree::Value*>(mix.answers.values),
+                    mix.answers.counts,
                     nullptr,
                     nullptr,
-                    mix->staged_at,
-                    &left->overflowed};
-  round.tree.raw.refusals = reinterpret_cast<u64>(&left->refused);
+                    mix.staged_at,
+                    nullptr};
+  if (left)
+    round.tree.raw.refusals = reinterpret_cast<u64>(&left->refused), round.overflowed = &left->overflowed;
 
-  if (const u64 ranges = mix->rounds == 0 ? mix->kind_counts[LW_OP_RANGE] : mix->overflowed) {
+  if (mix.ranges != 0) {
     // A range that overflowed gets room to have grown since.
-    const u64* offsets = offsets_of(queue, batch.count, [=] LW_LAMBDA(u64 i) {
-      const bool pending = batch.kinds[i] == LW_OP_RANGE && round.progress[i] == LW_PROGRESS_PENDING;
-      return pending ? round.counts[i] + round.counts[i] / 2 + kFirstStagedRows : 0;
+    const u64* offsets = offsets_of(queue, batch.count, [=] LW_LAMBDA(u64 i) -> u64 {
+      if (batch.kinds[i] != LW_OP_RANGE) return 0;
+      if (is_first) return kFirstStagedRows;
+      return round.progress[i] == LW_PROGRESS_PENDING
+                 ? round.counts[i] + round.counts[i] / 2 + kFirstStagedRows
+                 : 0;
     });
-    const u64 rows = mix->rounds == 0 ? ranges * kFirstStagedRows : queue.read(offsets + batch.count);
+    const u64 rows = is_first ? mix.ranges * kFirstStagedRows : queue.read(offsets + batch.count);
     round.staging = queue.scratch<StagedRow<Tree>>(rows);
     round.staging_offsets = offsets;
   }
-
-  std::optional<Echoes<Tree>> echoes;
-  const u64 writes = mix->kind_counts[LW_OP_INSERT] + mix->kind_counts[LW_OP_ERASE];
-  if (mix->rounds == 0 && Echoes<Tree>::pay(writes, batch.count))
-    detect_echoes(queue, echoes.emplace(queue, batch, round.progress, round.values), batch.count);
+  const DuplicateWrites<Tree> duplicates(queue, batch, round.progress, round.values,
+                                         is_first && mix.writes >= 1024);
   // A small batch finishes sooner with more tiles.
   const u32 per_tile = static_cast<u32>(lesser<u64>(divide_up(batch.count + 1, 1 << 16), 8));
-  const TileOrder order(queue, batch, writes, divide_up(batch.count, per_tile));
-  for_each_tile_in_lockstep<sizeof(typename Tree::Leaf::Stored) == 128 ? 10 : 6>(
+  const TileOrder order(queue, mix.writes, divide_up(batch.count, per_tile));
+
+  run_in_grid<PrepareMix, 6>(queue, batch.count, [=] LW_LAMBDA(Grid grid) {
+    order.sample(grid, batch);
+    if (!is_first) return;
+    duplicates.clear(grid);
+    if (is_exclusive) tally_kinds(grid, batch.kinds, batch.count, edit.steps().kinds);
+    grid.each(batch.count, [&](u64 i) {
+      round.progress[i] = LW_PROGRESS_PENDING;
+      round.values[i] = 0;
+      if (round.keys) round.keys[i] = 0;
+      if (round.counts) round.counts[i] = 0;
+      if (mix.kinds) mix.kinds[i] = batch.kinds[i];
+    });
+    grid.sync();
+    if (!is_exclusive || admit_mix(grid, edit, mix.allowed_kinds)) return duplicates.take_out(grid);
+    grid.each(batch.count, [&](u64 i) { round.progress[i] = LW_PROGRESS_ABSENT; });
+  });
+  for_each_tile_in_lockstep<RunMix, sizeof(typename Tree::Leaf::Stored) == 128 ? 10 : 6>(
       queue, order.tiles(),
       [=] LW_LAMBDA(LockstepTile tile, u64 i) { round.run_by_kind(tile, order[i] * per_tile, per_tile); });
-  if (echoes) answer_echoes(queue, *echoes, batch.count, &left->refused);
+  run_in_grid<FinishMix, 6>(queue, batch.count, [=] LW_LAMBDA(Grid grid) {
+    duplicates.answer_all(grid, at_address<u64>(round.tree.raw.refusals));
+    grid.each(divide_up(batch.count, 8), [&](u64 byte) {
+      mix.answers.validity[byte] =
+          bitmap_byte(byte, batch.count, [&](u64 i) { return round.progress[i] == LW_PROGRESS_PRESENT; });
+    });
+    if (is_exclusive) edit.finish(grid);
+  });
+  if (is_exclusive) return;
   const Left read = queue.read(left);
-  mix->refused = read.refused;
-  mix->overflowed = read.overflowed;
-  ++mix->rounds;
+  state->refused = read.refused;
+  state->ranges = read.overflowed;
+  ++state->rounds;
 }
 
 template <class Tree>
-void finish_mix(Queue queue, const lw_tree_batch* raw, lw_tree_mix* mix) {
+void gather_rows(Queue queue, const lw_tree_batch* raw, const lw_tree_mix* mix, lw_tree_rows* out) {
   const Batch<Tree> batch(*raw);
-  const u8* progress = mix->progress;
-  mix->answers.validity =
-      bitmap_of(queue, batch.count, [=] LW_LAMBDA(u64 i) { return progress[i] == LW_PROGRESS_PRESENT; });
-  if (mix->kind_counts[LW_OP_RANGE] == 0) return;
-
   const u64 *counts = mix->answers.counts, *staged_at = mix->staged_at;
-  u64* sizes = queue.scratch<u64>(batch.count + 1);
-  queue.for_each(batch.count,
-                 [=] LW_LAMBDA(u64 i) { sizes[i] = batch.kinds[i] == LW_OP_RANGE ? counts[i] : 0; });
-  const auto rows = Rows<Tree>::sized_by(queue, batch, sizes);
-  for_each_tile_in_lockstep(queue, batch.count, [=] LW_LAMBDA(LockstepTile tile, u64 i) {
+  u64* offsets = out->offsets;
+  queue.for_each<SizeRows>(batch.count + 1, [=] LW_LAMBDA(u64 i) {
+    offsets[i] = i < batch.count && batch.kinds[i] == LW_OP_RANGE ? counts[i] : 0;
+  });
+  exclusive_sum(queue, offsets, batch.count);
+  make_rows<Tree>(queue, queue.read(offsets + batch.count), out);
+  const Rows<Tree> rows(*out, batch.order);
+  for_each_tile_in_lockstep<GatherRows>(queue, batch.count, [=] LW_LAMBDA(LockstepTile tile, u64 i) {
     const u64 first = rows.offsets[lesser(i, batch.count)], end = rows.offsets[lesser(i + 1, batch.count)];
     write_coalesced<typename Tree::Key, typename Tree::Value>(first, end, rows, [&](auto emit) {
       tile.update([&](Lane lane) {
@@ -235,7 +275,6 @@ void finish_mix(Queue queue, const lw_tree_batch* raw, lw_tree_mix* mix) {
       });
     });
   });
-  rows.hand_over(&mix->answers);
 }
 
 }  // namespace lanework::inline LW_BACKEND::btree

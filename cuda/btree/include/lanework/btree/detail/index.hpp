@@ -75,6 +75,34 @@ LW_DEVICE Handle descend(T tile, const Tree& tree, typename Tree::Key key) {
   return handle[0];
 }
 
+// The slot of the child that covers a key.
+template <class Inner, TileLike T>
+LW_DEVICE u32 child_slot(T tile, const Inner& node, typename Inner::Key key) {
+  const Place place = node.search(tile, key);
+  return place.slot - !place.found;
+}
+
+// The same, for one thread.
+template <Word K>
+LW_DEVICE u32 child_slot(Node<K, Handle>* node, K key) {
+  return lesser(node->template count_keys<kMaxEntries>([&](K low) { return low <= key; }),
+                node->status().count()) -
+         1;
+}
+
+// While the levels above `level` don't change: exactly its node for a key.
+template <class Tree, TileLike T>
+LW_DEVICE Handle descend_to(T tile, const Tree& tree, u32 level, typename Tree::Key key) {
+  u32 at = greater(tree.state()->height, level);
+  Handle handle = at - 1;
+  LW_NO_UNROLL
+  for (; at > level; --at) {
+    const auto node = Tree::Inner::template load<Load::settled>(tile, tree.inner(handle));
+    handle = node.value(tile, child_slot(tile, node, key));
+  }
+  return handle;
+}
+
 // Calls `attempt(glimpse, handle)` on looks at the unlocked node of `level` that seems to cover a key, until
 // it returns true, which it may only do once it has validated or locked the node. `guess` may be `kNoHandle`.
 template <class Image, class Tree, class Locate, class Attempt>
@@ -133,8 +161,11 @@ LW_DEVICE void post_leaf(typename Tree::Tile tile, const Tree& tree, typename Tr
       const u32 slot = parent.image.search(tile, low).slot;
       const bool is_new_root = handle == level - 1 && parent.image.count() == 1;
       if (parent.image.is_full()) {
-        const Handle sibling =
-            tile.elect([&] { return take_ticket<Order::relaxed>(&tree.state()->shape.inner_nodes); });
+        const Handle sibling = tile.elect([&] {
+          const Handle taken = tree.nth_inner(take_ticket<Order::relaxed>(&tree.state()->shape.inner_nodes));
+          tree.note(taken)->level = level;
+          return taken;
+        });
         low = split_and_insert(tile, parent.image, sibling, tree.inner(sibling), slot, low, child);
         child = sibling;
       } else {

@@ -5,6 +5,7 @@
 // - An inner node's entries are its children's `low` fences and handles. Between kernels no child is missing.
 // - Inner node `L - 1` is the leftmost of level `L`, for all LW_TREE_LEVELS levels, so a root never has to be
 //   created. `height` only says at which of them a search starts.
+// - A live leaf's link word in the allocator is 0 between kernels. Batches claim leaves through it.
 //
 // In the concurrent phase, no node leaves the tree and no `low` fence changes: leaves merge only in the
 // exclusive phase. All that is unusual about the search rests on this.
@@ -60,6 +61,17 @@ struct Tree {
   }
   LW_DEVICE Node<K, Handle>* inner(Handle handle) const {
     return at_address<Node<K, Handle>>(raw.inner_nodes) + handle;
+  }
+  LW_DEVICE lw_inner_note* note(Handle handle) const {
+    return at_address<lw_inner_note>(raw.inner_notes) + handle;
+  }
+
+  // The `nth` inner node to be in use, for a caller that has just counted it.
+  LW_DEVICE Handle nth_inner(u32 nth) const { return nth + note(nth)->free_offset; }
+
+  // The most leaves that the index has room for.
+  LW_DEVICE u32 leaf_budget() const {
+    return state()->budget.leaves - lesser(state()->budget.leaves, state()->index_slack);
   }
 
   LW_DEVICE u64* len_stripe() const { return &state()->len[stripe_hint() % LW_TREE_LEN_STRIPES].count; }

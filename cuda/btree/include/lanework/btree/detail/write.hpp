@@ -11,10 +11,11 @@ template <class Tree>
 LW_DEVICE Handle take_leaf(typename Tree::Tile tile, const Tree& tree) {
   return tile.elect([&] {
     u32* leaves = &tree.state()->shape.leaves;
-    const u32 budget = static_cast<u32>(tree.raw.leaf_budget);
+    const u32 budget = tree.leaf_budget();
     if (take_ticket_below(leaves, budget) == budget) return kNoHandle;
     const Handle handle = tree.allocator.allocate();
     if (handle == kNoHandle) count_together<Order::relaxed, -1>(leaves);
+    if (handle != kNoHandle) atomic::store<Order::relaxed>(tree.allocator.link(handle), 0);
     return handle;
   });
 }

@@ -1,5 +1,5 @@
 // What differs between two snapshots. The log says which leaves of the older one were replaced before the
-// newer, so only their key ranges are read.
+// newer. Only their key ranges are read in the newer, and each old leaf is compared with its range's rows.
 #pragma once
 
 #include <lanework/btree/batch/range.hpp>
@@ -7,62 +7,139 @@
 
 namespace lanework::inline LW_BACKEND::btree {
 
-// For each of `rows`, the place of its key among `others`, or all ones.
-template <class Tree>
-const u64* match_rows(Queue queue, Rows<Tree> rows, Rows<Tree> others, u64 ranges) {
-  u64* matches = queue.scratch<u64>(rows.count);
-  queue.for_each(rows.count, [=] LW_LAMBDA(u64 i) {
-    const u64 range = last_at_most(rows.offsets, ranges, i), end = others.offsets[range + 1];
-    const u64 at =
-        partition_point(others.offsets[range], end, [&](u64 j) { return others.keys[j] < rows.keys[i]; });
-    matches[i] = at < end && others.keys[at] == rows.keys[i] ? at : kMax<u64>;
-  });
-  return matches;
-}
-
-// The rows with no match, or with `changed`, those whose match has another value. Their own values are
-// returned as the new ones, and their matches' as the old.
-template <class Tree>
-lw_changed_rows select_rows(Queue queue, Rows<Tree> rows, Rows<Tree> others, const u64* matches, bool changed,
-                            KeyOrder<typename Tree::Key> order) {
-  const u64* places = offsets_of(queue, rows.count, [=] LW_LAMBDA(u64 i) {
-    return u64{matches[i] == kMax<u64> ? !changed : changed && others.values[matches[i]] != rows.values[i]};
-  });
-  const u64 count = queue.read(places + rows.count);
-  auto* keys = queue.scratch<typename Tree::Key>(count);
-  auto* values = queue.scratch<typename Tree::Value>(count);
-  auto* other_values = changed ? queue.scratch<typename Tree::Value>(count) : nullptr;
-  queue.for_each(rows.count, [=] LW_LAMBDA(u64 i) {
-    if (places[i + 1] == places[i]) return;
-    keys[places[i]] = order.decode(rows.keys[i]);
-    values[places[i]] = rows.values[i];
-    if (changed) other_values[places[i]] = others.values[matches[i]];
-  });
-  return {keys, other_values, values, count};
-}
+struct ListReplaced;
+struct CompareLeaves;
+struct WriteDifference;
 
 template <class Tree>
-void diff(Queue queue, const void* parts, const lw_moment* older, const lw_moment* newer,
+struct Comparison {
+  using K = typename Tree::Key;
+  using V = typename Tree::Value;
+
+  // A bit for each entry of an old leaf: its key is still there, and that with another value.
+  struct Fates {
+    unsigned short stayed, changed, removed, unused;
+  };
+  // Of the old leaves before one, or of all.
+  struct Counts {
+    u64 stayed, changed, removed;
+  };
+
+  Tree tree;
+  const Handle* old;
+  u64 leaves;
+  Rows<Tree> rows;
+  Fates* fates;
+  Counts* before;
+
+  // The first row of a leaf's range whose key isn't below `key`.
+  LW_DEVICE u64 row_for(u64 leaf, K key) const {
+    return partition_point(rows.offsets[leaf], rows.offsets[leaf + 1],
+                           [&](u64 row) { return rows.keys[row] < key; });
+  }
+
+  LW_DEVICE void count(Grid grid, ScanRoom* scan) const {
+    grid.each_tile(leaves, [&](Tile tile, u64 i) {
+      auto leaf = Tree::Leaf::template load<Load::settled>(tile, tree.leaf(old[i]));
+      Lanes<u32> own{};
+      leaf.for_slots(tile, [&](Lane lane, u32 slot, K& key, V& value) {
+        if (slot >= leaf.count()) return;
+        const u64 row = row_for(i, key);
+        if (row < rows.offsets[i + 1] && rows.keys[row] == key)
+          own[lane] |= (rows.values[row] != value ? 0x10001u : 1u) << slot;
+      });
+      const u32 both = tile.sum([&](Lane lane) { return own[lane]; }), all = (1u << leaf.count()) - 1;
+      using Half = unsigned short;
+      tile.elect([&] {
+        fates[i] = {static_cast<Half>(both), static_cast<Half>(both >> 16), static_cast<Half>(all & ~both),
+                    0};
+      });
+    });
+    grid.sync();
+    const auto sum = [&](unsigned short Fates::* fate, u64 Counts::* counted) {
+      const u64 total = grid.scan(
+          scan, leaves, [&](u64 i) -> u64 { return count_bits(u32{fates[i].*fate}); },
+          [&](u64 i, u64 earlier, u64) { before[i].*counted = earlier; });
+      grid.once([&] { before[leaves].*counted = total; });
+    };
+    sum(&Fates::stayed, &Counts::stayed);
+    sum(&Fates::changed, &Counts::changed);
+    sum(&Fates::removed, &Counts::removed);
+  }
+
+  // The changed and removed keys of one old leaf.
+  LW_DEVICE void write_old(u64 i, const lw_difference& out, KeyOrder<K> order) const {
+    auto* leaf = tree.leaf(old[i]);
+    Counts at = before[i];
+    for (u32 left = fates[i].changed | fates[i].removed; left != 0; left &= left - 1) {
+      const u32 slot = lowest_bit(left);
+      const bool is_changed = fates[i].changed >> slot & 1;
+      const lw_changed_rows& list = is_changed ? out.changed : out.removed;
+      const u64 place = is_changed ? at.changed++ : at.removed++;
+      static_cast<K*>(list.keys)[place] = order.decode(leaf->key(slot));
+      static_cast<V*>(list.old_values)[place] = leaf->value(slot);
+      if (is_changed) static_cast<V*>(list.new_values)[place] = rows.values[row_for(i, leaf->key(slot))];
+    }
+  }
+
+  LW_DEVICE void write_if_added(u64 row, const lw_difference& out, KeyOrder<K> order) const {
+    const u64 i = last_at_most(rows.offsets, leaves, row);
+    auto* leaf = tree.leaf(old[i]);
+    const K key = rows.keys[row];
+    const u32 slot = leaf->template count_keys<Tree::Leaf::kCapacity>([&](K held) { return held < key; }),
+              stayed = fates[i].stayed;
+    if ((stayed >> slot & 1) && leaf->key(slot) == key) return;
+    const u64 place = row - before[i].stayed - count_bits(stayed & ((1u << slot) - 1));
+    static_cast<K*>(out.added.keys)[place] = order.decode(key);
+    static_cast<V*>(out.added.new_values)[place] = rows.values[row];
+  }
+};
+
+template <class Tree>
+void diff(Queue queue, const void* parts, u64 most_versions, u64 older, const lw_moment* newer,
           const lw_key_order* key_order, lw_difference* difference) {
   using K = typename Tree::Key;
+  using V = typename Tree::Value;
   const Tree tree = tree_at<Tree>(parts);
-  const u64 recorded = queue.read(&tree.history.state()->recorded);
-  const Directory<Tree> replaced = list_versions(queue, tree, recorded, older->version, newer->version);
-  K* highs = queue.scratch<K>(replaced.count);
-  queue.for_each(replaced.count, [=] LW_LAMBDA(u64 i) {
-    highs[i] = tree.leaf(replaced.values[i])->key(Tree::Leaf::Stored::kHighSlot);
+  const u64 deadline = newer->version;
+  const VersionList<Tree> versions(queue, most_versions);
+  K *lows = queue.scratch<K>(most_versions), *highs = queue.scratch<K>(most_versions);
+  Handle* old = queue.scratch<Handle>(most_versions + 1);
+  run_in_grid<ListReplaced>(queue, most_versions, [=] LW_LAMBDA(Grid grid) {
+    const u32 count = versions.list(
+        grid, tree, tree.history.state()->recorded, older, deadline, [&](u64 i, K low, Handle handle) {
+          lows[i] = low, highs[i] = tree.leaf(handle)->key(Tree::Leaf::Stored::kHighSlot),
+          old[i + 1] = handle;
+        });
+    grid.once([&] { old[0] = count; });
   });
-  const Batch<Tree> ranges({nullptr, replaced.keys, nullptr, highs, replaced.count, {0, 0}});
-  const Rows<Tree> was = read_ranges(queue, tree, History::Moment(*older), ranges, kMax<u64>);
-  const Rows<Tree> is = read_ranges(queue, tree, History::Moment(*newer), ranges, kMax<u64>);
+  const u64 leaves = queue.read(old);
 
+  const Batch<Tree> ranges({nullptr, lows, nullptr, highs, leaves, {0, 0}});
+  lw_tree_rows rows{queue.scratch<u64>(leaves + 1), nullptr, nullptr, 0, true};
+  read_ranges(queue, tree, History::Moment(*newer), ranges, kMax<u64>, &rows);
+  using Compared = Comparison<Tree>;
+  const Compared compared{tree,
+                          old + 1,
+                          leaves,
+                          {rows, ranges.order},
+                          queue.scratch<typename Compared::Fates>(leaves),
+                          queue.scratch<typename Compared::Counts>(leaves + 1)};
+  ScanRoom* scan = queue.scratch<ScanRoom>(1);
+  run_in_grid<CompareLeaves>(queue, leaves * kTileLanes,
+                             [=] LW_LAMBDA(Grid grid) { compared.count(grid, scan); });
+
+  const auto counts = queue.read(compared.before + leaves);
+  const u64 added = rows.room - counts.stayed;
+  const lw_difference out = *difference = {
+      {queue.result<K>(added), nullptr, queue.result<V>(added), added},
+      {queue.result<K>(counts.changed), queue.result<V>(counts.changed), queue.result<V>(counts.changed),
+       counts.changed},
+      {queue.result<K>(counts.removed), queue.result<V>(counts.removed), nullptr, counts.removed}};
   const KeyOrder<K> order(*key_order);
-  const u64* matches = match_rows(queue, is, was, ranges.count);
-  difference->added = select_rows(queue, is, was, matches, false, order);
-  difference->changed = select_rows(queue, is, was, matches, true, order);
-  const lw_changed_rows gone =
-      select_rows(queue, was, is, match_rows(queue, was, is, ranges.count), false, order);
-  difference->removed = {gone.keys, gone.new_values, nullptr, gone.count};
+  queue.for_each<WriteDifference>(leaves + (added != 0 ? rows.room : 0), [=] LW_LAMBDA(u64 i) {
+    i < leaves ? compared.write_old(i, out, order) : compared.write_if_added(i - leaves, out, order);
+  });
 }
 
 }  // namespace lanework::inline LW_BACKEND::btree

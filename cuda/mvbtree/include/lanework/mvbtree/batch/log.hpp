@@ -1,13 +1,17 @@
 // The host's calls on the log of old versions.
 #pragma once
 
-#include <lanework/btree/batch/common.hpp>
+#include <lanework/btree/batch/edit.hpp>
 #include <lanework/mvbtree/detail/history.hpp>
+#include <lanework/tile/grid_sort.hpp>
 
 namespace lanework::inline LW_BACKEND::btree {
 
+struct PruneVersions;
+struct ListOrphans;
+
 // The versions of the held snapshots, ascending.
-struct Held {
+struct HeldSnapshots {
   const u64* versions;
   u64 count;
 
@@ -25,7 +29,7 @@ struct Held {
 // Points a leaf, or a version that stays, past the versions that are about to be freed. The nodes that this
 // passes through are all among those, so no other thread changes their links meanwhile.
 template <class Tree>
-LW_DEVICE void skip_unseen(const Tree& tree, Held held, Handle handle) {
+LW_DEVICE void skip_unseen(const Tree& tree, HeldSnapshots held, Handle handle) {
   auto* leaf = tree.leaf(handle);
   const Found<u64> reader = held.newest_before(History::stamp(leaf));
   if (!reader.found) return;
@@ -38,64 +42,97 @@ LW_DEVICE void skip_unseen(const Tree& tree, Held held, Handle handle) {
 }
 
 template <class Tree>
-void prune(Queue queue, const void* parts, const u64* versions, u64 held_count, u64 recorded) {
-  const Tree tree = tree_at<Tree>(parts);
-  const Held held{versions, held_count};
-  lw_old_version* log = tree.history.log();
-  u64 staying = 0;
-  if (held_count == 0) {
-    queue.for_each(recorded,
-                   [=] LW_LAMBDA(u64 i) { tree.allocator.free(static_cast<Handle>(log[i].handle)); });
-  } else {
-    const u64* places = offsets_of(queue, recorded, [=] LW_LAMBDA(u64 i) { return u64{held.sees(log[i])}; });
-    staying = queue.read(places + recorded);
-    if (staying != recorded) {
-      auto* kept = queue.scratch<lw_old_version>(staying);
-      const Directory<Tree> leaves = list_leaves(queue, tree, read_shape(queue, tree));
-      queue.for_each(leaves.count + recorded, [=] LW_LAMBDA(u64 i) {
-        if (i >= recorded) return skip_unseen(tree, held, leaves.values[i - recorded]);
-        if (places[i + 1] == places[i]) return;
-        skip_unseen(tree, held, static_cast<Handle>(log[i].handle));
-        kept[places[i]] = log[i];
-      });
-      queue.for_each(recorded, [=] LW_LAMBDA(u64 i) {
-        if (places[i + 1] == places[i]) tree.allocator.free(static_cast<Handle>(log[i].handle));
-        if (i < staying) log[i] = kept[i];
-      });
+void prune(Queue queue, const void* parts, const lw_status* status, const u64* versions, u64 held_count,
+           u64 most_versions) {
+  const Edit<Tree> edit{tree_at<Tree>(parts), {*status, 0, LW_EDIT_ASSURED, 0}};
+  const HeldSnapshots held{versions, held_count};
+  ScanRoom* scan = held_count != 0 ? queue.scratch<ScanRoom>(1) : nullptr;
+  lw_old_version* kept = held_count != 0 ? queue.scratch<lw_old_version>(most_versions) : nullptr;
+  run_in_grid<PruneVersions>(queue, most_versions, [=] LW_LAMBDA(Grid grid) {
+    const Tree& tree = edit.tree;
+    lw_old_version* log = tree.history.log();
+    const u32 recorded = tree.history.state()->recorded;
+    // The versions that stay and, in the upper half, those that go from the middle of a chain that a snapshot
+    // follows.
+    const auto weigh = [&](u64 i) {
+      return held.sees(log[i]) ? 1 : pack(log[i].until > held.versions[0], 0);
+    };
+    const auto keep = [&](u64 i, u64 before, u64 weight) {
+      if (weight == 1) kept[lower(before)] = log[i];
+    };
+    const u64 tally = held.count == 0 ? 0 : grid.scan(scan, recorded, weigh, keep);
+    if (upper(tally) != 0) {
+      for_each_leaf(grid, tree, [&](Handle leaf) { skip_unseen(tree, held, leaf); });
+      grid.each(lower(tally), [&](u64 i) { skip_unseen(tree, held, static_cast<Handle>(kept[i].handle)); });
     }
+    grid.sync();
+    grid.each(recorded, [&](u64 i) {
+      if (!held.sees(log[i])) tree.allocator.free(static_cast<Handle>(log[i].handle));
+      if (i < lower(tally)) log[i] = kept[i];
+    });
+    grid.once([&] {
+      tree.history.state()->recorded = tree.history.state()->recorded_at_merge = lower(tally);
+      tree.history.state()->kept_below = 0;
+      edit.report(0, 0, false);
+    });
+  });
+}
+
+// Lists old versions in key order, as low fences and handles.
+template <class Tree>
+class VersionList {
+  using K = typename Tree::Key;
+
+ public:
+  VersionList(Queue queue, u64 most)
+      : listed_(TaggedColumns<K>::in_scratch(queue, most)),
+        spare_(TaggedColumns<K>::in_scratch(queue, most)),
+        scan_(queue.scratch<ScanRoom>(1)) {}
+
+  // Of the log's first entries, those that snapshot `version` sees and that were replaced by the time
+  // `deadline`. Calls `put(i, low, handle)` for each, and returns their number.
+  template <class Put>
+  LW_DEVICE u32 list(Grid grid, const Tree& tree, u32 entries, u64 version, u64 deadline, Put put) const {
+    const lw_old_version* log = tree.history.log();
+    const auto is_wanted = [&](u64 i) -> u64 {
+      return log[i].born <= version && version < log[i].until && log[i].until <= deadline;
+    };
+    const u32 count =
+        static_cast<u32>(grid.scan(scan_, entries, is_wanted, [&](u64 i, u64 before, u64 wanted) {
+          if (wanted) listed_.tags[before] = static_cast<Handle>(log[i].handle);
+        }));
+    // Those that are wanted often lie together in the log, so a few warps would have made all these loads.
+    grid.each(count, [&](u64 i) {
+      listed_.keys[i] = tree.leaf(listed_.tags[i])->key(Tree::Leaf::Stored::kLowSlot);
+    });
+    grid.sync();
+    const TaggedColumns<K> sorted = sort_in_grid(grid, listed_, spare_, count);
+    grid.each(count, [&](u64 i) { put(i, sorted.keys[i], sorted.tags[i]); });
+    return count;
   }
-  queue.for_each(1, [=] LW_LAMBDA(u64) {
-    tree.history.state()->recorded = static_cast<u32>(staying);
-    tree.history.state()->kept_below = 0;
-  });
-}
 
-// In key order, the logged versions that snapshot `version` sees and that were replaced by the time
-// `deadline`.
-template <class Tree>
-Directory<Tree> list_versions(Queue queue, Tree tree, u64 recorded, u64 version, u64 deadline) {
-  const lw_old_version* log = tree.history.log();
-  const u64* places = offsets_of(queue, recorded, [=] LW_LAMBDA(u64 i) {
-    return u64{log[i].born <= version && version < log[i].until && log[i].until <= deadline};
-  });
-  const u64 count = queue.read(places + recorded);
-  auto* lows = queue.scratch<typename Tree::Key>(count);
-  auto* handles = queue.scratch<Handle>(count);
-  queue.for_each(recorded, [=] LW_LAMBDA(u64 i) {
-    if (places[i + 1] == places[i]) return;
-    handles[places[i]] = static_cast<Handle>(log[i].handle);
-    lows[places[i]] = tree.leaf(static_cast<Handle>(log[i].handle))->key(Tree::Leaf::Stored::kLowSlot);
-  });
-  return sort(queue, Directory<Tree>{lows, handles, count});
-}
+ private:
+  TaggedColumns<K> listed_, spare_;
+  ScanRoom* scan_;
+};
 
 template <class Tree>
-void list_orphans(Queue queue, const void* tree, u64 recorded, lw_moment* moment) {
-  const Directory<Tree> orphans =
-      list_versions(queue, tree_at<Tree>(tree), recorded, moment->version, kMax<u64>);
-  moment->orphan_lows = reinterpret_cast<u64>(orphans.keys);
-  moment->orphan_handles = reinterpret_cast<u64>(orphans.values);
-  moment->orphan_count = static_cast<u32>(orphans.count);
+void list_orphans(Queue queue, const void* parts, const lw_moment* raw) {
+  using K = typename Tree::Key;
+  const Tree tree = tree_at<Tree>(parts);
+  const lw_moment moment = *raw;
+  const VersionList<Tree> versions(queue, moment.most_orphans);
+  run_in_grid<ListOrphans>(queue, moment.most_orphans, [=] LW_LAMBDA(Grid grid) {
+    const lw_history_state* state = tree.history.state();
+    Handle* handles = at_address<Handle>(moment.orphan_handles);
+    const auto put = [&](u64 i, K low, Handle handle) {
+      at_address<K>(moment.orphan_lows)[i] = low, handles[i + 1] = handle;
+    };
+    const u32 count = state->merged_at <= moment.version ? 0
+                                                         : versions.list(grid, tree, state->recorded_at_merge,
+                                                                         moment.version, kMax<u64>, put);
+    grid.once([&] { handles[0] = count; });
+  });
 }
 
 }  // namespace lanework::inline LW_BACKEND::btree

@@ -46,8 +46,11 @@ class History {
     LW_ANYWHERE const K* orphan_lows() const {
       return at_address<const K>(raw_.orphan_lows);
     }
-    LW_ANYWHERE const Handle* orphan_handles() const { return at_address<const Handle>(raw_.orphan_handles); }
-    LW_ANYWHERE u32 orphan_count() const { return raw_.orphan_count; }
+    LW_ANYWHERE const Handle* orphan_handles() const {
+      return at_address<const Handle>(raw_.orphan_handles) + 1;
+    }
+    LW_DEVICE u32 orphan_count() const { return raw_.most_orphans == 0 ? 0 : orphan_handles()[-1]; }
+    LW_ANYWHERE u32 most_orphans() const { return raw_.most_orphans; }
 
    private:
     lw_moment raw_;
@@ -99,8 +102,7 @@ class History {
   LW_DEVICE bool preserve(typename Tree::Tile tile, const Tree& tree, typename Tree::Leaf& leaf,
                           Handle& to_retire) const {
     tile.in_each_thread([] { atomic::fence_seq_cst(); });
-    const u64 now =
-        raw_.host_ticks + tile.elect([&] { return atomic::load<Order::acquire>(&state()->ticks); });
+    const u64 now = host().ticks + tile.elect([&] { return atomic::load<Order::acquire>(&state()->ticks); });
     const u64 born = stamp(tile, leaf);
     if (born == now) return true;
 
@@ -163,21 +165,42 @@ class History {
     return {true, version};
   }
 
+  // A mixed batch's snapshot. One that nobody keeps is only a version.
+  template <class Tree>
+  LW_DEVICE u64 snapshot_for_batch(typename Tree::Tile tile, const Tree& tree) const {
+    return raw_.kept_capacity == 0 ? tick(tile) : keep_snapshot(tile, tree).value;
+  }
+
+  // Whether a snapshot that the host holds sees contents from `born`.
+  LW_DEVICE bool is_held(u64 born) const { return born < host().held_below; }
+
   // The rest is for the exclusive phase, in which the host holds every snapshot.
 
-  template <class K, class V>
-  LW_DEVICE bool is_held(Node<K, V>* leaf) const {
-    return raw_.held_below != 0 && stamp(leaf) < raw_.held_below;
+  LW_DEVICE bool holds_any() const { return is_held(0); }
+
+  // Logs an old version. The log has a place for every block.
+  LW_DEVICE void record(Handle handle, u64 born) const {
+    log()[take_ticket<Order::relaxed>(&state()->recorded)] = {born, settled_now(), handle};
   }
 
-  // Logs the `nth` version that this edit makes.
+  LW_DEVICE void note_merge() const {
+    state()->recorded_at_merge = state()->recorded;
+    state()->merged_at = settled_now();
+    ++state()->merges;
+  }
+
+  LW_DEVICE void report(u64 (&counts)[LW_TREE_COUNTS]) const {
+    counts[LW_COUNT_VERSIONS] = state()->recorded;
+    counts[LW_COUNT_MERGES] = state()->merges;
+    counts[LW_COUNT_MERGED_AT] = state()->merged_at;
+  }
+
+  // Stamps a leaf as made now, with no old versions.
   template <class Leaf>
-  LW_DEVICE void record(Tile tile, u32 nth, Handle handle, const Leaf& contents) const {
-    const u64 born = stamp(tile, contents);
-    tile.elect([&] { log()[state()->recorded + nth] = {born, settled_now(), handle}; });
+  LW_DEVICE void renew(Tile tile, Leaf& leaf) const {
+    leaf.template set_key<kKeptSlot>(tile, kNoHandle);
+    set_stamp(tile, leaf, settled_now());
   }
-
-  LW_DEVICE void count_recorded(u32 versions) const { state()->recorded += versions; }
 
   // Stamps a leaf as changed now. `copy` holds its old contents, or is `kNoHandle`.
   template <class Leaf>
@@ -191,12 +214,13 @@ class History {
 
   enum class Audience { nobody, pinned, held };
 
-  LW_DEVICE u64 settled_now() const { return raw_.host_ticks + state()->ticks; }
+  LW_DEVICE lw_host_clock host() const { return raw_.host.ticks == kMax<u64> ? state()->host : raw_.host; }
+  LW_DEVICE u64 settled_now() const { return host().ticks + state()->ticks; }
 
   // Who may see contents from `born`. A snapshot registers before it advances the clock, which the caller has
   // read.
   LW_DEVICE Audience audience_since(u64 born) const {
-    if (born < raw_.held_below) return Audience::held;
+    if (is_held(born)) return Audience::held;
     const u64 open = atomic::load<Order::acquire>(&state()->open);
     if (open >= kKeeping || born < atomic::load<Order::relaxed>(&state()->kept_below)) return Audience::held;
     return open != 0 ? Audience::pinned : Audience::nobody;
@@ -218,7 +242,7 @@ class History {
   template <TileLike T>
   LW_DEVICE u64 tick(T tile) const {
     const u64 version =
-        raw_.host_ticks + tile.elect([&] { return take_ticket<Order::acq_rel>(&state()->ticks); });
+        host().ticks + tile.elect([&] { return take_ticket<Order::acq_rel>(&state()->ticks); });
     tile.in_each_thread([] { atomic::fence_seq_cst(); });
     return version;
   }

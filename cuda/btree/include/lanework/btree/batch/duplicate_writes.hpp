@@ -1,9 +1,9 @@
 // Writes to one key take turns at its leaf's lock, so a hot key would set the pace of a whole mixed batch.
 //
 // A sample from all over the batch fills a small table, so a hot key gets an entry wherever its writes are.
-// Of a batch's inserts or erases of one key, the one with the entry leads, and the others are its echoes.
-// Only the leader touches the tree. Its echoes take effect at the same instant: erases just after it, and
-// inserts just before it, each replacing the value of the one before. A key with no entry has no echoes.
+// Of a batch's inserts or erases of one key, the one with the entry leads, and the others are its followers.
+// Only the leader touches the tree. Its followers take effect at the same instant: erases just after it, and
+// inserts just before it, each replacing the value of the one before. A key with no entry has no followers.
 #pragma once
 
 #include <lanework/btree/batch/common.hpp>
@@ -11,23 +11,47 @@
 namespace lanework::inline LW_BACKEND::btree {
 
 template <class Tree>
-class Echoes {
+class DuplicateWrites {
   using V = typename Tree::Value;
 
  public:
-  static bool pay(u64 writes, u64 operations) { return writes >= 1024 && operations <= kMax<u32>; }
+  // It does nothing unless it `pays`.
+  DuplicateWrites(Queue queue, Batch<Tree> batch, u8* progress, V* answers, bool pays)
+      : batch_(batch), progress_(progress), answers_(answers) {
+    if (!pays || batch.count > kMax<u32>) return;
+    stride_ = static_cast<u32>(divide_up(batch.count, kMostSamples));
+    size_ = static_cast<u32>(power_of_two_from(4 * samples()));
+    entries_ = queue.scratch<Entry>(size_);
+    before_ = queue.scratch<u32>(batch.count + 1);
+  }
 
-  Echoes(Queue queue, Batch<Tree> batch, u8* progress, V* answers)
-      : batch_(batch),
-        progress_(progress),
-        answers_(answers),
-        stride_(static_cast<u32>(divide_up(batch.count, kMostSamples))),
-        size_(static_cast<u32>(power_of_two_from(4 * samples()))),
-        entries_(queue.zeroed<Entry>(size_)),
-        before_(queue.scratch<u32>(batch.count)) {}
+  // A barrier must part this from `take_out`.
+  LW_DEVICE void clear(Grid grid) const {
+    if (size_ == 0) return;
+    grid.each(size_, [&](u64 entry) { entries_[entry] = {}; });
+    grid.once([&] { has_followers() = 0; });
+  }
 
-  u32 samples() const { return static_cast<u32>(divide_up(batch_.count, stride_)); }
-  u32 entries() const { return size_; }
+  // Before the round: takes the followers out of it.
+  LW_DEVICE void take_out(Grid grid) const {
+    if (size_ == 0) return;
+    grid.each(samples(), [&](u64 sample) { nominate(sample); });
+    grid.sync();
+    grid.each(batch_.count, [&](u64 i) { detect(i); });
+  }
+
+  // After the round. It ends with a barrier, if it does anything.
+  LW_DEVICE void answer_all(Grid grid, u64* refusals) const {
+    if (size_ == 0 || !has_followers()) return;
+    grid.each(batch_.count, [&](u64 i) { answer(i, refusals); });
+    grid.sync();
+    grid.each(size_, [&](u64 entry) { answer_leader(entry); });
+    grid.sync();
+  }
+
+ private:
+  LW_ANYWHERE u32 samples() const { return static_cast<u32>(divide_up(batch_.count, stride_)); }
+  LW_DEVICE u32& has_followers() const { return before_[batch_.count]; }
 
   // Makes one operation of each stride a leader, unless its key has one. Its place in the stride varies, so
   // that a pattern in the batch can't hide a key.
@@ -40,17 +64,17 @@ class Echoes {
     });
   }
 
-  // After `nominate`, and before the round: takes the operation out of it, if it is an echo.
   LW_DEVICE void detect(u64 i) const {
     Entry* entry = is_write(i) ? entry_of(i) : nullptr;
     if (entry == nullptr || lower(entry->leader) == i + 1) return;
-    before_[i] = atomic::exchange<Order::relaxed>(&entry->last_echo, static_cast<u32>(i) + 1);
-    progress_[i] = kEcho;
+    before_[i] = atomic::exchange<Order::relaxed>(&entry->last_follower, static_cast<u32>(i) + 1);
+    progress_[i] = kFollows;
+    if (before_[i] == 0) atomic::store<Order::relaxed>(&has_followers(), 1);
   }
 
-  // After the round. The echo of a leader that found no room is refused too.
+  // The follower of a leader that found no room is refused too.
   LW_DEVICE void answer(u64 i, u64* refusals) const {
-    if (progress_[i] != kEcho) return;
+    if (progress_[i] != kFollows) return;
     const u32 leader = lower(entry_of(i)->leader) - 1;
     if (progress_[leader] == LW_PROGRESS_PENDING) {
       progress_[i] = LW_PROGRESS_PENDING;
@@ -65,17 +89,16 @@ class Echoes {
     }
   }
 
-  // After `answer`, which gave what an insert's leader found to its first echo.
+  // After `answer`, which gave what an insert's leader found to its first follower.
   LW_DEVICE void answer_leader(u64 number) const {
     const Entry entry = entries_[number];
     const u32 leader = lower(entry.leader) - 1;
-    if (entry.last_echo != 0 && batch_.kinds[leader] == LW_OP_INSERT &&
+    if (entry.last_follower != 0 && batch_.kinds[leader] == LW_OP_INSERT &&
         progress_[leader] != LW_PROGRESS_PENDING)
-      replaced(leader, entry.last_echo - 1);
+      replaced(leader, entry.last_follower - 1);
   }
 
- private:
-  static constexpr u8 kEcho = LW_PROGRESS_PRESENT + 1;
+  static constexpr u8 kFollows = LW_PROGRESS_PRESENT + 1;
   static constexpr u64 kMostSamples = 1 << 17;
   static constexpr u32 kProbes = 16;
   static constexpr u64 kGolden = 0x9e3779b97f4a7c15;
@@ -83,7 +106,7 @@ class Echoes {
   // Operations count from 1 here.
   struct Entry {
     u64 leader;  // below half of its hash
-    u32 last_echo;
+    u32 last_follower;
   };
 
   LW_DEVICE bool is_write(u64 i) const {
@@ -119,22 +142,10 @@ class Echoes {
   Batch<Tree> batch_;
   u8* progress_;
   V* answers_;
-  u32 stride_;
-  u32 size_;
-  Entry* entries_;
-  u32* before_;  // for each echo, the one before it
+  u32 stride_ = 1;
+  u32 size_ = 0;
+  Entry* entries_ = nullptr;
+  u32* before_ = nullptr;  // for each follower, the one before it
 };
-
-template <class Tree>
-void detect_echoes(Queue queue, Echoes<Tree> echoes, u64 operations) {
-  queue.for_each(echoes.samples(), [=] LW_LAMBDA(u64 sample) { echoes.nominate(sample); });
-  queue.for_each(operations, [=] LW_LAMBDA(u64 i) { echoes.detect(i); });
-}
-
-template <class Tree>
-void answer_echoes(Queue queue, Echoes<Tree> echoes, u64 operations, u64* refusals) {
-  queue.for_each(operations, [=] LW_LAMBDA(u64 i) { echoes.answer(i, refusals); });
-  queue.for_each(echoes.entries(), [=] LW_LAMBDA(u64 entry) { echoes.answer_leader(entry); });
-}
 
 }  // namespace lanework::inline LW_BACKEND::btree

@@ -1,0 +1,110 @@
+//! A snapshot, for any types and parts.
+
+use std::sync::Arc;
+
+use lanework_btree::raw::{Access, Moment, PointInTime, Tree};
+use lanework_core::sync::Mutex;
+use lanework_core::{Buffer, Error, Result};
+
+use crate::ffi::lw_moment;
+use crate::registry::Lease;
+use crate::versions::{self, Versions};
+
+#[derive(Clone)]
+pub(crate) struct RawSnapshot {
+    // Declared first, so that the lease has ended by the time the tree is dropped.
+    pub(crate) version: Arc<Version>,
+    pub(crate) tree: Tree,
+}
+
+/// What a snapshot's clones share.
+pub(crate) struct Version {
+    lease: Lease,
+    listing: Mutex<Listing>,
+}
+
+/// The last answer to whether the snapshot has orphans, and as of when.
+struct Listing {
+    /// The tree's `merge_count`, and the merges that had really happened if the host knew.
+    as_of: (Option<u64>, Option<u64>),
+    orphans: Option<Arc<Orphans>>,
+}
+
+/// A leaf that a merge made has no chain of old versions, so the snapshot lists all that it sees, in key order.
+struct Orphans {
+    lows: Buffer<u8>,
+    /// After their number.
+    handles: Buffer<u32>,
+}
+
+impl Version {
+    pub(crate) fn new(access: &Access<'_, '_>, lease: Lease) -> Self {
+        Self { lease, listing: Mutex::new(Listing { as_of: (access.merge_count(), None), orphans: None }) }
+    }
+
+    pub(crate) fn take(tree: &Tree) -> Result<Self> {
+        tree.take_snapshot(|access| Ok(Self::new(access, Versions::of(tree).take(access.device())?)))
+    }
+
+    pub(crate) fn number(&self) -> u64 {
+        self.lease.version()
+    }
+}
+
+impl RawSnapshot {
+    /// It doesn't wait. Where the host can't tell whether leaves have merged, the kernel does.
+    fn orphans(&self, access: &Access<'_, '_>) -> Result<Option<Arc<Orphans>>> {
+        let (mut listing, count) = (self.version.listing.lock(), access.merge_count());
+        if count.is_some() && count == listing.as_of.0 {
+            return Ok(listing.orphans.clone());
+        }
+        let known = access.known_merges();
+        let is_unchanged = known.is_some_and(|(merges, merged_at)| {
+            // A reported clock is cut off at 2^40 - 1.
+            Some(merges) == listing.as_of.1 || merged_at <= self.version.number().min((1 << 40) - 2)
+        });
+        if !is_unchanged {
+            listing.orphans = self.list_orphans(access)?.map(Arc::new);
+        }
+        listing.as_of = (count, known.map(|(merges, _)| merges));
+        Ok(listing.orphans.clone())
+    }
+
+    fn list_orphans(&self, access: &Access<'_, '_>) -> Result<Option<Orphans>> {
+        let (most, device) = (access.bounds().versions as usize, access.device());
+        if most == 0 {
+            return Ok(None);
+        }
+        // SAFETY: the log has at most so many entries, and the call writes their number and all that it counts.
+        unsafe {
+            let lows = Buffer::uninitialized(device, most * self.tree.scalars().0.bytes())?;
+            let orphans = Orphans { lows, handles: Buffer::uninitialized(device, most + 1)? };
+            let (moment, list) =
+                (self.raw_moment(access, Some(&orphans))?, versions::functions(access).list_orphans);
+            access.call.run(|queue| list.unwrap()(queue, access.words().as_ptr(), &moment))?;
+            Ok(Some(orphans))
+        }
+    }
+
+    fn raw_moment(&self, access: &Access<'_, '_>, orphans: Option<&Orphans>) -> Result<lw_moment> {
+        let mut raw = lw_moment { version: self.version.number(), ..Default::default() };
+        if let Some(Orphans { lows, handles }) = orphans {
+            raw.orphan_lows = lows.view().resident_on(access.device())?.as_ptr() as u64;
+            raw.orphan_handles = handles.view().resident_on(access.device())?.as_ptr() as u64;
+            raw.most_orphans = handles.len() as u32 - 1;
+        }
+        Ok(raw)
+    }
+}
+
+// SAFETY: it checks the tree, and the moment holds the lease and the orphans.
+unsafe impl PointInTime for RawSnapshot {
+    fn moment(&self, access: &Access<'_, '_>) -> Result<Moment> {
+        if !access.is_to(&self.tree) {
+            return Err(Error::InvalidInput("the snapshot is of another tree".into()));
+        }
+        let orphans = self.orphans(access)?;
+        let words = bytemuck::cast(self.raw_moment(access, orphans.as_deref())?);
+        Ok(Moment { words, held: Box::new((self.version.clone(), orphans)) })
+    }
+}

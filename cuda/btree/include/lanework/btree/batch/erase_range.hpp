@@ -1,0 +1,166 @@
+// Erases a range at a cost that follows its size. The paths from the root to its two ends bound it. On each
+// level, the nodes on those paths lose what lies between, and become neighbours. The subtrees that were cut
+// off are then freed from the top down.
+#pragma once
+
+#include <lanework/btree/batch/merges.hpp>
+
+namespace lanework::inline LW_BACKEND::btree {
+
+struct EraseRange;
+
+template <class Tree>
+struct RangeCut {
+  using K = typename Tree::Key;
+  using Leaf = typename Tree::Leaf;
+  using Inner = typename Tree::Inner;
+
+  Edit<Tree> edit;
+  Merges<Tree> merges;
+  K from, to;
+
+  LW_DEVICE void run(Grid grid) const {
+    const u32 height = edit.tree.state()->height;
+    u32 in_use = edit.shape().inner_nodes;
+    grid.each_tile(1, [&](Tile tile, u64) { find_paths(tile); });
+    grid.sync();
+    if (edit.request.mode == LW_EDIT_ASSURED || edit.admits_counted(grid)) {
+      // A tile for each side of each level, each in a warp of its own, as they all take different branches.
+      grid.each_tile(2 * (height + 1) * kSpread, [&](Tile tile, u64 i) {
+        if (i % kSpread != 0) return;
+        const u32 level = static_cast<u32>(i / kSpread / 2);
+        level == 0 ? trim_leaf(tile, i / kSpread % 2) : trim_inner(tile, level, i / kSpread % 2, in_use);
+      });
+      grid.sync();
+      // The list of free nodes is the queue of those whose children are yet to go.
+      LW_NO_UNROLL
+      for (u32 round = 0; const u32 freed = edit.steps().freed[round]; ++round) {
+        in_use -= freed;
+        grid.each_tile(freed, [&](Tile tile, u64 i) {
+          const Handle handle = edit.tree.nth_inner(in_use + static_cast<u32>(i));
+          const Inner node = Inner::template load<Load::settled>(tile, edit.tree.inner(handle));
+          release_children(tile, edit.tree.note(handle)->level, node, (1u << node.count()) - 1, round + 1,
+                           in_use);
+          tile.elect([&] { edit.tree.note(handle)->level = 0; });
+        });
+        grid.sync();
+      }
+      grid.once([&] { edit.shape().inner_nodes = in_use; });
+      merges.run(grid, edit);
+    }
+    edit.finish(grid);
+  }
+
+ private:
+  static constexpr u32 kSpread = LW_CUDA ? 32 / kTileLanes : 1;
+
+  LW_DEVICE lw_tree_cut& cut() const { return edit.tree.state()->cut; }
+
+  // The left leaf takes over the keys of those between.
+  LW_DEVICE bool is_widened(Tile tile, bool is_right, const Leaf& leaf) const {
+    return !is_right && cut().left[0] != cut().right[0] && leaf.next(tile) != cut().right[0];
+  }
+
+  LW_DEVICE void find_paths(Tile tile) const {
+    const u32 height = edit.tree.state()->height;
+    Handle left = height - 1, right = left;
+    K right_low = 0;
+    LW_NO_UNROLL
+    for (u32 level = height;; --level) {
+      tile.elect([&] { cut().left[level] = left, cut().right[level] = right, cut().right_low = right_low; });
+      if (level == 0) break;
+      Inner left_node = Inner::template fetch<Load::settled>(tile, edit.tree.inner(left));
+      const Inner right_node = Inner::template load<Load::settled>(tile, edit.tree.inner(right));
+      left_node.adopt_status(tile);
+      const u32 right_slot = child_slot(tile, right_node, to);
+      left = left_node.value(tile, child_slot(tile, left_node, from));
+      right = right_node.value(tile, right_slot);
+      right_low = right_node.key(tile, right_slot);
+    }
+    if (edit.request.mode == LW_EDIT_ASSURED) return;
+    for (u32 is_right = 0; is_right < 1u + (left != right); ++is_right) {
+      const Handle handle = is_right ? right : left;
+      const Leaf leaf = Leaf::template load<Load::settled>(tile, edit.tree.leaf(handle));
+      if (leaf.entries_within(tile, from, to) != 0 || is_widened(tile, is_right, leaf))
+        tile.elect([&] { edit.count_needs(handle, 0); });
+    }
+  }
+
+  LW_DEVICE void trim_leaf(Tile tile, bool is_right) const {
+    if (is_right && cut().left[0] == cut().right[0]) return;
+    auto* stored = edit.tree.leaf(is_right ? cut().right[0] : cut().left[0]);
+    Leaf leaf = Leaf::template load<Load::settled>(tile, stored);
+    const u32 entries = leaf.entries_within(tile, from, to);
+    const bool widens = is_widened(tile, is_right, leaf);
+    if (entries == 0 && !widens) return;
+    edit.preserve(tile, leaf);
+    if (widens) {
+      edit.cut_history(tile, leaf);
+      leaf.set_fences(tile, leaf.low(tile), static_cast<K>(cut().right_low) - 1, cut().right[0]);
+    }
+    remove_entries(tile, leaf, entries);
+    leaf.store_private(tile, stored);
+    edit.count_pairs(tile, 0 - u64{count_bits(entries)});
+    consider_merging(tile, 0, is_right, leaf);
+  }
+
+  LW_DEVICE void trim_inner(Tile tile, u32 level, bool is_right, u32 in_use) const {
+    const bool is_shared = cut().left[level] == cut().right[level];
+    if (cut().left[level - 1] == cut().right[level - 1] || (is_shared && is_right)) return;
+    auto* stored = edit.tree.inner(is_right ? cut().right[level] : cut().left[level]);
+    Inner node = Inner::template load<Load::settled>(tile, stored);
+    const K right_low = static_cast<K>(cut().right_low);
+    const u32 first = is_right ? 0 : child_slot(tile, node, from) + 1;
+    const u32 end = is_right || is_shared ? child_slot(tile, node, to) : node.count();
+    const u32 between = (1u << end) - (1u << first);
+    release_children(tile, level, node, between, 0, in_use);
+    if (is_right || is_shared)
+      node.for_slots(tile, [&](Lane, u32 slot, K& low, Handle&) { low = slot == end ? right_low : low; });
+    if (is_right) node.set_fences(tile, right_low, node.high(tile), node.next(tile));
+    if (!is_right && !is_shared) node.set_fences(tile, node.low(tile), right_low - 1, cut().right[level]);
+    remove_entries(tile, node, between);
+    node.store_private(tile, stored);
+    if (between != 0) consider_merging(tile, level, is_right, node);
+  }
+
+  // The levels above are changing too, so the parent comes from the path.
+  template <class Image>
+  LW_DEVICE void consider_merging(Tile tile, u32 level, bool is_right, const Image& node) const {
+    if (Merges<Tree>::may_merge(edit, level, node))
+      tile.elect([&] { merges.list(edit, level + 1, (is_right ? cut().right : cut().left)[level + 1]); });
+  }
+
+  LW_DEVICE void release_children(Tile tile, u32 level, const Inner& node, u32 children, u32 round,
+                                  u32 in_use) const {
+    if (children == 0) return;
+    if (level > 1) {
+      const u32 before = tile.elect([&] {
+        return atomic::fetch_add<Order::relaxed>(edit.steps().freed + round, count_bits(children));
+      });
+      return node.for_entries(tile, children, [&](u32 n, K, Handle child) {
+        const u32 nth = in_use - 1 - before - n;
+        edit.tree.note(nth)->free_offset = child - nth;
+      });
+    }
+    Lanes<u32> pairs{};
+    Inner(node).for_slots(tile, [&](Lane lane, u32 slot, K&, Handle& leaf) {
+      if (children >> slot & 1) pairs[lane] += edit.tree.leaf(leaf)->status().count();
+    });
+    edit.count_pairs(tile, 0 - u64{tile.sum([&](Lane lane) { return pairs[lane]; })});
+    node.for_entries(tile, children, [&](u32, K, Handle leaf) { edit.release_leaf(leaf); });
+    tile.elect([&] { edit.count_removed_leaves(count_bits(children)); });
+  }
+};
+
+template <class Tree>
+void erase_range(Queue queue, const void* parts, const lw_tree_edit* request, u64 from, u64 to) {
+  using K = typename Tree::Key;
+  const RangeCut<Tree> cut{
+      {tree_at<Tree>(parts), *request}, Merges<Tree>(queue, 0), static_cast<K>(from), static_cast<K>(to)};
+  // Most ranges are short, and pay for the barriers of a large grid. One block for each multiprocessor
+  // suffices.
+  run_in_grid<EraseRange, 1>(queue, lesser<u64>(cut.edit.tree.raw.most_leaves / 4, 128 * kGridBlockThreads),
+                             [=] LW_LAMBDA(Grid grid) { cut.run(grid); });
+}
+
+}  // namespace lanework::inline LW_BACKEND::btree

@@ -1,0 +1,79 @@
+// A batch of writes in key order, with only the last of equal keys.
+#pragma once
+
+#include <lanework/btree/batch/common.hpp>
+#include <lanework/tile/grid_sort.hpp>
+
+namespace lanework::inline LW_BACKEND::btree {
+
+struct TagKeys;
+struct DropRepeatedKeys;
+
+template <class Tree>
+struct SortedBatch {
+  using K = typename Tree::Key;
+  using V = typename Tree::Value;
+
+  const K* keys;
+  const u32* positions;  // of the values, or null if those are in order too
+  const V* values;
+  u32 count;
+  KeyOrder<K> order;
+
+  LW_DEVICE K key(u32 i) const { return order.encode(keys[i]); }
+  LW_DEVICE V value(u32 i) const { return values[positions ? positions[i] : i]; }
+};
+
+// Copies the last of each run of equal keys, and returns how many there are. It ends with a barrier.
+template <Word K>
+LW_OUT_OF_LINE u32 keep_last_of_equal(Grid grid, ScanRoom* room, TaggedColumns<K> sorted, u32 count,
+                                      TaggedColumns<K> out) {
+  return static_cast<u32>(grid.scan(
+      room, count, [&](u64 i) -> u64 { return i + 1 == count || sorted.keys[i] != sorted.keys[i + 1]; },
+      [&](u64 i, u64 before, u64 is_last) {
+        if (is_last) out.put(static_cast<u32>(before), sorted[static_cast<u32>(i)]);
+      }));
+}
+
+// A radix sort, for batches that are large or dense. Values of 4 bytes go with their keys, and wider ones
+// stay where they are. An erase has no tags, and keeps its repeats.
+template <class Tree>
+void sort_batch(Queue queue, const lw_tree_batch* raw, const lw_sorted_batch* out) {
+  using K = typename Tree::Key;
+  const Batch<Tree> batch(*raw);
+  const u32 count = static_cast<u32>(batch.count);
+  K* encoded = batch.order.is_identity() ? nullptr : queue.scratch<K>(count);
+  u32* positions = batch.values && sizeof(typename Tree::Value) > 4 ? queue.scratch<u32>(count) : nullptr;
+  ScanRoom* room = queue.scratch<ScanRoom>(1);
+  u32* kept = out->count;
+  queue.for_each<TagKeys>(encoded || positions ? count : 1, [=] LW_LAMBDA(u64 i) {
+    if (i == 0) *kept = count;
+    if (encoded) encoded[i] = batch.key(i);
+    if (positions) positions[i] = static_cast<u32>(i);
+  });
+  const TaggedColumns<K> sorted{static_cast<K*>(out->keys), out->tags};
+  const Pairs<K, u32> input{encoded ? encoded : batch.keys,
+                            positions ? positions : reinterpret_cast<const u32*>(batch.values), count};
+  K* spare_keys = static_cast<K*>(sort_into(queue, input, sorted.keys, sorted.tags));
+  if (!batch.values) return;
+
+  const TaggedColumns<K> spare{spare_keys, reinterpret_cast<u32*>(spare_keys + count)};
+  run_in_grid<DropRepeatedKeys, 6>(queue, count / 4, [=] LW_LAMBDA(Grid grid) {
+    constexpr u32 kRun = 8;
+    grid.each(divide_up<u64>(count, kRun), [&](u64 run) {
+      bool repeats = false;
+      LW_UNROLL
+      for (u32 n = 0; n < kRun; ++n)
+        repeats |=
+            run * kRun + n + 1 < count && sorted.keys[run * kRun + n] == sorted.keys[run * kRun + n + 1];
+      if (repeats && atomic::load_hint(kept) != 0) atomic::store<Order::relaxed>(kept, 0);
+    });
+    grid.sync();
+    if (*kept != 0) return;
+    const u32 distinct = keep_last_of_equal(grid, room, sorted, count, spare);
+    grid.each(distinct, [&](u64 i) { sorted.put(static_cast<u32>(i), spare[static_cast<u32>(i)]); });
+    grid.once([&] { *kept = distinct; });
+  });
+}
+
+}  // namespace lanework::inline LW_BACKEND::btree
