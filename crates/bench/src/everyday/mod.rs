@@ -61,6 +61,7 @@ pub const ROWS: &[(&str, Row)] = &[
     ("everyday.tree_erase_range_100", |at| tree::erase_range(&at.timer, at.tree, at.batch(100))),
     ("everyday.tree_range_100k", |at| tree::range(&at.timer, at.tree, at.batch(100_000))),
     ("everyday.tree_window_64k", |at| tree::window(&at.timer, at.tree, at.batch(1 << 16))),
+    ("everyday.tree_graph_4k", |at| tree::graph(&at.timer, at.tree, at.batch(1 << 12))),
     ("everyday.small_tree_bytes", |at| memory::small_trees(at.timer.device, at.batch(5000))),
     ("everyday.tree_peak_bytes", |at| memory::peak_of_build(at.timer.device, at.large_tree)),
     ("everyday.map_get_64k", |at| map::get_into(&at.timer, at.map, at.batch(1 << 16))),

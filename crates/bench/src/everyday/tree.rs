@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use anyhow::{Result, ensure};
 use lanework_mvbtree::{Buffer, Op, Operations};
 
-use super::data::{Keys, Selection};
+use super::data::{Batch, Draw, Keys, Selection};
 use super::filled::{Filled, Tree};
 use crate::measure::{Figure, Timer};
 
@@ -91,16 +91,27 @@ pub fn erase_range(timer: &Timer, built: usize, len: usize) -> Result<Figure> {
     Ok(Figure::microseconds(seconds))
 }
 
+/// Into the caller's room, which is about twice what the rows need.
 pub fn range(timer: &Timer, built: usize, len: usize) -> Result<Figure> {
-    let device = timer.device;
+    let (device, room) = (timer.device, 2 * len + 100);
     let tree = Filled::<Tree>::new(device, Keys::Random, built, 0)?.structure;
+    let column = |len| Buffer::<u64>::zeroed(device, len);
+    let (mut offsets, mut keys, mut values) = (column(2)?, column(room)?, column(room)?);
     let mut ranges = ranges(timer, built, len);
     let seconds = timer.median(|| {
         let range = ranges.pop().expect("each call has a range");
         let ends = Buffer::from_slice(device, &[*range.start(), *range.end()])?;
-        let (seconds, rows) = timer.once(|| Ok(tree.range(ends.slice(..1), ends.slice(1..))?))?;
-        let (keys, values) = (rows.pairs().keys().view(), rows.pairs().values().view());
-        Selection::new(Keys::Random, 0..built, range).check_rows(device, keys, values).map(|()| seconds)
+        let (seconds, ()) = timer.once(|| {
+            Ok(tree.range_into(ends.slice(..1), ends.slice(1..), &mut offsets, &mut keys, &mut values)?)
+        })?;
+        let rows = offsets.to_vec()?[1] as usize;
+        ensure!(rows <= room, "a range has {rows} rows");
+        Selection::new(Keys::Random, 0..built, range).check_rows(
+            device,
+            keys.slice(..rows),
+            values.slice(..rows),
+        )?;
+        Ok(seconds)
     })?;
     Ok(Figure::microseconds(seconds))
 }
@@ -122,4 +133,28 @@ pub fn window(timer: &Timer, built: usize, len: usize) -> Result<Figure> {
         left.values().view(),
     )?;
     Ok(Figure::microseconds(seconds))
+}
+
+pub fn graph(timer: &Timer, built: usize, len: usize) -> Result<Figure> {
+    let device = timer.device;
+    ensure!(timer.calls() * len <= built / 2, "so many runs would erase keys that are looked up");
+    let mut filled = Filled::<Tree>::new(device, Keys::Random, built, timer.calls() * len)?;
+    let batch = || Batch::new(device, Draw::in_order(Keys::Random, 0), len);
+    let (mut asked, mut new, mut old) = (batch()?, batch()?, batch()?);
+    let (mut values, mut found) = (Buffer::zeroed(device, len)?, Buffer::zeroed(device, len.div_ceil(8))?);
+    let tree = &filled.structure;
+    let (graph, ()) = device.capture(|| {
+        tree.get_into(&asked.keys, &mut values, &mut found)?;
+        tree.insert(&new.keys, &new.values)?;
+        tree.erase(&old.keys)
+    })?;
+    let seconds = timer.median(|| {
+        asked.redraw(Draw::among(Keys::Random, 0..built, built / 2 + filled.drawn))?;
+        new.redraw(filled.draw_new(len))?;
+        old.redraw(filled.draw_held(len))?;
+        let (seconds, ()) = timer.once(|| Ok(graph.replay()?))?;
+        asked.check_lookups(true, values.view(), found.view()).map(|()| seconds)
+    })?;
+    filled.structure.check()?;
+    filled.check_writes(filled.drawn).map(|()| Figure::microseconds(seconds))
 }
