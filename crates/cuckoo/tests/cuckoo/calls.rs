@@ -194,7 +194,7 @@ fn one_of_equal_keys_wins_whole(device: &Device) -> Result<()> {
     Ok(())
 }
 
-/// It is too large for one direct write, and on the CPU for one partitioned write.
+/// It is too large for one direct write, and for one partitioned write.
 fn a_batch_of_several_slices_is_applied_in_bounded_scratch(device: &Device) -> Result<()> {
     let (device, meter) = Meter::attach(device)?;
     let (distinct, repeats) = (sized(&device, 1 << 20, 1 << 23), if is_under_sanitizer() { 1 } else { 17 });

@@ -92,7 +92,7 @@ fn updates_and_repeats_take_no_room(device: &Device) -> Result<()> {
         (Buffer::from_slice(device, &in_groups(300))?, Buffer::from_slice(device, &vec![1; rows])?);
     let (graph, ()) = device.capture(|| map.insert_or_reduce(&keys, &ones, Reduction::Add))?;
     graph.replay()?;
-    // Growing by less than half fits however the batch is sliced.
+    // The CPU's two slices each count a new key, so these steps take at most half of the room.
     for groups in [600, 800, 900, 900] {
         keys.copy_from(&in_groups(groups)).and(graph.replay())?;
     }

@@ -89,19 +89,13 @@ LW_DEVICE void clear_later_counts(lw_cuckoo_state& state) {
 
 template <class Table, class Equality>
 void claim_slots(Queue queue, DirectWrite<Table, Equality> work) {
-  // Where only the device knows the count, it is often small, so the threads take turns.
-  const u64 threads = LW_CUDA && work.batch.total ? lesser<u64>(work.batch.count, 1 << 19) : work.batch.count;
-  queue.for_each<ClaimSlots>(threads, [=] LW_LAMBDA(u64 first) {
+  for_each_element<ClaimSlots>(queue, work.batch, [=] LW_LAMBDA(u64 i) {
     const Table table = work.source.table();
-    const bool is_refused = work.source.is_refused(table);
-    if (first == 0) clear_later_counts(*table.state());
-    LW_NO_UNROLL
-    for (u64 i = first, size = work.batch.size(); i < size; i += threads) {
-      if (is_refused || (work.skipped && is_set(work.skipped, i))) {
-        if (work.targets) work.targets[i] = nullptr;
-      } else if (!work.claim(table, i, false)) {
-        work.pass_on(table, 0, i);
-      }
+    if (i == 0) clear_later_counts(*table.state());
+    if (work.source.is_refused(table) || (work.skipped && is_set(work.skipped, i))) {
+      if (work.targets) work.targets[i] = nullptr;
+    } else if (!work.claim(table, i, false)) {
+      work.pass_on(table, 0, i);
     }
   });
 }

@@ -13,18 +13,12 @@ struct TidyTable;
 template <class Table, class Equality>
 void erase_directly(Queue queue, TableSource<Table> source, Batch<Table, Equality> batch,
                     const u32* chosen = nullptr) {
-  // Where only the device knows the count, it is often small, so the threads take turns.
-  const u64 threads = LW_CUDA && batch.total ? lesser<u64>(batch.count, 1 << 20) : batch.count;
-  queue.for_each<EraseKeys>(threads, [=] LW_LAMBDA(u64 first) {
+  for_each_element<EraseKeys>(queue, batch, [=] LW_LAMBDA(u64 i) {
+    if (chosen && !is_set(chosen, i)) return;
     const Table table = source.table();
     const auto claimer = claimer_of(table);
-    LW_NO_UNROLL
-    for (u64 i = first, size = batch.size(); i < size; i += threads) {
-      if (chosen && !is_set(chosen, i)) continue;
-      auto* slot =
-          claimer.find(table.place(batch.keys[i]), table.stored(batch.keys[i]), batch.equality.of(i));
-      if (slot && claimer.erase(slot)) count_together<Order::relaxed, 1>(&table.stripe()->removed);
-    }
+    auto* slot = claimer.find(table.place(batch.keys[i]), table.stored(batch.keys[i]), batch.equality.of(i));
+    if (slot && claimer.erase(slot)) count_together<Order::relaxed, 1>(&table.stripe()->removed);
   });
 }
 

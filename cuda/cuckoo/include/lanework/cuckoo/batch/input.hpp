@@ -88,6 +88,25 @@ struct Batch {
   }
 };
 
+// Calls `body(i)` for each of a batch's elements. A count that only the device knows is often far below its
+// bound, so fewer threads then take turns.
+template <class Name, class Batch, class Body>
+void for_each_element(Queue queue, Batch batch, Body body) {
+#if LW_CUDA
+  const u64 threads = batch.total ? lesser<u64>(batch.count, 1 << 19) : batch.count;
+  queue.for_each<Name>(threads, [=] LW_LAMBDA(u64 first) {
+    LW_NO_UNROLL
+    for (u64 i = first, size = batch.size(); i - lane_in_warp() < size; i += threads) {
+      if (i < size) body(i);
+      // After a loop on an atomic, a warp's threads would otherwise stay apart for all their later turns.
+      __syncwarp();
+    }
+  });
+#else
+  queue.for_each<Name>(batch.size(), body);
+#endif
+}
+
 // The most elements for which a direct write, or a table of rows, takes scratch memory.
 inline constexpr u64 kSliceElements = LW_CUDA ? 1 << 24 : 1 << 18;
 
