@@ -237,11 +237,7 @@ impl<'a> Call<'a> {
     /// # Panics
     /// If `address` is not the start of such memory of at least that size.
     pub unsafe fn adopt<T: Pod>(&self, address: *const c_void, len: usize) -> Buffer<T> {
-        let memory = self.scratch.borrow_mut().remove(address as u64).or_else(|| {
-            // SAFETY: the caller vouches for the elements, which lie in the workspace.
-            let copy = unsafe { View::from_raw_parts(address.cast::<T>(), len) }.to_buffer(self.device);
-            copy.ok().map(|copy| copy.memory)
-        });
+        let memory = self.scratch.borrow_mut().remove(address as u64);
         Buffer::over(memory.expect("the address is of one of this call's results"), len)
     }
 }

@@ -3,7 +3,7 @@
 use lanework_core::raw::Meter;
 use lanework_core::{Buffer, ByteStrings, Device, Error, Result};
 use lanework_cuckoo::{CuckooIndex, CuckooMap, CuckooSet, Reduction};
-use lanework_testing::{counting, is_under_sanitizer, on_both_back_ends, scattered, sized};
+use lanework_testing::{cost, counting, is_under_sanitizer, on_both_back_ends, scattered, sized};
 
 use super::many;
 
@@ -18,14 +18,6 @@ on_both_back_ends!(
     one_of_equal_keys_wins_whole,
     a_batch_of_several_slices_is_applied_in_bounded_scratch,
 );
-
-/// The waits and allocations of a call, once it has been made before.
-fn cost(device: &Device, meter: &Meter, mut call: impl FnMut() -> Result<()>) -> Result<[u64; 2]> {
-    call().and(device.synchronize())?;
-    let before = [meter.waits(), meter.allocations()];
-    call()?;
-    Ok([meter.waits() - before[0], meter.allocations() - before[1]])
-}
 
 fn steady_calls_of_a_map_neither_wait_nor_allocate(device: &Device) -> Result<()> {
     let (device, meter) = Meter::attach(device)?;

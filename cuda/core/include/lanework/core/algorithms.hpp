@@ -64,13 +64,4 @@ LW_DEVICE u8 bitmap_byte(u64 byte, u64 count, IsValid is_valid) {
   return static_cast<u8>(bits);
 }
 
-// The whole bitmap, in scratch memory.
-template <class IsValid>
-u8* bitmap_of(Queue queue, u64 count, IsValid is_valid) {
-  u8* bitmap = queue.scratch<u8>(divide_up(count, 8));
-  queue.for_each(divide_up(count, 8),
-                 [=] LW_LAMBDA(u64 byte) { bitmap[byte] = bitmap_byte(byte, count, is_valid); });
-  return bitmap;
-}
-
 }  // namespace lanework::inline LW_BACKEND
