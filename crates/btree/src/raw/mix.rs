@@ -213,6 +213,9 @@ impl Tree {
         state.allowed_kinds = mix.allowed.bits();
         state.writes = mix.tally(&[Op::INSERT, Op::ERASE]);
         let hands_back_more = mix.tally(&[Op::COUNT, Op::RANGE]) > 0 || mix.demand().kept_snapshots > 0;
+        if call.is_captured() && self.shared().own_pool.is_some() {
+            self.add_margin_for_mix(state.writes)?;
+        }
         if call.is_captured() || (self.shared().own_pool.is_some() && !hands_back_more) {
             match self.enter(call, Phase::Exclusive) {
                 // Inside a write scope, it can still run beside that.

@@ -91,6 +91,8 @@ pub(super) struct Room {
     pub(super) is_uncounted: bool,
     /// Whether that may be replays, which also merge leaves.
     pub(super) may_be_replayed: bool,
+    /// The most writes of any mixed batch that was captured.
+    largest_captured_mix: u64,
     /// The calls so far that may have merged leaves.
     pub(super) possible_merges: u64,
     /// At least the keys that concurrent calls have erased since the last look for thin leaves.
@@ -119,6 +121,7 @@ impl Room {
             status: Status::new(device)?,
             is_uncounted: false,
             may_be_replayed: false,
+            largest_captured_mix: 0,
             possible_merges: 0,
             erased: 0,
             versions_after_pruning: 0,
@@ -202,12 +205,39 @@ impl Tree {
         if self.shared().own_pool.is_none() {
             self.parts.reserve(usual)?;
         }
-        let copies = if is_versioned { leaves.min(pairs.saturating_mul(2)) } else { 0 };
-        let worst = Growth { leaves: most_splits(pairs, leaves).max(usual), copies, ..Growth::default() };
+        let margin =
+            if self.has_writing_graphs() { self.shared().room.lock().largest_captured_mix } else { 0 };
+        let copies = if is_versioned { leaves.min(pairs.saturating_mul(2)) + margin } else { 0 };
+        let worst = Growth {
+            leaves: most_splits(pairs, leaves).max(usual).saturating_add(margin),
+            copies,
+            ..Growth::default()
+        };
         if !optional(access.grow_by(worst, is_versioned))? {
             access.grow_by(Growth { leaves: usual, ..Growth::default() }, is_versioned)?;
         }
         Ok(())
+    }
+
+    /// Under capture. A replayed mixed batch has no dry run, so it needs room for its worst case, even after earlier
+    /// replays have used up theirs. This adds that margin to what was reserved.
+    pub(super) fn add_margin_for_mix(&self, writes: u64) -> Result<()> {
+        let outside = self.on(self.device().outside_capture()?)?;
+        let call = Call::new(outside.device(), "BTree::add_margin_for_mix")?;
+        let access = outside.enter(&call, Phase::Exclusive)?;
+        let (used, is_versioned) = (access.count()?.blocks, self.history().is_some());
+        let mut room = self.shared().room.lock();
+        let margin = if self.has_writing_graphs() { room.largest_captured_mix } else { 0 };
+        let (added, unused) =
+            (writes.saturating_sub(margin), u64::from(room.budget.blocks).saturating_sub(used));
+        room.largest_captured_mix = margin + added;
+        drop(room);
+        let growth = Growth {
+            leaves: unused + added,
+            copies: if is_versioned { added } else { 0 },
+            ..Growth::default()
+        };
+        optional(access.grow_within_limit(growth, is_versioned)).map(drop)
     }
 
     /// Under capture: pins the tree's memory, and brings what replays will read up to date.

@@ -46,13 +46,14 @@ class History {
     LW_ANYWHERE const K* orphan_lows() const {
       return at_address<const K>(raw_.orphan_lows);
     }
-    LW_ANYWHERE const Handle* orphan_handles() const {
-      return at_address<const Handle>(raw_.orphan_handles) + 1;
-    }
-    LW_DEVICE u32 orphan_count() const { return raw_.most_orphans == 0 ? 0 : orphan_handles()[-1]; }
+    // The handles follow their count.
+    LW_DEVICE Handle orphan_handle(u32 i) const { return orphan_words()[i + 1]; }
+    LW_DEVICE u32 orphan_count() const { return raw_.most_orphans == 0 ? 0 : orphan_words()[0]; }
     LW_ANYWHERE u32 most_orphans() const { return raw_.most_orphans; }
 
    private:
+    LW_DEVICE const u32* orphan_words() const { return at_address<const u32>(raw_.orphan_handles); }
+
     lw_moment raw_;
   };
 
@@ -85,8 +86,8 @@ class History {
       // The chain ends at a leaf that a merge made, and that may have replaced many.
       const bool is_orphan = older == kNoHandle;
       if (is_orphan) {
-        older = moment.orphan_handles()[last_at_most(moment.orphan_lows<typename Tree::Key>(),
-                                                     moment.orphan_count(), key)];
+        older = moment.orphan_handle(
+            last_at_most(moment.orphan_lows<typename Tree::Key>(), moment.orphan_count(), key));
       }
       page.leaf = Tree::Leaf::template load<Load::streamed>(tile, tree.leaf(older));
       if (!is_orphan) continue;
