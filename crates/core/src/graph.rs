@@ -40,7 +40,8 @@ pub struct Graph {
 
 impl Device {
     /// Records the calls that `record` makes on this stream, without running them. The results that they return, and
-    /// the outputs that they are given, are filled by each [`Graph::replay`]. Give a replay new inputs with
+    /// the outputs that they are given, are filled by each [`Graph::replay`]. Results are zeroes until the first.
+    /// Give a replay new inputs with
     /// [`Buffer::copy_from`](crate::Buffer::copy_from).
     ///
     /// A capture that you begin through CUDA itself works too, but its replays are not ordered with other streams' calls.

@@ -94,6 +94,11 @@ impl Memory {
             writing_graphs: AtomicUsize::new(0),
             replaying: RwLock::new(()),
         });
+        if !memory.origin.is(device.stream()) {
+            // A captured call's result can be read before any replay has written it.
+            // SAFETY: the memory was just allocated on that stream.
+            unsafe { memory.origin.zero(memory.address, bytes) }?;
+        }
         device.stream().follow(&memory.origin)?;
         Ok(memory)
     }

@@ -36,6 +36,7 @@ fn replays_with_new_inputs_match_the_model(device: &Device) -> Result<()> {
             ))
         })?;
         assert_eq!(tree.len()?, 0);
+        assert!(found.to_vec()? == vec![None; count] && counts.to_vec()? == [0]);
         let mut model = BTreeMap::new();
         for _ in 0..6 {
             let mut drawn = [(); 4].map(|()| (0..count).map(|_| random.u32(..span)).collect::<Vec<_>>());
