@@ -47,7 +47,11 @@ class History {
       return at_address<const K>(raw_.orphan_lows);
     }
     // The handles follow their count.
-    LW_DEVICE Handle orphan_handle(u32 i) const { return orphan_words()[i + 1]; }
+    LW_DEVICE Handle orphan_handle(u32 i) const {
+      // GCC would warn of a null table, in a moment that it can see has no orphans.
+      if (raw_.most_orphans == 0) __builtin_unreachable();
+      return orphan_words()[i + 1];
+    }
     LW_DEVICE u32 orphan_count() const { return raw_.most_orphans == 0 ? 0 : orphan_words()[0]; }
     LW_ANYWHERE u32 most_orphans() const { return raw_.most_orphans; }
 
