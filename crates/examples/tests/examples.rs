@@ -58,7 +58,8 @@ fn the_manual_quotes_only_code_that_is_compiled() {
     let sources: Vec<_> =
         [".", "src/bin", "cuda/src"].into_iter().flat_map(texts_in).map(|text| squeezed(&text)).collect();
     let mut quotations = 0;
-    for page in texts_in("../../docs") {
+    let doctested = include_str!("../../../docs/calls.md");
+    for page in texts_in("../../docs").filter(|page| page != doctested) {
         for (language, code) in
             page.split("```").skip(1).step_by(2).filter_map(|block| block.split_once('\n'))
         {
