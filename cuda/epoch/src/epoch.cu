@@ -4,11 +4,13 @@
 
 namespace lanework::inline LW_BACKEND::detail {
 
+struct RetireBlocks;
+
 void retire_blocks(Queue queue, const lw_epoch* epoch, const lw_pool* pool, const Handle* handles,
                    u64 count) {
   const EpochRef reclaimer(*epoch);
   const SlabRef slab(*pool);
-  queue.for_each(count, [=] LW_LAMBDA(u64 i) { reclaimer.retire(slab, handles[i]); });
+  queue.for_each<RetireBlocks>(count, [=] LW_LAMBDA(u64 i) { reclaimer.retire(slab, handles[i]); });
 }
 
 void collect_blocks(Queue queue, const lw_epoch* epoch, const lw_pool* pool) {

@@ -33,11 +33,14 @@ Pairs<K, V> sort(Queue queue, Pairs<K, V> input) {
   return {keys, values, input.count};
 }
 
+struct FindFirst;
+struct WriteWeights;
+
 // The first `i` below `count` for which `holds(i)`, or `count`. Waits for the answer.
 template <class Holds>
 u64 first_where(Queue queue, u64 count, Holds holds) {
   u64* from_end = queue.zeroed<u64>(1);
-  queue.for_each(count, [=] LW_LAMBDA(u64 i) {
+  queue.for_each<FindFirst>(count, [=] LW_LAMBDA(u64 i) {
     if (holds(i)) atomic::fetch_max<Order::relaxed>(from_end, count - i);
   });
   return count - queue.read(from_end);
@@ -51,7 +54,7 @@ void exclusive_sum(Queue queue, u64* weights, u64 count);
 template <class Weight>
 u64* offsets_of(Queue queue, u64 count, Weight weight) {
   u64* offsets = queue.scratch<u64>(count + 1);
-  queue.for_each(count + 1, [=] LW_LAMBDA(u64 i) { offsets[i] = i < count ? weight(i) : 0; });
+  queue.for_each<WriteWeights>(count + 1, [=] LW_LAMBDA(u64 i) { offsets[i] = i < count ? weight(i) : 0; });
   exclusive_sum(queue, offsets, count);
   return offsets;
 }
