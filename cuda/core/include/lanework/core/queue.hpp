@@ -82,7 +82,11 @@ class Queue {
   template <class T>
   T read(const T* address) const {
     T value{};
-    if (!raw_.read(raw_.owner, &value, address, sizeof value)) throw Failure{"the device couldn't be read"};
+    if (raw_.read == nullptr) {
+      read_directly(&value, address, sizeof value);
+    } else if (!raw_.read(raw_.owner, &value, address, sizeof value)) {
+      throw Failure{"the device couldn't be read"};
+    }
     return value;
   }
 
@@ -130,6 +134,16 @@ class Queue {
 #endif
 
  private:
+  // For a queue that a C++ program made, with no Rust behind it.
+  void read_directly(void* to, const void* from, u64 bytes) const {
+#if LW_CUDA
+    check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToHost, stream()));
+    check(cudaStreamSynchronize(stream()));
+#else
+    std::memcpy(to, from, bytes);
+#endif
+  }
+
   template <class T>
   T* ask_for(u64 count, u32 purpose) const {
     const u64 bytes = count > kMax<u64> / sizeof(T) ? kMax<u64> : greater<u64>(count, 1) * sizeof(T);
