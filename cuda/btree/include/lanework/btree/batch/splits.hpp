@@ -51,8 +51,8 @@ class LargeSplits {
   struct Split {
     Handle node;
     u32 first, added;  // as in its record
-    u32 begin, end,
-        kept;  // a leaf's keys and old entries. For an inner node, `begin` is its siblings' first ticket
+    // A leaf's keys and old entries. For an inner node, `begin` is its siblings' first ticket.
+    u32 begin, end, kept;
     u32 pieces_before;
   };
 

@@ -3,8 +3,7 @@
 // 1. The keys are grouped by leaf: by claims where they are few, and otherwise by sorting them.
 // 2. If room isn't sure, a dry run counts exactly what is needed. With too little, nothing changes.
 // 3. One tile rewrites each leaf, with no lock. A leaf that becomes many is shared out, so a batch that lands
-// in one leaf
-//    is as parallel as any other.
+//    in one leaf is as parallel as any other.
 // 4. New leaves enter the index, or thin ones merge.
 #pragma once
 
@@ -18,7 +17,7 @@ namespace lanework::inline LW_BACKEND::btree {
 struct InsertBatch;
 struct EraseBatch;
 
-// Step 3 and 4 of an insert.
+// Steps 3 and 4 of an insert.
 template <class Tree>
 class Inserts {
   using K = typename Tree::Key;
