@@ -94,7 +94,7 @@ impl Memory {
             writing_graphs: AtomicUsize::new(0),
             replaying: RwLock::new(()),
         });
-        if !memory.origin.is(device.stream()) {
+        if !Arc::ptr_eq(&memory.origin, device.stream()) {
             // A captured call's result can be read before any replay has written it.
             // SAFETY: the memory was just allocated on that stream.
             unsafe { memory.origin.zero(memory.address, bytes) }?;
