@@ -5,7 +5,6 @@ use lanework_core::raw::ffi::*;
 pub const LW_TREE_LEVELS: _bindgen_ty_3 = 12;
 pub const LW_TREE_LEN_STRIPES: _bindgen_ty_3 = 16;
 pub const LW_LEAST_FANOUT: _bindgen_ty_3 = 6;
-pub const LW_MOST_UNSORTED_KEYS: _bindgen_ty_3 = 4194304;
 pub type _bindgen_ty_3 = ::std::os::raw::c_uint;
 pub const LW_OP_GET: _bindgen_ty_4 = 0;
 pub const LW_OP_INSERT: _bindgen_ty_4 = 1;

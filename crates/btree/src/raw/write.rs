@@ -3,7 +3,7 @@
 use std::ptr;
 
 use lanework_core::raw::ffi::{lw_failure, lw_queue};
-use lanework_core::raw::{Call, Column};
+use lanework_core::raw::{self, Call, Column};
 use lanework_core::{Phase, Result};
 
 use super::room::Growth;
@@ -104,8 +104,9 @@ impl Access<'_, '_> {
         let (least, least_if_sparse) =
             if self.device().is_gpu() { (1 << 17, 1 << 19) } else { (1 << 12, u64::MAX) };
         let least = if 2 * batch.count < leaves { least_if_sparse } else { least };
-        let is_large = batch.count > ffi::LW_MOST_UNSORTED_KEYS.into();
-        if !is_large && (batch.count < least || has_ascended) {
+        // The kernel's own sort has two tagged copies of the keys, which stay while the tree grows.
+        let own_scratch = 2 * batch.count * (self.shared.key.bytes() as u64 + 4);
+        if (batch.count < least || has_ascended) && own_scratch <= raw::scratch_budget(self.device()) {
             return Ok(lw_sorted_batch::default());
         }
         let (call, count, sort) = (self.call, batch.count as usize, self.functions().sort.unwrap());

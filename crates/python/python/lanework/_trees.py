@@ -127,7 +127,7 @@ class Tree(TreeReads):
         kinds, (asked, count) = lend(context, ops, "uint8", "ops"), self._keys(context, keys)
         given = None if values is None else lend(context, values, self._value, "values")
         previous = context.output((count,), self._value)
-        found = context.bools(self._native.apply(context.stream, kinds, asked, given, previous), count)
+        found = context.bools(context.grow(self._native.apply, kinds, asked, given, previous), count)
         return context.filled(previous), found
 
     def clear(self) -> None:

@@ -5,7 +5,7 @@
 #include <lanework/core/abi.h>
 
 /* After a split, a node takes at least LW_LEAST_FANOUT more entries to split again. */
-enum { LW_TREE_LEVELS = 12, LW_TREE_LEN_STRIPES = 16, LW_LEAST_FANOUT = 6, LW_MOST_UNSORTED_KEYS = 1 << 22 };
+enum { LW_TREE_LEVELS = 12, LW_TREE_LEN_STRIPES = 16, LW_LEAST_FANOUT = 6 };
 
 enum {
   LW_OP_GET,
@@ -208,7 +208,7 @@ typedef struct lw_tree_functions {
 
   /* The exclusive phase. A batch with no values erases. None waits. */
   lw_failure (*sort)(const lw_queue*, const lw_tree_batch*, const lw_sorted_batch*);
-  /* The sorted batch's columns may be null, for at most LW_MOST_UNSORTED_KEYS. */
+  /* The sorted batch's columns may be null. */
   lw_failure (*write)(const lw_queue*, const void* tree, const lw_tree_edit*, const lw_tree_batch*,
                       const lw_sorted_batch*);
   lw_failure (*erase_range)(const lw_queue*, const void* tree, const lw_tree_edit*, lw_u64 from, lw_u64 to);

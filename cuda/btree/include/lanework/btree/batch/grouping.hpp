@@ -14,7 +14,7 @@ class Grouping {
   // A batch that is known to ascend, or that `presorted` has, needs no scratch memory.
   Grouping(Queue queue, Batch<Tree> input, lw_sorted_batch presorted, bool is_known_to_ascend)
       : batch(input),
-        claims(queue, presorted.keys || is_known_to_ascend ? 0 : input.count),
+        claims(queue, presorted.keys || is_known_to_ascend || input.count > kMostClaims ? 0 : input.count),
         presorted_(presorted),
         is_known_to_ascend_(is_known_to_ascend),
         listed_(TaggedColumns<K>::in_scratch(queue, presorted.keys || is_known_to_ascend ? 0 : input.count)),
@@ -51,7 +51,7 @@ class Grouping {
 
     u32 listed = 0;
     // With many keys for each leaf, nearly all would be crowded.
-    has_claims = count / 4 <= edit.shape().leaves;
+    has_claims = count / 4 <= edit.shape().leaves && count <= kMostClaims;
     if (has_claims) {
       claims.claim(grid, edit, batch);
       if (edit.steps().has_crowded_leaf) listed = claims.list_crowded(grid, edit, batch, listed_);
@@ -72,6 +72,8 @@ class Grouping {
   LeafClaims<Tree> claims;
 
  private:
+  static constexpr u32 kMostClaims = LeafClaims<Tree>::kLongestBatch;
+
   LW_DEVICE bool ascends(Grid grid, const Edit<Tree>& edit) const {
     u32* is_unsorted = &edit.steps().is_unsorted;
     grid.each(batch.count - 1, [&](u64 i) {

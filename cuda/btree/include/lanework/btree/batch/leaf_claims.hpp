@@ -15,6 +15,8 @@ class LeafClaims {
  public:
   // So few that one split makes room for them all.
   static constexpr u32 kMostKeys = Tree::Leaf::kHalf;
+  // The longest batch whose positions fit in a link word.
+  static constexpr u32 kLongestBatch = 1 << 22;
 
   LeafClaims(Queue queue, u64 count)
       : routes_(queue.scratch<Route>(count)), earlier_(queue.scratch<u32>(count)) {}
@@ -66,7 +68,7 @@ class LeafClaims {
 
  private:
   // A link word has the number of keys above the position of the latest, which counts from 1.
-  static constexpr u32 kOneKey = 2 * LW_MOST_UNSORTED_KEYS, kCrowded = kMax<u32>;
+  static constexpr u32 kOneKey = 2 * kLongestBatch, kCrowded = kMax<u32>;
 
   // Returns the key that came before.
   static LW_DEVICE u32 join(const Edit<Tree>& edit, Handle leaf, u32 position) {
