@@ -60,7 +60,13 @@ class TreeScenario {
     const lw_tree raw{state_.address(), inner_.address(), notes_.address(),
                       state_.address() + offsetof(lw_tree_state, refusals), kMostBlocks};
     if constexpr (kVersioned) {
-      const H history({history_.address(), {0, 0}, log_.address(), kept_.address(), kMostBlocks, kMostKept});
+      const H history({history_.address(),
+                       {0, 0, kMax<u64>},
+                       log_.address(),
+                       kept_.address(),
+                       kMostBlocks,
+                       kMostKept,
+                       false});
       return {raw, history, pool_.ref, epoch_.ref};
     } else {
       return {raw, {}, pool_.ref, epoch_.ref};

@@ -60,12 +60,12 @@ impl<T: TreeType> Builder<T> {
 impl<T: TreeType<Allocator = Slab, Reclaimer = Epoch>> Builder<T> {
     /// Builds a tree with a pool of its own.
     pub fn build(self, device: &Device) -> Result<T> {
-        let tree = Tree::with_own_pool::<T>(T::SCALARS, device, self.memory_limit.unwrap_or(u64::MAX))?;
+        let tree = Tree::with_own_pool::<T>(T::TYPES, device, self.memory_limit.unwrap_or(u64::MAX))?;
         self.finish(tree)
     }
 
     /// Like [`build_with_kernels`](Self::build_with_kernels), with the shipped kernels.
     pub fn build_with(self, slab: Slab, epoch: Epoch) -> Result<T> {
-        self.build_with_kernels(shipped(), slab, epoch)
+        self.build_with_kernels(shipped(T::TYPES.0)?, slab, epoch)
     }
 }

@@ -24,7 +24,8 @@ pub mod raw;
 
 pub use builder::Builder;
 pub use lanework_core::{
-    Buffer, Device, Entries, Error, Key, Mask, Pairs, Result, Rows, Value, Values, View,
+    Buffer, ByteStringBuffer, ByteStrings, Device, Entries, Error, Inserted, Key, Keys, KeysOutput, Mask,
+    OrderedKey, Pairs, Result, Rows, Value, Values, View,
 };
 pub use lanework_epoch::{self as epoch, Epoch, NeverFree, Reclaimer};
 pub use lanework_slab::{self as slab, Allocator, Bump, Slab};

@@ -1,8 +1,10 @@
 //! The inputs and outputs of a mixed batch.
 
+use std::marker::PhantomData;
+
 use bytemuck::{Pod, Zeroable};
-use lanework_core::raw::Column;
-use lanework_core::{Buffer, Error, Key, Result, Rows, Value, Values, View};
+use lanework_core::raw::{Column, RawKeys};
+use lanework_core::{Buffer, Error, Keys, OrderedKey, Result, Rows, Value, Values, View};
 
 use crate::ffi;
 use crate::raw::RawOperations;
@@ -71,15 +73,16 @@ impl Allowed {
 #[must_use]
 pub struct Operations<'a, K, V> {
     ops: View<'a, Op>,
-    keys: View<'a, K>,
+    keys: RawKeys<'a>,
     values: Option<View<'a, V>>,
-    ends: Option<View<'a, K>>,
+    ends: Option<RawKeys<'a>>,
+    key: PhantomData<K>,
 }
 
-impl<'a, K: Key, V: Value> Operations<'a, K, V> {
+impl<'a, K: OrderedKey, V: Value> Operations<'a, K, V> {
     /// Each operation's kind and key.
-    pub fn new(ops: impl Into<View<'a, Op>>, keys: impl Into<View<'a, K>>) -> Self {
-        Self { ops: ops.into(), keys: keys.into(), values: None, ends: None }
+    pub fn new(ops: impl Into<View<'a, Op>>, keys: impl Keys<'a, K>) -> Self {
+        Self { ops: ops.into(), keys: keys.untyped(), values: None, ends: None, key: PhantomData }
     }
 
     /// Adds the column that inserts take their values from.
@@ -88,18 +91,17 @@ impl<'a, K: Key, V: Value> Operations<'a, K, V> {
     }
 
     /// Adds the column that counts and ranges take their last keys from.
-    pub fn ends(self, ends: impl Into<View<'a, K>>) -> Self {
-        Self { ends: Some(ends.into()), ..self }
+    pub fn ends(self, ends: impl Keys<'a, K>) -> Self {
+        Self { ends: Some(ends.untyped()), ..self }
     }
 
     #[doc(hidden)]
     pub fn untyped(self) -> RawOperations<'a> {
-        let Self { ops, keys, values, ends } = self;
         RawOperations {
-            ops,
-            keys: Column::of::<K>(keys),
-            values: values.map(Column::of::<V>),
-            ends: ends.map(Column::of::<K>),
+            ops: self.ops,
+            keys: self.keys,
+            values: self.values.map(Column::of::<V>),
+            ends: self.ends,
         }
     }
 }
@@ -119,7 +121,7 @@ impl<K, V> Default for MixedBatch<K, V> {
     }
 }
 
-impl<K: Key, V: Value> MixedBatch<K, V> {
+impl<K: OrderedKey, V: Value> MixedBatch<K, V> {
     /// An empty batch.
     pub fn new() -> Self {
         Self::default()
@@ -137,27 +139,27 @@ impl<K: Key, V: Value> MixedBatch<K, V> {
 
     /// Adds an [`Op::GET`].
     pub fn get(&mut self, key: K) -> &mut Self {
-        self.push(Op::GET, key, V::zeroed(), key)
+        self.push(Op::GET, key, V::zeroed(), K::blank())
     }
 
     /// Adds an [`Op::INSERT`].
     pub fn insert(&mut self, key: K, value: V) -> &mut Self {
-        self.push(Op::INSERT, key, value, key)
+        self.push(Op::INSERT, key, value, K::blank())
     }
 
     /// Adds an [`Op::ERASE`].
     pub fn erase(&mut self, key: K) -> &mut Self {
-        self.push(Op::ERASE, key, V::zeroed(), key)
+        self.push(Op::ERASE, key, V::zeroed(), K::blank())
     }
 
     /// Adds an [`Op::CEIL`].
     pub fn ceil(&mut self, key: K) -> &mut Self {
-        self.push(Op::CEIL, key, V::zeroed(), key)
+        self.push(Op::CEIL, key, V::zeroed(), K::blank())
     }
 
     /// Adds an [`Op::FLOOR`].
     pub fn floor(&mut self, key: K) -> &mut Self {
-        self.push(Op::FLOOR, key, V::zeroed(), key)
+        self.push(Op::FLOOR, key, V::zeroed(), K::blank())
     }
 
     /// Adds an [`Op::COUNT`].
@@ -172,7 +174,7 @@ impl<K: Key, V: Value> MixedBatch<K, V> {
 
     /// Adds an [`Op::SNAPSHOT`].
     pub fn snapshot(&mut self) -> &mut Self {
-        self.push(Op::SNAPSHOT, K::zeroed(), V::zeroed(), K::zeroed())
+        self.push(Op::SNAPSHOT, K::blank(), V::zeroed(), K::blank())
     }
 
     fn push(&mut self, op: Op, key: K, value: V, end: K) -> &mut Self {
@@ -184,9 +186,10 @@ impl<K: Key, V: Value> MixedBatch<K, V> {
     }
 }
 
-impl<'a, K: Key, V: Value> From<&'a MixedBatch<K, V>> for Operations<'a, K, V> {
+impl<'a, K: OrderedKey, V: Value> From<&'a MixedBatch<K, V>> for Operations<'a, K, V> {
     fn from(batch: &'a MixedBatch<K, V>) -> Self {
-        Self::new(&batch.ops, &batch.keys).values(&batch.values).ends(&batch.ends)
+        let (ops, values) = ((&batch.ops).into(), Some((&batch.values).into()));
+        Self { ops, keys: K::rows(&batch.keys), values, ends: Some(K::rows(&batch.ends)), key: PhantomData }
     }
 }
 
@@ -208,16 +211,16 @@ pub enum Answer<K, V> {
 
 /// The answers to a mixed batch, as columns on the device with a place for every operation.
 #[derive(Debug)]
-pub struct Answers<K, V> {
+pub struct Answers<K: OrderedKey, V> {
     pub(crate) ops: Buffer<Op>,
     pub(crate) allowed: Allowed,
     pub(crate) values: Values<V>,
-    pub(crate) keys: Option<Buffer<K>>,
+    pub(crate) keys: Option<K::Column>,
     pub(crate) counts: Option<Buffer<u64>>,
     pub(crate) rows: Option<Rows<K, V>>,
 }
 
-impl<K: Key, V: Value> Answers<K, V> {
+impl<K: OrderedKey, V: Value> Answers<K, V> {
     /// The number of operations.
     pub fn len(&self) -> usize {
         self.ops.len()
@@ -234,7 +237,7 @@ impl<K: Key, V: Value> Answers<K, V> {
     }
 
     /// The key that each ceil or floor found, unless the batch is known to have had none.
-    pub fn keys(&self) -> Option<&Buffer<K>> {
+    pub fn keys(&self) -> Option<&K::Column> {
         self.keys.as_ref()
     }
 
@@ -256,11 +259,11 @@ impl<K: Key, V: Value> Answers<K, V> {
         let ops = self.ops.to_vec()?;
         ops.iter().try_for_each(|&op| self.allowed.check(op))?;
         let values = self.values.to_vec()?;
-        let keys = self.keys.as_ref().map_or(Ok(Vec::new()), Buffer::to_vec)?;
+        let keys = self.keys.as_ref().map_or(Ok(Vec::new()), K::download)?;
         let counts = self.counts.as_ref().map_or(Ok(Vec::new()), Buffer::to_vec)?;
         let mut rows = self.rows.as_ref().map_or(Ok(Vec::new()), Rows::to_vec)?;
         let answers = ops.into_iter().enumerate().map(|(i, op)| match op {
-            Op::CEIL | Op::FLOOR => Answer::Entry(values[i].map(|value| (keys[i], value))),
+            Op::CEIL | Op::FLOOR => Answer::Entry(values[i].map(|value| (keys[i].clone(), value))),
             Op::COUNT => Answer::Count(counts[i]),
             Op::RANGE => Answer::Rows(std::mem::take(&mut rows[i])),
             Op::SNAPSHOT => Answer::Version(counts[i]),

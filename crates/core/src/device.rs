@@ -165,7 +165,8 @@ impl Device {
         &self.0.stream
     }
 
-    pub(crate) fn is_same_stream(&self, other: &Self) -> bool {
+    #[doc(hidden)]
+    pub fn is_same_stream(&self, other: &Self) -> bool {
         self.stream().is(other.stream())
     }
 

@@ -9,6 +9,7 @@ mod waits;
 use std::collections::VecDeque;
 use std::fmt;
 use std::marker::PhantomData;
+use std::sync::Arc;
 
 use crate::backend::Mark;
 use crate::raw::failed_calls;
@@ -81,6 +82,26 @@ impl Gate {
     pub fn enter(&self, device: &Device, phase: Phase) -> Result<Pass<'_>> {
         device.stream().refuse_capture("this call")?;
         self.admit(device, phase, false)
+    }
+
+    /// [`enter`](Self::enter), for a pass that keeps its gate alive.
+    #[doc(hidden)]
+    pub fn enter_owned(self: &Arc<Self>, device: &Device, phase: Phase) -> Result<OwnedPass> {
+        // SAFETY: the gate doesn't move, and the pass is dropped before the `Arc` beside it.
+        let gate = unsafe { &*Arc::as_ptr(self) };
+        Ok(OwnedPass { _pass: gate.enter(device, phase)?, _gate: self.clone() })
+    }
+
+    /// Whether another thread has a pass, or work that was queued under one hasn't ended. That on the `ignored` stream
+    /// doesn't count. It doesn't wait.
+    #[doc(hidden)]
+    pub fn is_busy(&self, ignored: Option<&Device>) -> bool {
+        let (me, state) = (thread::current().id(), self.state.lock());
+        let mut marks = state.previous.iter().chain(&state.current);
+        state.holders.iter().any(|&holder| holder != me)
+            || marks.any(|(device, mark)| {
+                !ignored.is_some_and(|own| own.is_same_stream(device)) && !device.stream().has_passed(mark)
+            })
     }
 
     /// Makes the host wait for all work that was queued under a pass. It works beside any capture, as a drop must.
@@ -169,6 +190,15 @@ pub struct Pass<'a> {
     is_captured: bool,
     failed_calls_before: u64,
     stays_on_its_thread: PhantomData<*const ()>,
+}
+
+/// A [`Pass`] that borrows nothing.
+#[doc(hidden)]
+#[derive(Debug)]
+#[must_use]
+pub struct OwnedPass {
+    _pass: Pass<'static>,
+    _gate: Arc<Gate>,
 }
 
 impl Drop for Pass<'_> {

@@ -43,6 +43,9 @@ words!(u32, u64);
 
 /// What a structure can hold as a value: `u32`, `i32`, `f32`, `u64`, `i64` or `f64`. Every bit pattern is legal.
 pub trait Value: Pod + Debug + Send + Sync + sealed::Sealed {
+    /// What its sums are: `u64`, `i64` or `f64`.
+    type Sum: Value;
+
     /// The unsigned integer of the same size.
     #[doc(hidden)]
     type Bits: Word;
@@ -82,10 +85,11 @@ pub trait Key: Value {
 }
 
 macro_rules! keys {
-    ($($key:ty: $bits:ty, $scalar:ident, $least:expr, $greatest:expr;)*) => {$(
+    ($($key:ty: $bits:ty, $sum:ty, $scalar:ident, $least:expr, $greatest:expr;)*) => {$(
         impl sealed::Sealed for $key {}
 
         impl Value for $key {
+            type Sum = $sum;
             type Bits = $bits;
             const SCALAR: Scalar = Scalar::$scalar;
         }
@@ -98,12 +102,12 @@ macro_rules! keys {
 }
 
 keys! {
-    u32: u32, U32, 0, u32::MAX;
-    u64: u64, U64, 0, u64::MAX;
-    i32: u32, I32, i32::MIN, i32::MAX;
-    i64: u64, I64, i64::MIN, i64::MAX;
-    f32: u32, F32, f32::from_bits(u32::MAX), f32::from_bits(u32::MAX >> 1);
-    f64: u64, F64, f64::from_bits(u64::MAX), f64::from_bits(u64::MAX >> 1);
+    u32: u32, u64, U32, 0, u32::MAX;
+    u64: u64, u64, U64, 0, u64::MAX;
+    i32: u32, i64, I32, i32::MIN, i32::MAX;
+    i64: u64, i64, I64, i64::MIN, i64::MAX;
+    f32: u32, f64, F32, f32::from_bits(u32::MAX), f32::from_bits(u32::MAX >> 1);
+    f64: u64, f64, F64, f64::from_bits(u64::MAX), f64::from_bits(u64::MAX >> 1);
 }
 
 #[cfg(test)]

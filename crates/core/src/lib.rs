@@ -22,6 +22,7 @@ mod graph;
 pub mod kernel;
 mod key;
 mod memory;
+mod ordered_key;
 mod output;
 #[doc(hidden)]
 pub mod raw;
@@ -38,12 +39,13 @@ pub use bytemuck;
 pub use cudarc;
 pub use device::Device;
 pub use error::{Error, Result};
-pub use gate::{Gate, Pass, Phase};
+pub use gate::{Gate, OwnedPass, Pass, Phase};
 pub use graph::Graph;
 pub use key::{Key, Value, Word};
 pub use memory::MemorySource;
+pub use ordered_key::{Keys, KeysOutput, OrderedKey};
 pub use output::Output;
-pub use results::{Entries, Mask, Pairs, Rows, Values};
+pub use results::{Entries, Inserted, Mask, Pairs, Rows, Values};
 pub use view::View;
 
 offer_to_kernels!(only the headers);

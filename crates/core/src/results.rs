@@ -1,6 +1,7 @@
 //! Results, in Arrow's layout. They stay on the device until `to_vec`, which waits for them.
 
-use crate::{Buffer, Result, Value};
+use crate::raw::OwnedColumn;
+use crate::{Buffer, OrderedKey, Result, Value};
 
 fn is_set(bitmap: &[u8], i: usize) -> bool {
     bitmap[i / 8] >> (i % 8) & 1 == 1
@@ -88,32 +89,61 @@ impl<V: Value> Values<V> {
     }
 }
 
+/// What an `insert_if_absent` found, for each element of its batch.
+#[derive(Debug)]
+pub struct Inserted<V> {
+    is_new: Mask,
+    held: Buffer<V>,
+}
+
+impl<V: Value> Inserted<V> {
+    #[doc(hidden)]
+    pub fn new((is_new, held): (Mask, Option<OwnedColumn>)) -> Self {
+        Self { is_new, held: held.expect("a set returns only the mask").typed() }
+    }
+
+    /// Whether the element added its key. Of equal keys in the batch, at most one did.
+    pub fn is_new(&self) -> &Mask {
+        &self.is_new
+    }
+
+    /// The value that the element's key now has or, in an index, its row.
+    pub fn values(&self) -> &Buffer<V> {
+        &self.held
+    }
+
+    /// Copies both answers to the host.
+    pub fn to_vec(&self) -> Result<Vec<(bool, V)>> {
+        Ok(self.is_new.to_vec()?.into_iter().zip(self.values().to_vec()?).collect())
+    }
+}
+
 /// A pair or nothing, for each query.
 #[derive(Debug)]
-pub struct Entries<K, V> {
-    keys: Buffer<K>,
+pub struct Entries<K: OrderedKey, V> {
+    keys: K::Column,
     values: Values<V>,
 }
 
-impl<K: Value, V: Value> Entries<K, V> {
+impl<K: OrderedKey, V: Value> Entries<K, V> {
     #[doc(hidden)]
-    pub fn new(keys: Buffer<K>, values: Values<V>) -> Self {
-        assert_eq!(keys.len(), values.len());
+    pub fn new(keys: K::Column, values: Values<V>) -> Self {
+        assert_eq!(K::untyped(&keys).len(), values.len());
         Self { keys, values }
     }
 
     /// The number of queries.
     pub fn len(&self) -> usize {
-        self.keys.len()
+        self.values.len()
     }
 
     /// Whether there were no queries.
     pub fn is_empty(&self) -> bool {
-        self.keys.is_empty()
+        self.values.is_empty()
     }
 
     /// Each query's key, or zero where it has none.
-    pub fn keys(&self) -> &Buffer<K> {
+    pub fn keys(&self) -> &K::Column {
         &self.keys
     }
 
@@ -124,9 +154,7 @@ impl<K: Value, V: Value> Entries<K, V> {
 
     /// Copies the answers to the host.
     pub fn to_vec(&self) -> Result<Vec<Option<(K, V)>>> {
-        Ok(self
-            .keys
-            .to_vec()?
+        Ok(K::download(&self.keys)?
             .into_iter()
             .zip(self.values.to_vec()?)
             .map(|(key, value)| Some((key, value?)))
@@ -136,30 +164,30 @@ impl<K: Value, V: Value> Entries<K, V> {
 
 /// Pairs, as a column of keys and a column of values.
 #[derive(Debug)]
-pub struct Pairs<K, V> {
-    keys: Buffer<K>,
+pub struct Pairs<K: OrderedKey, V> {
+    keys: K::Column,
     values: Buffer<V>,
 }
 
-impl<K: Value, V: Value> Pairs<K, V> {
+impl<K: OrderedKey, V: Value> Pairs<K, V> {
     #[doc(hidden)]
-    pub fn new(keys: Buffer<K>, values: Buffer<V>) -> Self {
-        assert_eq!(keys.len(), values.len());
+    pub fn new(keys: K::Column, values: Buffer<V>) -> Self {
+        assert_eq!(K::untyped(&keys).len(), values.len());
         Self { keys, values }
     }
 
     /// The number of pairs.
     pub fn len(&self) -> usize {
-        self.keys.len()
+        self.values.len()
     }
 
     /// Whether there are no pairs.
     pub fn is_empty(&self) -> bool {
-        self.keys.is_empty()
+        self.values.is_empty()
     }
 
     /// The keys.
-    pub fn keys(&self) -> &Buffer<K> {
+    pub fn keys(&self) -> &K::Column {
         &self.keys
     }
 
@@ -170,18 +198,18 @@ impl<K: Value, V: Value> Pairs<K, V> {
 
     /// Copies the pairs to the host.
     pub fn to_vec(&self) -> Result<Vec<(K, V)>> {
-        Ok(self.keys.to_vec()?.into_iter().zip(self.values.to_vec()?).collect())
+        Ok(K::download(&self.keys)?.into_iter().zip(self.values.to_vec()?).collect())
     }
 }
 
 /// A list of pairs, for each query.
 #[derive(Debug)]
-pub struct Rows<K, V> {
+pub struct Rows<K: OrderedKey, V> {
     offsets: Buffer<u64>,
     pairs: Pairs<K, V>,
 }
 
-impl<K: Value, V: Value> Rows<K, V> {
+impl<K: OrderedKey, V: Value> Rows<K, V> {
     #[doc(hidden)]
     pub fn new(offsets: Buffer<u64>, pairs: Pairs<K, V>) -> Self {
         assert!(!offsets.is_empty());

@@ -16,7 +16,6 @@ mod builder;
 #[allow(missing_docs, non_camel_case_types, dead_code)]
 mod ffi;
 mod index;
-mod inserted;
 mod map;
 mod set;
 #[allow(missing_docs)]
@@ -24,7 +23,7 @@ mod table;
 
 pub use builder::Builder;
 pub use index::{CuckooIndex, KeyColumn};
-pub use inserted::Inserted;
+pub use lanework_core::Inserted;
 pub use lanework_core::{
     Buffer, ByteStringBuffer, ByteStrings, ByteStringsRef, Device, Error, Key, Mask, Pairs, Result, Value,
     Values, View, Word,

@@ -7,13 +7,14 @@ use lanework_core::raw::ffi::*;
 pub struct lw_host_clock {
     pub ticks: lw_u64,
     pub held_below: lw_u64,
+    pub oldest: lw_u64,
 }
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
 pub struct lw_history_state {
     pub ticks: lw_u64,
     pub host: lw_host_clock,
-    pub ticks_padding: [lw_u64; 13usize],
+    pub ticks_padding: [lw_u64; 12usize],
     pub open: lw_u64,
     pub kept_below: lw_u64,
     pub open_padding: [lw_u64; 14usize],
@@ -21,7 +22,8 @@ pub struct lw_history_state {
     pub recorded_at_merge: lw_u32,
     pub merges: lw_u64,
     pub merged_at: lw_u64,
-    pub recorded_padding: [lw_u64; 13usize],
+    pub has_jumps: lw_u64,
+    pub recorded_padding: [lw_u64; 12usize],
 }
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
@@ -39,7 +41,12 @@ pub struct lw_history {
     pub kept: lw_u64,
     pub log_capacity: lw_u32,
     pub kept_capacity: lw_u32,
+    pub has_readers: lw_u64,
 }
+pub const LW_MOMENT_HELD: _bindgen_ty_10 = 0;
+pub const LW_MOMENT_PINNED: _bindgen_ty_10 = 1;
+pub const LW_MOMENT_BESIDE_WRITERS: _bindgen_ty_10 = 2;
+pub type _bindgen_ty_10 = ::std::os::raw::c_uint;
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
 pub struct lw_moment {
@@ -47,7 +54,7 @@ pub struct lw_moment {
     pub orphan_lows: lw_u64,
     pub orphan_handles: lw_u64,
     pub most_orphans: lw_u32,
-    pub is_pinned: lw_u32,
+    pub kind: lw_u32,
 }
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
@@ -95,6 +102,15 @@ pub struct lw_history_functions {
             most_versions: lw_u64,
         ) -> lw_failure,
     >,
+    pub undo: ::std::option::Option<
+        unsafe extern "C" fn(
+            arg1: *const lw_queue,
+            tree: *const ::std::os::raw::c_void,
+            arg2: *const lw_status,
+            version: lw_u64,
+            most_versions: lw_u64,
+        ) -> lw_failure,
+    >,
     pub list_orphans: ::std::option::Option<
         unsafe extern "C" fn(
             arg1: *const lw_queue,
@@ -119,4 +135,16 @@ unsafe extern "C" {
 }
 unsafe extern "C" {
     pub fn lw_mvbtree_cuda(key_bytes: lw_u32, value_bytes: lw_u32) -> *const ::std::os::raw::c_void;
+}
+unsafe extern "C" {
+    pub fn lw_mvbtree_wide_cpu(key_bytes: lw_u32, value_bytes: lw_u32) -> *const ::std::os::raw::c_void;
+}
+unsafe extern "C" {
+    pub fn lw_mvbtree_wide_cuda(key_bytes: lw_u32, value_bytes: lw_u32) -> *const ::std::os::raw::c_void;
+}
+unsafe extern "C" {
+    pub fn lw_mvbtree_strings_cpu(key_bytes: lw_u32, value_bytes: lw_u32) -> *const ::std::os::raw::c_void;
+}
+unsafe extern "C" {
+    pub fn lw_mvbtree_strings_cuda(key_bytes: lw_u32, value_bytes: lw_u32) -> *const ::std::os::raw::c_void;
 }

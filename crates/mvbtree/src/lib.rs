@@ -20,23 +20,29 @@ mod diff;
 mod ffi;
 mod registry;
 mod snapshot;
+mod store;
 mod tree;
+mod undo;
 mod validate;
 mod version;
 mod versions;
 
 pub use diff::Difference;
 pub use lanework_btree::{
-    Allocator, Answer, Answers, Buffer, Builder, Bump, Device, Entries, Epoch, Error, Key, Mask, MixedBatch,
-    NeverFree, Op, Operations, Pairs, Reclaimer, Result, Rows, Slab, Stats, Value, Values, View, epoch, slab,
+    Allocator, Answer, Answers, Buffer, Builder, Bump, ByteStringBuffer, ByteStrings, Device, Entries, Epoch,
+    Error, Inserted, Key, Keys, KeysOutput, Mask, MixedBatch, NeverFree, Op, Operations, OrderedKey, Pairs,
+    Reclaimer, Result, Rows, Slab, Stats, Value, Values, View, epoch, slab,
 };
 pub use snapshot::{Snapshot, SnapshotRef};
+pub use store::{Store, StoreSnapshot, Transaction};
 pub use tree::VersionedBTree;
 
-/// Snapshots and their differences, for any types. It is not part of the interface.
+/// Snapshots, their differences and stores, for any types. It is not part of the interface.
 #[doc(hidden)]
 pub mod raw {
     pub use crate::diff::{RawDifference, between};
+    pub use crate::store::raw::{RawStore, RawStoreSnapshot, RawTransaction};
+    pub use crate::undo::{apply_changes, restore};
     pub use crate::version::RawSnapshot;
 }
 

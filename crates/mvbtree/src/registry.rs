@@ -25,6 +25,14 @@ struct State {
     has_releases: bool,
 }
 
+impl State {
+    fn now(&mut self, read_device_ticks: impl FnOnce() -> Result<u64>) -> Result<u64> {
+        let device_ticks = self.device_ticks.map_or_else(read_device_ticks, Ok)?;
+        self.device_ticks = Some(device_ticks).filter(|_| !self.is_ticked_by_graphs);
+        Ok(self.host_ticks + device_ticks)
+    }
+}
+
 /// Keeps a version readable.
 pub(crate) struct Lease {
     registry: Arc<Registry>,
@@ -43,13 +51,21 @@ impl Registry {
         Arc::new(Self(Mutex::new(state)))
     }
 
-    /// Takes a snapshot. The caller keeps writers out.
-    pub(crate) fn take(self: &Arc<Self>, read_device_ticks: impl FnOnce() -> Result<u64>) -> Result<Lease> {
+    /// The least version that the next snapshot can have. The caller keeps writers out.
+    pub(crate) fn next_version(&self, read_device_ticks: impl FnOnce() -> Result<u64>) -> Result<u64> {
+        self.0.lock().now(read_device_ticks)
+    }
+
+    /// Takes a snapshot of at least this version, likewise.
+    pub(crate) fn take(
+        self: &Arc<Self>,
+        least: u64,
+        read_device_ticks: impl FnOnce() -> Result<u64>,
+    ) -> Result<Lease> {
         let mut state = self.0.lock();
-        let device_ticks = state.device_ticks.map_or_else(read_device_ticks, Ok)?;
-        let version = state.host_ticks + device_ticks;
-        state.device_ticks = Some(device_ticks).filter(|_| !state.is_ticked_by_graphs);
-        state.host_ticks += 1;
+        let now = state.now(read_device_ticks)?;
+        let version = now.max(least);
+        state.host_ticks += version - now + 1;
         state.held.insert(version);
         Ok(Lease { registry: self.clone(), version })
     }
@@ -71,11 +87,16 @@ impl Registry {
         lw_host_clock {
             ticks: state.host_ticks,
             held_below: state.held.last().map_or(0, |newest| newest + 1),
+            oldest: state.held.first().copied().unwrap_or(u64::MAX),
         }
     }
 
     pub(crate) fn len(&self) -> usize {
         self.0.lock().held.len()
+    }
+
+    pub(crate) fn has_releases(&self) -> bool {
+        self.0.lock().has_releases
     }
 
     pub(crate) fn oldest(&self) -> Option<u64> {
@@ -124,8 +145,8 @@ mod loom_tests {
             let registry = Registry::new();
             registry.forget_device_ticks(false);
             let theirs = registry.clone();
-            let other = loom::thread::spawn(move || theirs.take(|| Ok(5)).unwrap());
-            let leases = [registry.take(|| Ok(5)).unwrap(), other.join().unwrap()];
+            let other = loom::thread::spawn(move || theirs.take(0, || Ok(5)).unwrap());
+            let leases = [registry.take(0, || Ok(5)).unwrap(), other.join().unwrap()];
             assert_ne!(leases[0].version(), leases[1].version());
             assert_eq!((registry.held(), registry.clock().held_below), (vec![5, 6], 7));
         });
@@ -135,7 +156,7 @@ mod loom_tests {
     fn a_release_during_pruning_is_not_lost() {
         loom::model(|| {
             let registry = Registry::new();
-            let [first, second, _kept] = [(); 3].map(|()| registry.take(|| Ok(0)).unwrap());
+            let [first, second, _kept] = [(); 3].map(|()| registry.take(0, || Ok(0)).unwrap());
             drop(first);
             let other = loom::thread::spawn(move || drop(second));
             let mut last_pruned_for = Vec::new();

@@ -6,17 +6,14 @@ use lanework_tile::NO_HANDLE;
 
 use crate::ffi::lw_old_version;
 
-const STAMP_SLOTS: [usize; 2] = [12, 13];
-const KEPT_SLOT: usize = 13;
-
 pub(crate) fn stamp(leaf: &HostNode) -> u64 {
-    let [low, high] = STAMP_SLOTS.map(|slot| leaf.slots[slot].1);
+    let [low, high] = leaf.spare.map(|(_, value)| value);
     high << 32 | low
 }
 
 /// It may dangle, unless a snapshot older than the leaf is held.
 pub(crate) fn kept_link(leaf: &HostNode) -> Option<u32> {
-    Some(leaf.slots[KEPT_SLOT].0 as u32).filter(|&handle| handle != NO_HANDLE)
+    Some(leaf.spare[1].0 as u32).filter(|&handle| handle != NO_HANDLE)
 }
 
 fn corrupt<T>(fault: String) -> Result<T> {
@@ -53,26 +50,23 @@ fn check_coverage(
 ) -> Result<()> {
     let seen = log.iter().filter(|entry| (entry.born..entry.until).contains(&version));
     let live = leaves.iter().filter(|leaf| stamp(leaf) <= version);
-    let mut fences: Vec<_> = seen
-        .map(|entry| &old[&(entry.handle as u32)])
-        .chain(live)
-        .map(|node| (node.fences, node.is_last))
-        .collect();
-    fences.sort_unstable();
-    let end = fences.iter().try_fold(Some(0), |next, &((low, high), is_last)| {
-        (next == Some(low)).then(|| (!is_last).then(|| high + 1))
-    });
-    if end == Some(None) {
+    let mut nodes: Vec<_> = seen.map(|entry| &old[&(entry.handle as u32)]).chain(live).collect();
+    nodes.sort_unstable_by_key(|node| &node.fences);
+    let spans_all = nodes.first().is_some_and(|node| node.is_first())
+        && nodes.last().is_some_and(|node| node.next_low.is_none());
+    if spans_all && nodes.windows(2).all(|pair| pair[0].next_low.as_ref() == Some(&pair[1].fences.0)) {
         return Ok(());
     }
     corrupt(format!("the leaves that snapshot {version} sees don't tile the key space"))
 }
 
 fn check_chain(version: u64, leaf: &HostNode, old: &OldVersions) -> Result<()> {
-    let ((low, high), mut newer) = (leaf.fences, leaf);
+    let ((low, high), mut newer) = (&leaf.fences, leaf);
     while let Some(handle) = kept_link(newer).filter(|_| stamp(newer) > version) {
         match old.get(&handle) {
-            Some(older) if stamp(older) < stamp(newer) && older.fences.0 <= low && high <= older.fences.1 => {
+            Some(older)
+                if stamp(older) < stamp(newer) && older.fences.0 <= *low && *high <= older.fences.1 =>
+            {
                 newer = older
             }
             _ => {

@@ -1,12 +1,14 @@
 //! A snapshot, for any types and parts.
 
-use std::sync::Arc;
+use std::any::Any;
+use std::sync::{Arc, OnceLock};
 
-use lanework_btree::raw::{Access, Moment, PointInTime, Tree};
+use lanework_btree::raw::{Access, Domain, Moment, PointInTime, Tree};
+use lanework_core::raw::Milestone;
 use lanework_core::sync::Mutex;
 use lanework_core::{Buffer, Device, Error, Result};
 
-use crate::ffi::lw_moment;
+use crate::ffi::{self, lw_moment};
 use crate::registry::Lease;
 use crate::versions::{self, Versions};
 
@@ -21,6 +23,10 @@ pub struct RawSnapshot {
 /// What a snapshot's clones share.
 pub(crate) struct Version {
     lease: Lease,
+    /// The end of the writes that it sees, for reads that don't enter the tree's gate. It is unknown if a kernel took the
+    /// snapshot, as others may still have been writing. There is none if the tree wasn't open to such reads, as opening it
+    /// orders them.
+    written: OnceLock<Option<Milestone>>,
     listing: Mutex<Listing>,
 }
 
@@ -28,6 +34,7 @@ pub(crate) struct Version {
 struct Listing {
     /// The tree's `merge_count`, and the merges that had really happened if the host knew.
     as_of: (Option<u64>, Option<u64>),
+    string_moves: u64,
     orphans: Option<Arc<Orphans>>,
 }
 
@@ -40,7 +47,21 @@ struct Orphans {
 
 impl Version {
     pub(crate) fn new(access: &Access<'_, '_>, lease: Lease) -> Self {
-        Self { lease, listing: Mutex::new(Listing { as_of: (access.merge_count(), None), orphans: None }) }
+        let listing = Listing {
+            as_of: (access.merge_count(), None),
+            string_moves: access.string_moves(),
+            orphans: None,
+        };
+        Self { lease, written: OnceLock::new(), listing: Mutex::new(listing) }
+    }
+
+    fn settle(&self, access: &Access<'_, '_>) -> Result<()> {
+        if self.written.get().is_none() && access.follows_all_writes() {
+            let _ = self
+                .written
+                .set(access.is_open_to_readers().then(|| Milestone::now(access.device())).transpose()?);
+        }
+        Ok(())
     }
 
     pub(crate) fn number(&self) -> u64 {
@@ -49,15 +70,36 @@ impl Version {
 }
 
 impl RawSnapshot {
-    /// The present version.
+    /// The present version or, while a transaction is open, the one before it.
     ///
     /// # Panics
     /// If the tree has no versions.
     pub fn take(tree: &Tree) -> Result<Self> {
-        let versions = Versions::of(tree);
-        let version =
-            tree.take_snapshot(|access| Ok(Version::new(access, versions.take(access.device())?)))?;
+        let committed =
+            || tree.before_transaction().map(|(before, _)| Self::downcast(&*before).on(tree.device()));
+        committed().unwrap_or_else(|| {
+            // One may have begun, and written, while this waited.
+            tree.take_snapshot(|access| committed().unwrap_or_else(|| Self::take_under(tree, access)))
+        })
+    }
+
+    /// The present version. The pass is this tree's, and keeps other writers out.
+    pub(crate) fn take_under(tree: &Tree, access: &Access<'_, '_>) -> Result<Self> {
+        let mut clock = tree.domain().map(Domain::clock);
+        let snapshot = Self::take_numbered(tree, access, clock.as_deref().copied().unwrap_or(0))?;
+        clock.iter_mut().for_each(|next| **next = snapshot.number() + 1);
+        Ok(snapshot)
+    }
+
+    /// Likewise, numbered `least` or more, for a caller that has any domain's clock.
+    pub(crate) fn take_numbered(tree: &Tree, access: &Access<'_, '_>, least: u64) -> Result<Self> {
+        let version = Version::new(access, Versions::of(tree).take(access.device(), least)?);
+        version.settle(access)?;
         Ok(Self::new(tree, version))
+    }
+
+    pub(crate) fn downcast(time: &dyn PointInTime) -> &Self {
+        (time as &dyn Any).downcast_ref().expect("a store's trees have this history")
     }
 
     pub(crate) fn new(tree: &Tree, version: Version) -> Self {
@@ -82,6 +124,11 @@ impl RawSnapshot {
     /// It doesn't wait. Where the host can't tell whether leaves have merged, the kernel does.
     fn orphans(&self, access: &Access<'_, '_>) -> Result<Option<Arc<Orphans>>> {
         let (mut listing, count) = (self.version.listing.lock(), access.merge_count());
+        // A list has its keys' addresses.
+        let string_moves = access.string_moves();
+        if std::mem::replace(&mut listing.string_moves, string_moves) != string_moves {
+            (listing.as_of, listing.orphans) = ((None, None), None);
+        }
         if count.is_some() && count == listing.as_of.0 {
             return Ok(listing.orphans.clone());
         }
@@ -104,7 +151,7 @@ impl RawSnapshot {
         }
         // SAFETY: the log has at most so many entries, and the call writes their number and all that it counts.
         unsafe {
-            let lows = Buffer::uninitialized(device, most * self.tree.scalars().0.bytes())?;
+            let lows = Buffer::uninitialized(device, most * self.tree.types().0.bytes())?;
             let orphans = Orphans { lows, handles: Buffer::uninitialized(device, most + 1)? };
             let (moment, list) =
                 (self.raw_moment(access, Some(&orphans))?, versions::functions(access).list_orphans);
@@ -114,7 +161,9 @@ impl RawSnapshot {
     }
 
     fn raw_moment(&self, access: &Access<'_, '_>, orphans: Option<&Orphans>) -> Result<lw_moment> {
-        let mut raw = lw_moment { version: self.version.number(), ..Default::default() };
+        let kind =
+            if access.is_beside_writers() { ffi::LW_MOMENT_BESIDE_WRITERS } else { ffi::LW_MOMENT_HELD };
+        let mut raw = lw_moment { version: self.version.number(), kind, ..Default::default() };
         if let Some(Orphans { lows, handles }) = orphans {
             raw.orphan_lows = lows.view().resident_on(access.device())?.as_ptr() as u64;
             raw.orphan_handles = handles.view().resident_on(access.device())?.as_ptr() as u64;
@@ -126,9 +175,17 @@ impl RawSnapshot {
 
 // SAFETY: it checks the tree, and the moment holds the lease and the orphans.
 unsafe impl PointInTime for RawSnapshot {
+    fn is_settled(&self) -> bool {
+        self.version.written.get().is_some()
+    }
+
     fn moment(&self, access: &Access<'_, '_>) -> Result<Moment> {
         if !access.is_to(&self.tree) {
             return Err(Error::InvalidInput("the snapshot is of another tree".into()));
+        }
+        self.version.settle(access)?;
+        if let Some(Some(written)) = self.version.written.get().filter(|_| access.is_beside_writers()) {
+            written.order_before(access.device())?;
         }
         let orphans = self.orphans(access)?;
         let words = bytemuck::cast(self.raw_moment(access, orphans.as_deref())?);

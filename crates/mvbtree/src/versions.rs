@@ -35,8 +35,13 @@ impl Versions {
     }
 
     /// The caller keeps writers out.
-    pub(crate) fn take(&self, device: &Device) -> Result<Lease> {
-        self.registry.take(|| Ok(self.read_state(device)?.ticks))
+    pub(crate) fn take(&self, device: &Device, least: u64) -> Result<Lease> {
+        self.registry.take(least, || Ok(self.read_state(device)?.ticks))
+    }
+
+    /// Likewise.
+    pub(crate) fn next_version(&self, device: &Device) -> Result<u64> {
+        self.registry.next_version(|| Ok(self.read_state(device)?.ticks))
     }
 
     fn read_state(&self, device: &Device) -> Result<lw_history_state> {
@@ -54,11 +59,18 @@ impl Versions {
 
 // SAFETY: the ref is the C++ policy's only field, and the registry has every snapshot that can be read.
 unsafe impl History for Versions {
-    fn push_ref(&self, words: &mut Vec<u64>, log: Log, kept: Option<&Buffer<u64>>, is_for_graph: bool) {
+    fn push_ref(
+        &self,
+        words: &mut Vec<u64>,
+        log: Log,
+        kept: Option<&Buffer<u64>>,
+        is_for_graph: bool,
+        has_readers: bool,
+    ) {
         let history = lw_history {
             state: self.state.as_ptr() as u64,
             host: if is_for_graph {
-                lw_host_clock { ticks: u64::MAX, held_below: u64::MAX }
+                lw_host_clock { ticks: u64::MAX, held_below: u64::MAX, oldest: u64::MAX }
             } else {
                 self.registry.clock()
             },
@@ -67,12 +79,17 @@ unsafe impl History for Versions {
             log_capacity: if is_for_graph { u32::MAX } else { log.entries as u32 },
             kept: kept.map_or(0, |table| table.as_ptr() as u64),
             kept_capacity: kept.map_or(0, |table| (table.len() - 1) as u32),
+            has_readers: has_readers.into(),
         };
         words.extend_from_slice(bytemuck::cast_slice(&[history]));
     }
 
     fn snapshots(&self) -> u64 {
         self.registry.len() as u64
+    }
+
+    fn has_releases(&self) -> bool {
+        self.registry.has_releases()
     }
 
     fn expect_snapshots_in_kernels(&self, is_for_graph: bool) {

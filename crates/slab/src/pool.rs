@@ -131,6 +131,12 @@ impl Pool {
         self.shared.memory.lock().capacity
     }
 
+    /// Whether it grows without moving.
+    pub fn is_mapped(&self) -> bool {
+        let memory = self.shared.memory.lock();
+        memory.blocks.is_mapped() && memory.header.is_mapped()
+    }
+
     /// What kernels take.
     pub fn raw(&self) -> lw_pool {
         let [blocks, header] =

@@ -3,7 +3,7 @@
 use lanework_core::raw::Call;
 use lanework_core::{Error, Phase, Result};
 
-use super::{HostNode, Tree};
+use super::{HostKey, HostNode, Tree};
 
 const MOST_DRAWN: u64 = 10_000;
 
@@ -35,13 +35,13 @@ impl Tree {
             lines.extend(names.windows(2).map(|pair| format!("{} -> {} [style=dashed];", pair[0], pair[1])));
             for (own, node) in names.iter().zip(nodes).filter(|_| level > 0) {
                 let ports = (0..)
-                    .zip(node.entries())
-                    .map(|(slot, &(low, _))| format!(r#"<td port="p{slot}">{}</td>"#, self.show_key(low)));
+                    .zip(&node.entries)
+                    .map(|(slot, (low, _))| format!(r#"<td port="p{slot}">{}</td>"#, self.show_key(low)));
                 lines.push(format!(
                     "{own} {};",
                     table(&format!("<tr>{}</tr>", ports.collect::<String>()), "white")
                 ));
-                let children = (0..).zip(node.entries());
+                let children = (0..).zip(&node.entries);
                 lines.extend(children.map(|(slot, &(_, child))| {
                     format!("{own}:p{slot} -> {};", name(level - 1, child as u32))
                 }));
@@ -60,16 +60,29 @@ impl Tree {
         Ok(format!("digraph tree {{\n  {}\n}}\n", lines.join("\n  ")))
     }
 
-    fn show_key(&self, stored: u64) -> String {
-        self.scalars().0.show(self.scalars().0.decode(stored))
+    fn show_key(&self, key: &HostKey) -> String {
+        match key {
+            HostKey::Number(stored) => self.types().0.show(*stored),
+            HostKey::String(string, nudge) => {
+                let text = string
+                    .escape_ascii()
+                    .to_string()
+                    .replace('&', "&amp;")
+                    .replace('<', "&lt;")
+                    .replace('>', "&gt;");
+                format!("{}'{text}'", if *nudge < 0 { "before " } else { "" })
+            }
+            HostKey::End => "the end".into(),
+        }
     }
 
     fn rows_of(&self, leaf: &HostNode) -> String {
-        let mut cells = vec![format!("{} to {}", self.show_key(leaf.fences.0), self.show_key(leaf.fences.1))];
+        let mut cells =
+            vec![format!("{} to {}", self.show_key(&leaf.fences.0), self.show_key(&leaf.fences.1))];
         cells.extend(self.history().map(|history| format!("from version {}", history.lineage(leaf).0)));
-        let pairs = leaf.entries().iter();
+        let pairs = leaf.entries.iter();
         cells.extend(
-            pairs.map(|&(key, value)| format!("{}: {}", self.show_key(key), self.scalars().1.show(value))),
+            pairs.map(|(key, value)| format!("{}: {}", self.show_key(key), self.types().1.show(*value))),
         );
         format!("<tr><td>{}</td></tr>", cells.join("</td></tr><tr><td>"))
     }

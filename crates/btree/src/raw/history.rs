@@ -22,10 +22,20 @@ pub struct Log {
 /// `push_ref` gives the C++ policy that the tree's kernels were compiled for, and the other methods tell the truth about it.
 pub unsafe trait History: Any + Send + Sync {
     /// Appends what kernels take. `kept` is a count and then room for the versions that they keep.
-    fn push_ref(&self, words: &mut Vec<u64>, log: Log, kept: Option<&Buffer<u64>>, is_for_graph: bool);
+    fn push_ref(
+        &self,
+        words: &mut Vec<u64>,
+        log: Log,
+        kept: Option<&Buffer<u64>>,
+        is_for_graph: bool,
+        has_readers: bool,
+    );
 
     /// The snapshots that the host holds.
     fn snapshots(&self) -> u64;
+
+    /// Whether any has been released since the last pruning.
+    fn has_releases(&self) -> bool;
 
     /// Notes that kernels may take snapshots, from now on if they are in a graph.
     fn expect_snapshots_in_kernels(&self, is_for_graph: bool);
@@ -76,14 +86,17 @@ pub struct Moment {
     /// The C++ policy's `Moment`.
     pub words: [u64; 4],
     /// Must live until the kernels that read it are queued.
-    pub held: Box<dyn Any>,
+    pub held: Box<dyn Any + Send>,
 }
 
 /// An earlier version of a tree.
 ///
 /// # Safety
 /// `moment` fails unless the access is to its own tree, and then gives a moment that is valid under that pass.
-pub unsafe trait PointInTime {
+pub unsafe trait PointInTime: Any + Send + Sync {
+    /// Whether `moment` can order a stream after the writes that this time has, without the tree's gate.
+    fn is_settled(&self) -> bool;
+
     /// For kernels on the access's stream.
     fn moment(&self, access: &Access<'_, '_>) -> Result<Moment>;
 }

@@ -3,11 +3,12 @@
 use std::collections::{HashMap, HashSet};
 
 use lanework_core::raw::Call;
-use lanework_core::{Buffer, Error, Phase, Result, View, Word};
-use lanework_tile::{MAX_ENTRIES, Node, NodeLayout};
+use lanework_core::{Buffer, Error, Phase, Result, View};
+use lanework_tile::MAX_ENTRIES;
 
+use super::host_node::Parser;
 use super::read::len_of;
-use super::{Access, Log, Tree};
+use super::{Access, HostKey, HostNode, Log, Tree};
 use crate::ffi::{LW_TREE_LEVELS, lw_inner_note, lw_tree_state};
 
 /// A tree's size and memory.
@@ -26,50 +27,10 @@ pub struct Stats {
     pub old_versions: u64,
     /// The snapshots that the host holds.
     pub snapshots: u64,
-    /// The memory of all those nodes.
+    /// The memory of all those nodes, and of string keys, some of which may have been erased.
     pub bytes_in_use: u64,
     /// The memory taken from the device, including all of the allocator's pool even if that is shared.
     pub device_bytes: u64,
-}
-
-/// A node that has been copied to the host and checked, with its words widened.
-#[derive(Debug, Clone)]
-pub struct HostNode {
-    /// The key and value of each slot before the fences. Those past the entries are unused, or the history's.
-    pub slots: [(u64, u64); MAX_ENTRIES],
-    /// The least and greatest key that belong in it.
-    pub fences: (u64, u64),
-    /// Whether that is the greatest of all.
-    pub is_last: bool,
-    count: usize,
-    next: Option<u32>,
-}
-
-impl HostNode {
-    pub(super) fn entries(&self) -> &[(u64, u64)] {
-        &self.slots[..self.count]
-    }
-
-    fn parse(bytes: &[u8], (key_bytes, value_bytes): (usize, usize), capacity: usize) -> Result<Self> {
-        fn parse_as<K: Word, V: Word>(bytes: &[u8], capacity: usize) -> Result<HostNode> {
-            let node: Node<K, V> = bytemuck::pod_read_unaligned(bytes);
-            node.check(capacity)?;
-            let (low, high) = node.fences();
-            Ok(HostNode {
-                slots: std::array::from_fn(|slot| (node.slot(slot).0.widen(), node.slot(slot).1.widen())),
-                fences: (low.widen(), high.widen()),
-                is_last: high == K::MAX,
-                count: node.keys().len(),
-                next: node.next(),
-            })
-        }
-        match (key_bytes, value_bytes) {
-            (4, 4) => parse_as::<u32, u32>(bytes, capacity),
-            (4, _) => parse_as::<u32, u64>(bytes, capacity),
-            (_, 4) => parse_as::<u64, u32>(bytes, capacity),
-            _ => parse_as::<u64, u64>(bytes, capacity),
-        }
-    }
 }
 
 /// The logged old versions, by handle.
@@ -88,18 +49,20 @@ fn require(holds: bool, fault: impl FnOnce() -> String) -> Result<()> {
 }
 
 /// Checks that a level's nodes tile the key space, are chained in order, and start where their parents say.
-fn check_level(level: usize, handles: &[u32], lows: &[u64], nodes: &[HostNode]) -> Result<()> {
-    let mut expected_low = Some(0);
+fn check_level(level: usize, handles: &[u32], lows: &[HostKey], nodes: &[HostNode]) -> Result<()> {
+    let mut expected_low = nodes.first().filter(|node| node.is_first()).map(|node| &node.fences.0);
     for (i, node) in nodes.iter().enumerate() {
-        let (low, high) = node.fences;
+        let low = &node.fences.0;
         let place = || format!("node {} of level {level}", handles[i]);
         require(expected_low == Some(low), || format!("{} doesn't start where its neighbour ends", place()))?;
-        require(low == lows[i], || format!("{} doesn't start where its parent says", place()))?;
+        require(lows.get(i).is_none_or(|listed| listed == low), || {
+            format!("{} doesn't start where its parent says", place())
+        })?;
         require(node.next == handles.get(i + 1).copied(), || format!("{} has a wrong side link", place()))?;
-        require(level == 0 || node.entries().first().is_some_and(|entry| entry.0 == low), || {
+        require(level == 0 || node.entries.first().is_some_and(|entry| entry.0 == *low), || {
             format!("{} has no child for its start", place())
         })?;
-        expected_low = (!node.is_last).then(|| high + 1);
+        expected_low = node.next_low.as_ref();
     }
     require(expected_low.is_none(), || format!("level {level} ends before the greatest key"))
 }
@@ -124,11 +87,15 @@ impl Tree {
     pub fn stats(&self) -> Result<Stats> {
         let call = Call::new(self.device(), "BTree::stats")?;
         let access = self.enter(&call, Phase::Exclusive)?;
+        self.shared().readers.wait_until_idle()?;
         access.tidy()?;
         access.free_unseen(true)?;
         let (old_versions, state) = (access.count()?.versions, access.read_state()?);
         let (leaves, inner_nodes) = (state.shape.leaves.into(), state.shape.inner_nodes.into());
         let (block_bytes, blocks) = (self.parts.block_bytes(), self.parts.capacity()?);
+        let strings = self.shared().arena.as_ref().map(|arena| arena.lock());
+        let (string_bytes, arena_bytes) =
+            strings.map_or((0, 0), |arena| (arena.bytes_in_use(), arena.device_bytes()));
         let room = self.shared().room.lock();
         Ok(Stats {
             len: len_of(&state),
@@ -137,8 +104,10 @@ impl Tree {
             inner_nodes,
             old_versions,
             snapshots: self.history().map_or(0, |history| history.snapshots()),
-            bytes_in_use: (leaves + old_versions) * block_bytes + inner_nodes * room.layout.inner_bytes,
-            device_bytes: blocks * block_bytes + room.array_bytes(),
+            bytes_in_use: (leaves + old_versions) * block_bytes
+                + inner_nodes * room.layout.inner_bytes
+                + string_bytes,
+            device_bytes: blocks * block_bytes + room.array_bytes() + arena_bytes,
         })
     }
 
@@ -153,7 +122,7 @@ impl Tree {
         let inner_nodes: usize = levels[1..].iter().map(|level| level.0.len()).sum();
         require(inner_nodes == state.shape.inner_nodes as usize, || "inner nodes are miscounted".into())?;
         require(leaves.len() == state.shape.leaves as usize, || "leaves are miscounted".into())?;
-        let len: usize = leaves.iter().map(|leaf| leaf.count).sum();
+        let len: usize = leaves.iter().map(|leaf| leaf.entries.len()).sum();
         require(len as u64 == len_of(state), || format!("{len} pairs are counted as {}", len_of(state)))?;
         require(state.refusals == 0, || "a write found no room after room was made for it".into())?;
         require(bytemuck::bytes_of(&state.steps).iter().all(|&byte| byte == 0), || {
@@ -175,24 +144,26 @@ impl Access<'_, '_> {
     pub(super) fn dump(&self) -> Result<Dump> {
         let state = self.read_state()?;
         require((1..=LW_TREE_LEVELS).contains(&state.height), || format!("the height is {}", state.height))?;
-        let (inner, widths) =
-            (self.copy_array::<u8>(|room| &room.inner_nodes)?, (self.shared.key.bytes(), 4));
-        let inner: Vec<_> = inner.chunks_exact(16 * (widths.0 + widths.1)).collect();
+        let (inner, parser) = (self.copy_array::<u8>(|room| &room.inner_nodes)?, self.parser()?);
+        let inner: Vec<_> = inner.chunks_exact(16 * (parser.key.bytes() + 4)).collect();
 
-        let (mut levels, mut handles, mut lows) = (Vec::new(), vec![LW_TREE_LEVELS - 1], vec![0]);
+        let (mut levels, mut handles, mut lows) = (Vec::new(), vec![LW_TREE_LEVELS - 1], Vec::new());
         for level in (1..=LW_TREE_LEVELS as usize).rev() {
             let missing = || Error::Corrupt(format!("level {level} names a node that doesn't exist"));
-            let nodes = handles.iter().map(|&handle| {
-                HostNode::parse(inner.get(handle as usize).ok_or_else(missing)?, widths, MAX_ENTRIES)
-            });
+            let nodes = handles
+                .iter()
+                .map(|&handle| parser.node(inner.get(handle as usize).ok_or_else(missing)?, MAX_ENTRIES));
             let nodes = nodes.collect::<Result<Vec<_>>>()?;
             check_level(level, &handles, &lows, &nodes)?;
             let children;
-            (lows, children) =
-                nodes.iter().flat_map(HostNode::entries).map(|&(low, child)| (low, child as u32)).unzip();
+            (lows, children) = nodes
+                .iter()
+                .flat_map(|node| &node.entries)
+                .map(|(low, child)| (low.clone(), *child as u32))
+                .unzip();
             levels.push((std::mem::replace(&mut handles, children), nodes));
         }
-        let leaves = self.copy_leaves(&handles)?;
+        let leaves = self.copy_leaves(&parser, &handles)?;
         check_level(0, &handles, &lows, &leaves)?;
         levels.push((handles, leaves));
         levels.reverse();
@@ -202,9 +173,16 @@ impl Access<'_, '_> {
             Some(history) => unsafe { history.list_versions(self.device(), self.log_in_use()?) }?,
             None => Vec::new(),
         };
-        let old: OldVersions = logged.iter().copied().zip(self.copy_leaves(&logged)?).collect();
+        let old: OldVersions = logged.iter().copied().zip(self.copy_leaves(&parser, &logged)?).collect();
         require(old.len() == logged.len(), || "an old version is logged twice".into())?;
         Ok(Dump { state, levels, old })
+    }
+
+    fn parser(&self) -> Result<Parser> {
+        let arena = self.shared.arena.as_ref().map(|arena| arena.lock());
+        let chunks = arena.iter().flat_map(|arena| &arena.chunks);
+        let chunks = chunks.map(|chunk| Ok((chunk.as_ptr() as u64, chunk.view().to_vec(self.device())?)));
+        Ok(Parser { key: self.shared.key, chunks: chunks.collect::<Result<_>>()? })
     }
 
     fn log_in_use(&self) -> Result<Log> {
@@ -223,7 +201,7 @@ impl Access<'_, '_> {
             .to_vec(self.device())
     }
 
-    fn copy_leaves(&self, handles: &[u32]) -> Result<Vec<HostNode>> {
+    fn copy_leaves(&self, parser: &Parser, handles: &[u32]) -> Result<Vec<HostNode>> {
         let (blocks, functions) = (self.parts.capacity()?, self.functions());
         require(handles.iter().all(|&handle| u64::from(handle) < blocks), || {
             "a leaf lies outside the pool".into()
@@ -239,10 +217,9 @@ impl Access<'_, '_> {
             })?;
             leaves.to_vec()?
         };
-        let widths = (self.shared.key.bytes(), self.shared.value.bytes());
         bytes
             .chunks_exact(leaf_bytes)
-            .map(|leaf| HostNode::parse(leaf, widths, functions.leaf_capacity as usize))
+            .map(|leaf| parser.node(leaf, functions.leaf_capacity as usize))
             .collect()
     }
 }

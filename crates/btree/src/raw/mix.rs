@@ -3,15 +3,17 @@
 
 use std::any::Any;
 use std::ptr;
+use std::sync::Arc;
 
-use lanework_core::raw::{Call, Column, ColumnMut, OwnedColumn, check_length};
-use lanework_core::{Buffer, Error, Key, Output, Phase, Result, Value, View};
+use lanework_core::raw::{Call, Column, ColumnMut, OwnedKeys, RawKeys, check_length};
+use lanework_core::{Buffer, Error, OrderedKey, Output, Phase, Result, Value, View};
 
 use super::read::output;
+use super::results::StoredRows;
 use super::room::Growth;
 use super::scopes::Demand;
 use super::write::Request;
-use super::{Access, RawRows, RawValues, Tree, Words};
+use super::{Access, RawRows, RawValues, Tree, Words, keys};
 use crate::ffi::{self, lw_tree_answers, lw_tree_batch, lw_tree_edit, lw_tree_mix, lw_tree_rows};
 use crate::mixed::Allowed;
 use crate::{Answers, Op};
@@ -26,9 +28,9 @@ pub type KeptSnapshots = Vec<Box<dyn Any>>;
 #[allow(missing_docs)]
 pub struct RawOperations<'a> {
     pub ops: View<'a, Op>,
-    pub keys: Column<'a>,
+    pub keys: RawKeys<'a>,
     pub values: Option<Column<'a>>,
-    pub ends: Option<Column<'a>>,
+    pub ends: Option<RawKeys<'a>>,
 }
 
 /// Its answers.
@@ -36,20 +38,20 @@ pub struct RawAnswers {
     ops: Buffer<Op>,
     allowed: Allowed,
     values: RawValues,
-    keys: Option<OwnedColumn>,
+    keys: Option<OwnedKeys>,
     counts: Option<Buffer<u64>>,
     rows: Option<RawRows>,
 }
 
 impl RawAnswers {
     /// Gives them their types back.
-    pub fn typed<K: Key, V: Value>(self) -> Answers<K, V> {
+    pub fn typed<K: OrderedKey, V: Value>(self) -> Answers<K, V> {
         let Self { ops, allowed, values, keys, counts, rows } = self;
         Answers {
             ops,
             allowed,
             values: values.typed(),
-            keys: keys.map(OwnedColumn::typed),
+            keys: keys.map(K::typed),
             counts,
             rows: rows.map(RawRows::typed),
         }
@@ -64,6 +66,8 @@ struct Mix {
     kinds: [u64; KINDS],
     is_counted: bool,
     keeps_snapshots: bool,
+    /// Keeps the tree's strings in place.
+    _pinned: Option<Arc<()>>,
 }
 
 impl Mix {
@@ -105,53 +109,67 @@ impl Tree {
             (self.prepare_mix(&call, operations, keeps_snapshots)?, self.device(), operations.keys.len());
         let has = |ops: &[Op]| mix.tally(ops) > 0;
         // SAFETY: the first round writes every element of these, and gathering writes the offsets.
-        let (mut answers, offsets) = unsafe {
+        let (mut ops, mut values, mut keys, mut counts, offsets) = unsafe {
             let keys = has(&[Op::CEIL, Op::FLOOR])
-                .then(|| OwnedColumn::uninitialized(device, self.scalars().0, len));
+                .then(|| Buffer::<u8>::uninitialized(device, len * self.types().0.bytes()));
             let counts =
                 has(&[Op::COUNT, Op::RANGE, Op::SNAPSHOT]).then(|| Buffer::uninitialized(device, len));
-            let answers = RawAnswers {
-                ops: Buffer::uninitialized(device, len)?,
-                allowed: mix.allowed,
-                values: RawValues::uninitialized(self, len)?,
-                keys: keys.transpose()?,
-                counts: counts.transpose()?,
-                rows: None,
-            };
-            (answers, has(&[Op::RANGE]).then(|| Buffer::<u64>::uninitialized(device, len + 1)).transpose()?)
+            let offsets = has(&[Op::RANGE]).then(|| Buffer::<u64>::uninitialized(device, len + 1));
+            (
+                Buffer::uninitialized(device, len)?,
+                RawValues::uninitialized(self, len)?,
+                keys.transpose()?,
+                counts.transpose()?,
+                offsets.transpose()?,
+            )
         };
         let mut state = {
-            let (outputs, (key, value)) = (Call::capturable(device, "BTree::apply")?, self.scalars());
-            let RawAnswers { ops, values, keys, counts, .. } = &mut answers;
+            let outputs = Call::capturable(device, "BTree::apply")?;
             let answers = lw_tree_answers {
-                bools: ptr::null_mut(),
-                validity: outputs.output("the bitmap", (&mut values.validity).into(), 0)?,
-                keys: keys.as_mut().map_or(Ok(ptr::null_mut()), |keys| {
-                    output(&outputs, "keys", keys.column_mut(), key, 0)
-                })?,
-                values: output(&outputs, "values", values.values.column_mut(), value, 0)?,
+                keys: keys
+                    .as_mut()
+                    .map_or(Ok(ptr::null_mut()), |keys| outputs.output::<u8>("keys", keys.into(), 0))?
+                    .cast(),
                 counts: counts
                     .as_mut()
                     .map_or(Ok(ptr::null_mut()), |counts| outputs.output("counts", counts.into(), 0))?,
+                ..values.as_answers(&outputs)?
             };
             lw_tree_mix {
                 answers,
-                kinds: outputs.output::<Op>("kinds", ops.into(), 0)?.cast(),
+                kinds: outputs.output::<Op>("kinds", (&mut ops).into(), 0)?.cast(),
                 ..Default::default()
             }
         };
         let kept = self.run_mix(&call, &mut mix, &mut state)?;
-        if let Some(mut offsets) = offsets {
-            let mut rows =
-                lw_tree_rows { offsets: offsets.as_mut_ptr()?, is_sized_by_call: 1, ..Default::default() };
-            let gather = self.shared().functions.gather_rows.unwrap();
-            // SAFETY: every range has its rows, which the call copies out.
-            unsafe {
-                call.run(|queue| gather(queue, &mix.batch, &state, &mut rows))
-                    .map_err(|cause| self.partly_applied(&state, len, cause))?;
-                answers.rows = Some(RawRows::adopt(&call, self.scalars(), offsets, rows));
+        // SAFETY: every range has its rows, which are copied out here, and the batch keeps any strings in place.
+        let hand_back = || unsafe {
+            let keys = keys.map(|keys| keys::unpack(&call, self.types().0, keys, state.answers.validity));
+            let rows = offsets.map(|mut offsets| {
+                let mut rows = lw_tree_rows {
+                    offsets: offsets.as_mut_ptr()?,
+                    is_sized_by_call: 1,
+                    ..Default::default()
+                };
+                call.run(|queue| {
+                    self.shared().functions.gather_rows.unwrap()(queue, &mix.batch, &state, &mut rows)
+                })?;
+                StoredRows::adopt(&call, self.types(), offsets, rows).unpack(&call, self.types())
+            });
+            if self.shared().arena.is_some() {
+                device.synchronize()?;
             }
-        }
+            Ok(RawAnswers {
+                ops,
+                allowed: mix.allowed,
+                values,
+                keys: keys.transpose()?,
+                counts,
+                rows: rows.transpose()?,
+            })
+        };
+        let answers = hand_back()
+            .map_err(|cause| Error::PartlyApplied { skipped: Vec::new(), cause: Box::new(cause) })?;
         Ok((answers, kept))
     }
 
@@ -168,7 +186,7 @@ impl Tree {
             operations.keys.len(),
         );
         let (values, validity) = (
-            output(&call, "values", values, self.scalars().1, len)?,
+            output(&call, "values", values, self.types().1, len)?,
             call.output("the bitmap", found, len.div_ceil(8))?,
         );
         let answers = lw_tree_answers { values, validity, ..Default::default() };
@@ -187,16 +205,27 @@ impl Tree {
         if ends.is_some() || keeps_snapshots {
             call.refuse_capture(" with ranges, or with snapshots to keep,")?;
         }
-        let batch = lw_tree_batch { kinds: call.input(ops)?.cast(), ..self.batch(call, keys, values, ends)? };
+        let batch = lw_tree_batch {
+            kinds: call.input(ops)?.cast(),
+            ..self.shared().batch(call, keys, values, ends)?
+        };
         let allowed = Allowed::new(values.is_some(), ends.is_some(), self.history().is_some());
         let kinds = std::array::from_fn(|code| if allowed.has(Op(code as u8)) { batch.count } else { 0 });
-        let mut mix = Mix { batch, allowed, kinds, is_counted: false, keeps_snapshots };
+        let mut mix = Mix { batch, allowed, kinds, is_counted: false, keeps_snapshots, _pinned: None };
         if let Some(ops) = ops.as_host_slice() {
             let mut counts = [0; KINDS + 1];
             ops.iter().for_each(|op| counts[usize::from(op.0).min(KINDS)] += 1);
             mix.set_counts(counts)?;
         } else if ends.is_some() || keeps_snapshots {
             self.count_kinds(call, &mut mix)?;
+        }
+        if self.shared().arena.is_some() {
+            let access = self.enter(call, Phase::Exclusive)?;
+            // SAFETY: the batch is as it was made, and one that finds no room stays so.
+            let keep = || unsafe { access.keep_strings(&batch) };
+            mix._pinned = keep().or_else(|error| {
+                if error.is_lack_of_room() { access.reclaim_all().and_then(|()| keep()) } else { Err(error) }
+            })?;
         }
         Ok(mix)
     }
@@ -308,7 +337,6 @@ impl Access<'_, '_> {
         if is_captured {
             return super::optional(self.merge_all(true)).map(|_| true);
         }
-        self.shared.room.lock().erased += demand.erases;
-        self.merge_if_due().map(|()| true)
+        self.merge_after_erases(demand.erases).map(|()| true)
     }
 }

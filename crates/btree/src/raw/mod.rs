@@ -1,31 +1,46 @@
 //! The host's side of both trees, for any types and parts. The public trees are thin typed wrappers over [`Tree`].
 
+mod allowance;
+mod arena;
+mod domain;
 mod graphviz;
 mod history;
+mod host_node;
 mod inspect;
+mod keys;
 mod mix;
 mod parts;
 mod read;
+mod readers;
+mod results;
 mod room;
 mod scopes;
+mod undoable;
 mod upkeep;
 mod write;
 
+use std::cell::Cell;
 use std::ffi::c_void;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use arena::Arena;
+pub use domain::{Before, Domain, Membership};
 pub use history::{History, Log, Moment, PointInTime};
-pub use inspect::{HostNode, OldVersions, Stats};
-use lanework_core::raw::{Call, Column, Scalar, check_length, release_outside_capture};
+pub use host_node::{HostKey, HostNode};
+pub use inspect::{OldVersions, Stats};
+pub use keys::unpack;
+use lanework_core::raw::{Call, Column, KeyType, RawKeys, Scalar, check_length, release_outside_capture};
 use lanework_core::sync::Mutex;
 use lanework_core::{Buffer, Device, Error, Gate, Pass, Phase, Result};
 use lanework_slab::Pool;
 pub use mix::{KeptSnapshots, RawAnswers, RawOperations};
 use parts::Parts;
 pub(crate) use parts::shipped;
-pub use parts::{TreeRef, TreeType};
-pub use read::{RawEntries, RawRows, RawValues, Reads};
+pub use parts::{Shipped, TreeRef, TreeType};
+pub use read::{Fold, Page, Reads};
+use readers::Readers;
+pub use results::{RawEntries, RawRows, RawValues};
 pub use room::Bounds;
 use room::Room;
 
@@ -46,7 +61,11 @@ pub struct Tree {
 struct Shared {
     gate: Arc<Gate>,
     functions: &'static lw_tree_functions,
-    key: Scalar,
+    readers: Readers,
+    domain: Option<Membership>,
+    /// If the keys are strings.
+    arena: Option<Mutex<Arena>>,
+    key: KeyType,
     value: Scalar,
     state: Buffer<lw_tree_state>,
     room: Mutex<Room>,
@@ -67,8 +86,9 @@ impl Drop for Owner {
         let shared = self.0.clone();
         release_outside_capture(&shared.parts.device().clone(), move |device| {
             // If the device has failed, the blocks leak, which harms nobody's data.
+            let is_unread = shared.readers.wait_until_idle().is_ok();
             let _ = shared.give_blocks_back(device);
-            if shared.gate.wait_until_idle().is_err() {
+            if !is_unread || shared.gate.wait_until_idle().is_err() {
                 std::mem::forget(shared);
             }
         });
@@ -109,12 +129,20 @@ pub struct Access<'a, 'c> {
     parts: &'a dyn Parts,
     /// The call.
     pub call: &'a Call<'c>,
-    _pass: Pass<'a>,
+    /// None for a snapshot's read beside writers.
+    phase: Option<Phase>,
+    keeps_readers_out: Cell<bool>,
+    is_undoable: Cell<bool>,
+    /// Of a gate, and of the domain's turn.
+    _passes: (Pass<'a>, Option<Pass<'a>>),
 }
 
 impl Tree {
     /// The same tree on another stream.
     pub fn on(&self, device: &Device) -> Result<Self> {
+        if !device.is_same_stream(self.device()) {
+            self.shared().readers.expect_other_streams();
+        }
         Ok(Self { owner: self.owner.clone(), parts: self.parts.on(device)? })
     }
 
@@ -139,7 +167,7 @@ impl Tree {
     }
 
     /// The types of its keys and values.
-    pub fn scalars(&self) -> (Scalar, Scalar) {
+    pub fn types(&self) -> (KeyType, Scalar) {
         (self.shared().key, self.shared().value)
     }
 
@@ -149,6 +177,9 @@ impl Tree {
         let shared = self.shared();
         // A graph's kernels get fixed addresses, and to fix them is to move the tree once.
         if call.is_captured() {
+            if shared.domain.is_some() {
+                call.refuse_capture(" of a store's tree")?;
+            }
             shared.graphs.fetch_add(1, Ordering::Relaxed);
             shared.writing_graphs.fetch_add((phase != Phase::Read).into(), Ordering::Relaxed);
             let in_graph = Arc::new(InGraph { owner: self.owner.clone(), writes: phase != Phase::Read });
@@ -161,40 +192,63 @@ impl Tree {
     fn shared(&self) -> &Shared {
         &self.owner.0
     }
+}
 
+impl Shared {
     /// Makes a batch's columns readable, with their lengths and types checked.
     fn batch<'c>(
         &self,
         call: &Call<'c>,
-        keys: Column<'c>,
+        keys: RawKeys<'c>,
         values: Option<Column<'c>>,
-        ends: Option<Column<'c>>,
+        ends: Option<RawKeys<'c>>,
     ) -> Result<lw_tree_batch> {
         check_length("values", values.map(|column| column.len()), keys.len())?;
         check_length("range ends", ends.map(|column| column.len()), keys.len())?;
-        let (key, value) = self.scalars();
-        let address = |column: Option<Column<'c>>, scalar| -> Result<*const c_void> {
-            column.map_or(Ok(std::ptr::null()), |column| Ok(call.input(column.holding(scalar)?)?.cast()))
-        };
+        if self.arena.is_some() {
+            call.refuse_capture(" of strings")?;
+        }
+        let values = values.map(|values| call.input(values.holding(self.value)?)).transpose()?;
         Ok(lw_tree_batch {
             kinds: std::ptr::null(),
-            keys: address(Some(keys), key)?,
-            values: address(values, value)?,
-            ends: address(ends, key)?,
+            keys: keys::input(call, self.key, keys)?,
+            values: values.map_or(std::ptr::null(), |values| values.cast()),
+            ends: ends.map_or(Ok(std::ptr::null()), |ends| keys::input(call, self.key, ends))?,
             count: keys.len() as u64,
-            order: key.order(),
+            order: self.key.order(),
         })
     }
-}
 
-impl Shared {
     fn enter<'a, 'c>(
         &'a self,
         parts: &'a dyn Parts,
         call: &'a Call<'c>,
         phase: Phase,
     ) -> Result<Access<'a, 'c>> {
-        Ok(Access { shared: self, parts, call, _pass: call.enter(&self.gate, phase)? })
+        let turn = match &self.domain {
+            Some((domain, number)) if phase != Phase::Read => domain.begin_write(*number)?,
+            _ => None,
+        };
+        let access = Access::new(self, parts, call, Some(phase), (call.enter(&self.gate, phase)?, turn));
+        if phase != Phase::Concurrent && !call.is_captured() {
+            access.open_to_readers_if_wanted()?;
+        }
+        Ok(access)
+    }
+
+    /// Exclusive, for a thread that has the domain's turn but no transaction yet.
+    fn enter_with_turn_taken<'a, 'c>(
+        &'a self,
+        parts: &'a dyn Parts,
+        call: &'a Call<'c>,
+    ) -> Result<Access<'a, 'c>> {
+        Ok(Access::new(
+            self,
+            parts,
+            call,
+            Some(Phase::Exclusive),
+            (call.enter(&self.gate, Phase::Exclusive)?, None),
+        ))
     }
 
     fn has_writing_graphs(&self) -> bool {
@@ -218,7 +272,30 @@ impl Shared {
     }
 }
 
-impl Access<'_, '_> {
+impl<'a, 'c> Access<'a, 'c> {
+    fn new(
+        shared: &'a Shared,
+        parts: &'a dyn Parts,
+        call: &'a Call<'c>,
+        phase: Option<Phase>,
+        passes: (Pass<'a>, Option<Pass<'a>>),
+    ) -> Self {
+        Self {
+            shared,
+            parts,
+            call,
+            phase,
+            keeps_readers_out: false.into(),
+            is_undoable: false.into(),
+            _passes: passes,
+        }
+    }
+
+    /// Whether all earlier writes come before this call, and no other runs beside it.
+    pub fn follows_all_writes(&self) -> bool {
+        matches!(self.phase, Some(Phase::Read | Phase::Exclusive))
+    }
+
     /// The call's device and stream.
     pub fn device(&self) -> &Device {
         self.call.device()
@@ -236,6 +313,7 @@ impl Access<'_, '_> {
 
     /// With a table for the snapshots that kernels keep.
     fn words_keeping(&self, kept: Option<&Buffer<u64>>) -> Words {
+        let has_readers = self.has_readers();
         let (state, mut room) = (self.shared.state.as_ptr() as u64, self.shared.room.lock());
         let tree = lw_tree {
             state,
@@ -247,7 +325,9 @@ impl Access<'_, '_> {
         let mut words = Vec::with_capacity(24);
         words.extend_from_slice(bytemuck::cast_slice(&[tree]));
         match &self.shared.history {
-            Some(history) => history.push_ref(&mut words, room.log(), kept, self.call.is_captured()),
+            Some(history) => {
+                history.push_ref(&mut words, room.log(), kept, self.call.is_captured(), has_readers)
+            }
             None => words.push(0),
         }
         self.parts.push_refs(&mut words);

@@ -4,14 +4,15 @@ use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
 use lanework_core::kernel::Kernels;
-use lanework_core::raw::{Call, KernelsFn, PerBackend, Scalar};
+use lanework_core::raw::{Call, KernelsFn, KeyType, PerBackend, Scalar};
 use lanework_core::sync::Mutex;
-use lanework_core::{Buffer, Device, Phase, Result, View};
+use lanework_core::{Buffer, Device, Result, View};
 use lanework_epoch::{Epoch, Reclaimer};
 use lanework_slab::{Allocator, Pool, Slab};
 
+use super::allowance::Allowance;
 use super::room::{Layout, Room};
-use super::{History, Owner, Shared, Tree, Words, invalid};
+use super::{Arena, History, Membership, Owner, Readers, Shared, Tree, Words, invalid};
 use crate::ffi::{lw_tree, lw_tree_functions};
 
 /// A public tree type, as [`Builder`](crate::Builder) sees it.
@@ -25,11 +26,11 @@ pub unsafe trait TreeType: Sized {
     /// Its reclaimer.
     type Reclaimer: Reclaimer;
     /// Its keys and values.
-    const SCALARS: (Scalar, Scalar);
+    const TYPES: (KeyType, Scalar);
     /// The size of an entry of its history's log, or 0 if it has none.
     const LOG_ENTRY_BYTES: u64;
     /// The kernels that come with its crate.
-    const SHIPPED: PerBackend<KernelsFn>;
+    const SHIPPED: Shipped;
 
     /// The history of an empty tree.
     fn history(device: &Device) -> Result<Option<Box<dyn History>>>;
@@ -39,9 +40,34 @@ pub unsafe trait TreeType: Sized {
     unsafe fn wrap(tree: Tree) -> Self;
 }
 
-pub(crate) fn shipped<T: TreeType<Allocator = Slab, Reclaimer = Epoch>>() -> Kernels<T> {
+/// A crate's kernels for each kind of key, as far as its features have them compiled.
+#[allow(missing_docs)]
+pub struct Shipped {
+    pub narrow: PerBackend<KernelsFn>,
+    pub wide: Option<PerBackend<KernelsFn>>,
+    pub strings: Option<PerBackend<KernelsFn>>,
+}
+
+pub(crate) fn shipped<T: TreeType<Allocator = Slab, Reclaimer = Epoch>>(key: KeyType) -> Result<Kernels<T>> {
+    let (functions, feature) = match key {
+        KeyType::String => (T::SHIPPED.strings, "string-keys"),
+        _ if key.bytes() > 8 => (T::SHIPPED.wide, "wide-keys"),
+        _ => (Some(T::SHIPPED.narrow), ""),
+    };
+    let Some(functions) = functions else {
+        return invalid(format!("keys of {key} need the `{feature}` feature of the tree's crate"));
+    };
     // SAFETY: each tree ships its kernels over these parts.
-    unsafe { Kernels::new(T::SHIPPED) }
+    Ok(unsafe { Kernels::new(functions) })
+}
+
+/// Where a tree's memory comes from.
+struct Supply {
+    parts: Arc<dyn Parts>,
+    own_pool: Option<Pool>,
+    /// If the pool's own limit is not all there is to it.
+    allowance: Option<Arc<Allowance>>,
+    domain: Option<Membership>,
 }
 
 /// A tree and its parts, as a kernel takes them. Its history has `HISTORY` words.
@@ -146,45 +172,87 @@ impl Tree {
         if !reclaimer.serves(&allocator) {
             return invalid("the reclaimer was made for another allocator");
         }
-        Self::of_type(kernels, T::SCALARS, Arc::new((allocator, reclaimer)), None)
+        Self::of_type(
+            kernels,
+            T::TYPES,
+            Supply { parts: Arc::new((allocator, reclaimer)), own_pool: None, allowance: None, domain: None },
+        )
     }
 
     /// An empty tree with a pool of its own, within a limit in bytes. It is of `T`'s kind, whatever `T`'s keys and values.
     pub fn with_own_pool<T: TreeType<Allocator = Slab, Reclaimer = Epoch>>(
-        scalars: (Scalar, Scalar),
+        types: (KeyType, Scalar),
         device: &Device,
         limit: u64,
     ) -> Result<Self> {
-        let layout = Layout::new(scalars, T::LOG_ENTRY_BYTES);
+        Self::pooled::<T>(
+            types,
+            device,
+            limit,
+            (types.0 == KeyType::String).then(|| Allowance::new(limit)),
+            None,
+        )
+    }
+
+    /// Likewise, within a domain's limit.
+    ///
+    /// # Safety
+    /// The tree has versions, and the number that its snapshots will have among the domain's. Unless this thread has the turn,
+    /// it shares it.
+    pub unsafe fn in_domain<T: TreeType<Allocator = Slab, Reclaimer = Epoch>>(
+        types: (KeyType, Scalar),
+        device: &Device,
+        domain: Membership,
+    ) -> Result<Self> {
+        let allowance = domain.0.allowance.clone();
+        Self::pooled::<T>(types, device, allowance.limit(), Some(allowance), Some(domain))
+    }
+
+    fn pooled<T: TreeType<Allocator = Slab, Reclaimer = Epoch>>(
+        types: (KeyType, Scalar),
+        device: &Device,
+        limit: u64,
+        allowance: Option<Arc<Allowance>>,
+        domain: Option<Membership>,
+    ) -> Result<Self> {
+        let (kernels, layout) = (shipped::<T>(types.0)?, Layout::new(types, T::LOG_ENTRY_BYTES));
         // SAFETY: the tree grows its pool only in its exclusive phase, and waits for its gate when it is dropped.
         let slab = unsafe {
             Slab::private(device, layout.leaf_bytes as usize, limit / layout.bytes_per_block(), limit)
         }?;
         let (pool, epoch) = (slab.pool().clone(), Epoch::new(&slab)?);
-        Self::of_type(&shipped::<T>(), scalars, Arc::new((slab, epoch)), Some(pool))
+        Self::of_type(
+            &kernels,
+            types,
+            Supply { parts: Arc::new((slab, epoch)), own_pool: Some(pool), allowance, domain },
+        )
     }
 
     fn of_type<T: TreeType>(
         kernels: &Kernels<T>,
-        (key, value): (Scalar, Scalar),
-        parts: Arc<dyn Parts>,
-        own_pool: Option<Pool>,
+        (key, value): (KeyType, Scalar),
+        supply: Supply,
     ) -> Result<Self> {
-        let device = parts.device();
+        let device = supply.parts.device();
         // SAFETY: a tree's kernels export this kind of table.
         let functions = unsafe { kernels.table(device, key.bytes(), value.bytes()) }?;
         let history = T::history(device)?;
-        Self::plant(functions, (key, value), T::LOG_ENTRY_BYTES, history, parts, own_pool)
+        Self::plant(functions, (key, value), T::LOG_ENTRY_BYTES, history, supply)
     }
 
     fn plant(
         functions: &'static lw_tree_functions,
-        (key, value): (Scalar, Scalar),
+        (key, value): (KeyType, Scalar),
         log_entry_bytes: u64,
         history: Option<Box<dyn History>>,
-        parts: Arc<dyn Parts>,
-        own_pool: Option<Pool>,
+        Supply { parts, own_pool, allowance, domain }: Supply,
     ) -> Result<Self> {
+        let has_strings = key == KeyType::String;
+        if functions.move_strings.is_some() != has_strings {
+            return invalid(format!("the kernels weren't compiled for keys of {key}"));
+        }
+        let arena = has_strings
+            .then(|| Arena::new(allowance.clone().unwrap_or_else(|| Allowance::new(u64::MAX)).share()));
         let (needed, given) = (u64::from(functions.leaf_bytes), parts.block_bytes());
         if given < needed {
             return invalid(format!(
@@ -195,10 +263,18 @@ impl Tree {
         let shared = Shared {
             gate: Arc::default(),
             functions,
+            readers: Readers::new(history.is_some() && (domain.is_some() || !device.is_gpu())),
+            domain,
+            arena: arena.map(Mutex::new),
             key,
             value,
             state: Buffer::zeroed(device, 1)?,
-            room: Mutex::new(Room::new(device, layout, parts.limit())?),
+            room: Mutex::new(Room::new(
+                device,
+                layout,
+                parts.limit(),
+                allowance.map(|allowance| allowance.share()),
+            )?),
             history,
             own_pool,
             parts: parts.clone(),
@@ -207,7 +283,7 @@ impl Tree {
         };
         let tree = Self { owner: Arc::new(Owner(Arc::new(shared))), parts: parts.clone() };
         let call = Call::new(device, "BTree::new")?;
-        let access = tree.enter(&call, Phase::Exclusive)?;
+        let access = tree.shared().enter_with_turn_taken(&*parts, &call)?;
         if functions.tree_bytes as usize != 8 * access.words().0.len() {
             return invalid("the kernels were compiled for other parts than the tree has");
         }

@@ -4,12 +4,16 @@ use std::ffi::c_void;
 use std::ptr;
 
 use lanework_core::raw::ffi::{lw_failure, lw_queue};
-use lanework_core::raw::{Call, Column, ColumnMut, OwnedColumn, Scalar};
-use lanework_core::{Buffer, Entries, Key, Mask, Output, Pairs, Phase, Result, Rows, Value, Values};
+use lanework_core::raw::{Call, ColumnMut, KeyType, OwnedColumn, RawKeys, RawKeysMut, Scalar};
+use lanework_core::{Buffer, Mask, Output, Phase, Result};
 
-use super::{Access, PointInTime, Tree};
+use super::keys::{self, KeyTarget};
+use super::results::StoredRows;
+use super::{Access, Moment, PointInTime, RawEntries, RawRows, RawValues, Tree};
 use crate::Op;
-use crate::ffi::{lw_tree_answers, lw_tree_batch, lw_tree_rows, lw_tree_state};
+use crate::ffi::{
+    self, lw_tree_answers, lw_tree_batch, lw_tree_fold, lw_tree_page, lw_tree_rows, lw_tree_state,
+};
 
 /// The reads of a tree, at present or at an earlier time.
 #[derive(Clone, Copy)]
@@ -18,83 +22,44 @@ pub struct Reads<'a> {
     time: Option<&'a dyn PointInTime>,
 }
 
+/// Which of each range's pairs are wanted: the first `limit`, from either end.
+#[derive(Debug, Clone, Copy)]
+#[allow(missing_docs)]
+pub struct Page {
+    pub limit: u64,
+    pub is_descending: bool,
+}
+
+impl Page {
+    /// Every pair, ascending.
+    pub const ALL: Self = Self { limit: u64::MAX, is_descending: false };
+
+    fn raw(self) -> lw_tree_page {
+        lw_tree_page { limit: self.limit, is_descending: self.is_descending.into() }
+    }
+}
+
+/// What is made of a range's values.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[repr(u32)]
+#[allow(missing_docs)]
+pub enum Fold {
+    Sum = ffi::LW_FOLD_SUM,
+    Min = ffi::LW_FOLD_MIN,
+    Max = ffi::LW_FOLD_MAX,
+}
+
+impl Fold {
+    /// The type of its results, for values of this type.
+    pub fn result_of(self, value: Scalar) -> Scalar {
+        if self == Self::Sum { value.of_sums() } else { value }
+    }
+}
+
 /// Where a lookup says which keys it found.
 enum Found<'a> {
     Bits(Output<'a, u8>),
     Bools(Output<'a, u8>),
-}
-
-/// A value or nothing, for each query.
-#[allow(missing_docs)]
-pub struct RawValues {
-    pub values: OwnedColumn,
-    pub validity: Buffer<u8>,
-}
-
-/// A pair or nothing, for each query.
-#[allow(missing_docs)]
-pub struct RawEntries {
-    pub keys: OwnedColumn,
-    pub values: RawValues,
-}
-
-/// A list of pairs, for each query.
-#[allow(missing_docs)]
-pub struct RawRows {
-    pub offsets: Buffer<u64>,
-    pub keys: OwnedColumn,
-    pub values: OwnedColumn,
-}
-
-impl RawValues {
-    /// # Safety
-    /// A kernel fills both columns before they are read.
-    pub(super) unsafe fn uninitialized(tree: &Tree, len: usize) -> Result<Self> {
-        // SAFETY: the caller's promise is passed on.
-        unsafe {
-            let values = OwnedColumn::uninitialized(tree.device(), tree.scalars().1, len)?;
-            Ok(Self { values, validity: Buffer::uninitialized(tree.device(), len.div_ceil(8))? })
-        }
-    }
-
-    /// Gives them their type back.
-    pub fn typed<V: Value>(self) -> Values<V> {
-        Values::new(self.values.typed(), self.validity)
-    }
-}
-
-impl RawEntries {
-    /// Gives them their types back.
-    pub fn typed<K: Key, V: Value>(self) -> Entries<K, V> {
-        Entries::new(self.keys.typed(), self.values.typed())
-    }
-}
-
-impl RawRows {
-    /// # Safety
-    /// `call` made and fills the rows, and `offsets` are theirs.
-    pub(super) unsafe fn adopt(
-        call: &Call<'_>,
-        (key, value): (Scalar, Scalar),
-        offsets: Buffer<u64>,
-        rows: lw_tree_rows,
-    ) -> Self {
-        // SAFETY: the caller vouches for both.
-        unsafe {
-            let keys = OwnedColumn::adopt(call, key, rows.keys, rows.room as usize);
-            Self { offsets, keys, values: OwnedColumn::adopt(call, value, rows.values, rows.room as usize) }
-        }
-    }
-
-    /// Gives them their types back.
-    pub fn typed<K: Key, V: Value>(self) -> Rows<K, V> {
-        Rows::new(self.offsets, Pairs::new(self.keys.typed(), self.values.typed()))
-    }
-
-    /// Likewise, without the offsets.
-    pub fn pairs<K: Key, V: Value>(self) -> Pairs<K, V> {
-        self.typed().into_pairs()
-    }
 }
 
 pub(super) fn len_of(state: &lw_tree_state) -> u64 {
@@ -121,7 +86,7 @@ impl Tree {
 
 impl Reads<'_> {
     /// Each key's value.
-    pub fn get(self, keys: Column<'_>) -> Result<RawValues> {
+    pub fn get(self, keys: RawKeys<'_>) -> Result<RawValues> {
         // SAFETY: the lookup fills both.
         let mut found = unsafe { RawValues::uninitialized(self.tree, keys.len()) }?;
         self.get_into(keys, Some(found.values.column_mut()), (&mut found.validity).into())?;
@@ -129,7 +94,7 @@ impl Reads<'_> {
     }
 
     /// Whether each key is present.
-    pub fn contains(self, keys: Column<'_>) -> Result<Mask> {
+    pub fn contains(self, keys: RawKeys<'_>) -> Result<Mask> {
         // SAFETY: the lookup fills it.
         let mut found = unsafe { Buffer::uninitialized(self.tree.device(), keys.len().div_ceil(8)) }?;
         self.get_into(keys, None, (&mut found).into())?;
@@ -139,7 +104,7 @@ impl Reads<'_> {
     /// Either, into the caller's memory.
     pub fn get_into(
         self,
-        keys: Column<'_>,
+        keys: RawKeys<'_>,
         values: Option<ColumnMut<'_>>,
         found: Output<'_, u8>,
     ) -> Result<()> {
@@ -149,64 +114,96 @@ impl Reads<'_> {
     /// Likewise, with a byte for each key in place of a bit.
     pub fn get_into_bools(
         self,
-        keys: Column<'_>,
+        keys: RawKeys<'_>,
         values: Option<ColumnMut<'_>>,
         found: Output<'_, u8>,
     ) -> Result<()> {
         self.look_up(keys, values, Found::Bools(found))
     }
 
-    fn look_up(self, keys: Column<'_>, values: Option<ColumnMut<'_>>, found: Found<'_>) -> Result<()> {
+    fn look_up(self, keys: RawKeys<'_>, values: Option<ColumnMut<'_>>, found: Found<'_>) -> Result<()> {
         let call = self.begin("BTree::get")?;
         let (batch, get) =
-            (self.tree.batch(&call, keys, None, None)?, self.tree.shared().functions.get.unwrap());
-        let answers = self.answers(&call, keys.len(), None, values, found)?;
+            (self.tree.shared().batch(&call, keys, None, None)?, self.tree.shared().functions.get.unwrap());
+        let answers = self.answers(&call, keys.len(), values, found)?;
         // SAFETY: the columns are resident, and the outputs have a place for each key.
-        unsafe { self.launch(&call, move |queue, tree, moment| get(queue, tree, moment, &batch, &answers)) }?;
+        unsafe {
+            self.enter(&call)?.launch(move |queue, tree, moment| get(queue, tree, moment, &batch, &answers))
+        }?;
         call.finish()
     }
 
     /// Each key's ceil or floor.
-    pub fn nearest(self, keys: Column<'_>, op: Op) -> Result<RawEntries> {
+    pub fn nearest(self, keys: RawKeys<'_>, op: Op) -> Result<RawEntries> {
+        let (device, kind) = (self.tree.device(), self.tree.types().0);
         // SAFETY: the search fills them all.
         let (mut near, mut found) = unsafe {
-            let near = OwnedColumn::uninitialized(self.tree.device(), self.tree.scalars().0, keys.len())?;
-            (near, RawValues::uninitialized(self.tree, keys.len())?)
+            (
+                Buffer::<u8>::uninitialized(device, keys.len() * kind.bytes())?,
+                RawValues::uninitialized(self.tree, keys.len())?,
+            )
         };
-        self.nearest_into(
-            keys,
-            op,
-            near.column_mut(),
-            found.values.column_mut(),
-            (&mut found.validity).into(),
-        )?;
-        Ok(RawEntries { keys: near, values: found })
+        let outputs = Call::capturable(device, "BTree::nearest")?;
+        let answers = lw_tree_answers {
+            keys: outputs.output::<u8>("keys", (&mut near).into(), 0)?.cast(),
+            ..found.as_answers(&outputs)?
+        };
+        drop(outputs);
+        let call = self.begin(if op == Op::CEIL { "BTree::ceil" } else { "BTree::floor" })?;
+        let batch = self.tree.shared().batch(&call, keys, None, None)?;
+        // SAFETY: the outputs have a place for each key, and the pass lasts while they are converted.
+        unsafe {
+            let _reading = self.search(&call, batch, op, answers)?;
+            Ok(RawEntries { keys: keys::unpack(&call, kind, near, answers.validity)?, values: found })
+        }
     }
 
     /// The same, into the caller's memory.
     pub fn nearest_into(
         self,
-        keys: Column<'_>,
+        keys: RawKeys<'_>,
         op: Op,
-        near: ColumnMut<'_>,
+        near: RawKeysMut<'_>,
         values: ColumnMut<'_>,
         found: Output<'_, u8>,
     ) -> Result<()> {
         let call = self.begin(if op == Op::CEIL { "BTree::ceil" } else { "BTree::floor" })?;
-        let (batch, nearest) =
-            (self.tree.batch(&call, keys, None, None)?, self.tree.shared().functions.nearest.unwrap());
-        let answers = self.answers(&call, keys.len(), Some(near), Some(values), Found::Bits(found))?;
-        // SAFETY: the columns are resident, and the outputs have a place for each key.
+        let batch = self.tree.shared().batch(&call, keys, None, None)?;
+        let near = KeyTarget::new(&call, self.tree.types().0, near, keys.len())?;
+        let answers = lw_tree_answers {
+            keys: near.stored,
+            ..self.answers(&call, keys.len(), Some(values), Found::Bits(found))?
+        };
+        // SAFETY: the outputs have a place for each key.
         unsafe {
-            self.launch(&call, move |queue, tree, moment| {
-                nearest(queue, tree, moment, &batch, op.0.into(), &answers)
-            })
-        }?;
+            self.search(&call, batch, op, answers)?;
+            near.deliver(&call, answers.validity)?;
+        }
         call.finish()
     }
 
+    unsafe fn search<'a, 'c>(
+        self,
+        call: &'a Call<'c>,
+        batch: lw_tree_batch,
+        op: Op,
+        answers: lw_tree_answers,
+    ) -> Result<Reading<'a, 'c>>
+    where
+        Self: 'a,
+    {
+        let (reading, nearest) = (self.enter(call)?, self.tree.shared().functions.nearest.unwrap());
+        // SAFETY: the caller vouches for the columns.
+        unsafe {
+            reading.launch(move |queue, tree, moment| {
+                nearest(queue, tree, moment, &batch, op.0.into(), &answers)
+            })
+        }?;
+        Ok(reading)
+    }
+
     /// Each range's size.
-    pub fn count(self, from: Column<'_>, to: Column<'_>) -> Result<Buffer<u64>> {
+    pub fn count(self, from: RawKeys<'_>, to: RawKeys<'_>) -> Result<Buffer<u64>> {
         // SAFETY: the count fills it.
         let mut counts = unsafe { Buffer::uninitialized(self.tree.device(), from.len()) }?;
         self.count_into(from, to, (&mut counts).into())?;
@@ -214,72 +211,152 @@ impl Reads<'_> {
     }
 
     /// The same, into the caller's memory.
-    pub fn count_into(self, from: Column<'_>, to: Column<'_>, counts: Output<'_, u64>) -> Result<()> {
+    pub fn count_into(self, from: RawKeys<'_>, to: RawKeys<'_>, counts: Output<'_, u64>) -> Result<()> {
         let call = self.begin("BTree::count")?;
-        let (batch, count) =
-            (self.tree.batch(&call, from, None, Some(to))?, self.tree.shared().functions.count.unwrap());
+        let (batch, count) = (
+            self.tree.shared().batch(&call, from, None, Some(to))?,
+            self.tree.shared().functions.count.unwrap(),
+        );
         let counts = call.output("counts", counts, from.len())?;
         // SAFETY: the columns are resident, and the output has a place for each range.
-        unsafe { self.launch(&call, move |queue, tree, moment| count(queue, tree, moment, &batch, counts)) }?;
+        unsafe {
+            self.enter(&call)?.launch(move |queue, tree, moment| count(queue, tree, moment, &batch, counts))
+        }?;
         call.finish()
     }
 
-    /// Each range's first `limit` pairs. It waits to learn their number.
-    pub fn range(self, from: Column<'_>, to: Column<'_>, limit: u64) -> Result<RawRows> {
-        let call = Call::new(self.tree.device(), "BTree::range")?;
-        let batch = self.tree.batch(&call, from, None, Some(to))?;
-        self.tree.enter(&call, Phase::Read)?.read_ranges(self.time, batch, limit)
+    /// Folds each range's values. With `found`, an empty range's minimum or maximum is zero and has no bit there. Without, it
+    /// is the value that would change no other.
+    pub fn reduce_into(
+        self,
+        (from, to): (RawKeys<'_>, RawKeys<'_>),
+        fold: Fold,
+        results: ColumnMut<'_>,
+        found: Option<Output<'_, u8>>,
+    ) -> Result<()> {
+        let (call, value) = (self.begin("BTree::reduce")?, self.tree.types().1);
+        let (batch, reduce) = (
+            self.tree.shared().batch(&call, from, None, Some(to))?,
+            self.tree.shared().functions.reduce.unwrap(),
+        );
+        let answers = lw_tree_answers {
+            values: output(&call, "results", results, fold.result_of(value), from.len())?,
+            validity: found.map_or(Ok(ptr::null_mut()), |bits| {
+                call.output("the bitmap", bits, from.len().div_ceil(8))
+            })?,
+            ..Default::default()
+        };
+        let fold = lw_tree_fold { kind: fold as u64, order: value.order() };
+        // SAFETY: the columns are resident, and the outputs have a place for each range.
+        unsafe {
+            self.enter(&call)?
+                .launch(move |queue, tree, moment| reduce(queue, tree, moment, &batch, &fold, &answers))
+        }?;
+        call.finish()
     }
 
-    /// The same with no wait, as far as the caller's memory goes.
+    /// Each range's sum.
+    pub fn sum(self, from: RawKeys<'_>, to: RawKeys<'_>) -> Result<OwnedColumn> {
+        // SAFETY: the fold fills it.
+        let mut sums = unsafe {
+            OwnedColumn::uninitialized(self.tree.device(), self.tree.types().1.of_sums(), from.len())
+        }?;
+        self.reduce_into((from, to), Fold::Sum, sums.column_mut(), None)?;
+        Ok(sums)
+    }
+
+    /// Each range's least or greatest value.
+    pub fn extreme(self, from: RawKeys<'_>, to: RawKeys<'_>, is_least: bool) -> Result<RawValues> {
+        // SAFETY: the fold fills both.
+        let mut found = unsafe { RawValues::uninitialized(self.tree, from.len()) }?;
+        let fold = if is_least { Fold::Min } else { Fold::Max };
+        self.reduce_into((from, to), fold, found.values.column_mut(), Some((&mut found.validity).into()))?;
+        Ok(found)
+    }
+
+    /// A page of each range. It waits to learn their size.
+    pub fn range(self, from: RawKeys<'_>, to: RawKeys<'_>, page: Page) -> Result<RawRows> {
+        let call = Call::new(self.tree.device(), "BTree::range")?;
+        let batch = self.tree.shared().batch(&call, from, None, Some(to))?;
+        self.enter(&call)?.rows(batch, page)
+    }
+
+    /// Likewise, of the strings that start with each prefix.
+    pub fn scan_prefix(self, prefixes: RawKeys<'_>, page: Page) -> Result<RawRows> {
+        self.tree.types().0.check(KeyType::String)?;
+        let call = Call::new(self.tree.device(), "BTree::scan_prefix")?;
+        let [keys, ends] = keys::prefix_ranges(&call, prefixes)?;
+        self.enter(&call)?
+            .rows(lw_tree_batch { keys, ends, count: prefixes.len() as u64, ..Default::default() }, page)
+    }
+
+    /// [`range`](Self::range) with no wait, as far as the caller's memory goes.
     pub fn range_into(
         self,
-        (from, to): (Column<'_>, Column<'_>),
-        limit: u64,
+        (from, to): (RawKeys<'_>, RawKeys<'_>),
+        page: Page,
         offsets: Output<'_, u64>,
-        (keys, values): (ColumnMut<'_>, ColumnMut<'_>),
+        (keys, values): (RawKeysMut<'_>, ColumnMut<'_>),
     ) -> Result<()> {
         let call = self.begin("BTree::range_into")?;
-        let (batch, range) =
-            (self.tree.batch(&call, from, None, Some(to))?, self.tree.shared().functions.range.unwrap());
-        let ((key, value), room) = (self.tree.scalars(), keys.len().min(values.len()));
+        let (batch, range) = (
+            self.tree.shared().batch(&call, from, None, Some(to))?,
+            self.tree.shared().functions.range.unwrap(),
+        );
+        let ((key, value), room) = (self.tree.types(), keys.room().min(values.len()));
+        let keys = KeyTarget::new(&call, key, keys, room)?;
         let rows = lw_tree_rows {
             offsets: call.output("offsets", offsets, from.len() + 1)?,
-            keys: output(&call, "keys", keys, key, room)?,
+            keys: keys.stored,
             values: output(&call, "values", values, value, room)?,
             room: room as u64,
             is_sized_by_call: 0,
         };
         // SAFETY: the columns are resident, and the outputs have the room that the call is told of.
         unsafe {
-            self.launch(&call, move |queue, tree, moment| {
-                range(queue, tree, moment, &batch, limit, &mut { rows })
-            })
-        }?;
+            self.enter(&call)?.launch(move |queue, tree, moment| {
+                range(queue, tree, moment, &batch, &page.raw(), &mut { rows })
+            })?;
+            keys.deliver(&call, ptr::null())?;
+        }
         call.finish()
     }
 
     /// All pairs.
     pub fn export(self) -> Result<RawRows> {
-        let call = Call::new(self.tree.device(), "BTree::export")?;
-        self.tree.enter(&call, Phase::Read)?.read_all(self.time)
+        self.export_from(None, u64::MAX)
+    }
+
+    /// The first `limit` pairs from a key on, which is a column of one, or from the least.
+    pub fn export_from(self, from: Option<RawKeys<'_>>, limit: u64) -> Result<RawRows> {
+        let (call, kind) = (Call::new(self.tree.device(), "BTree::export")?, self.tree.types().0);
+        super::check_length("to start from", from.map(|key| key.len()), 1)?;
+        let from = from.map(|key| keys::input(&call, kind, key)).transpose()?;
+        let reading = self.enter(&call)?;
+        let all = reading.access.one_range(reading.access.all_keys().map(|stored| match kind {
+            KeyType::Number(scalar) => scalar.decode(stored as u64).into(),
+            _ => stored,
+        }))?;
+        reading.rows(
+            lw_tree_batch { keys: from.unwrap_or(all.keys), order: kind.order(), ..all },
+            Page { limit, ..Page::ALL },
+        )
     }
 
     /// The number of pairs.
     #[expect(clippy::len_without_is_empty)]
     pub fn len(self) -> Result<u64> {
         let call = Call::new(self.tree.device(), "BTree::len")?;
-        let access = self.tree.enter(&call, Phase::Read)?;
-        let Some(time) = self.time else { return Ok(len_of(&access.read_state()?)) };
-        let (batch, moment, counts) =
-            (access.whole_range()?, time.moment(&access)?, Buffer::<u64>::zeroed(call.device(), 1)?);
-        let (count, tree) = (access.functions().count.unwrap(), access.words());
-        // SAFETY: the moment is this tree's, and nothing else has the one count.
-        unsafe {
-            call.run(|queue| {
-                count(queue, tree.as_ptr(), moment.words.as_ptr().cast(), &batch, counts.as_ptr().cast_mut())
-            })
-        }?;
+        let reading = self.enter(&call)?;
+        if reading.moment.is_none() {
+            return Ok(len_of(&reading.access.read_state()?));
+        }
+        let (batch, counts) =
+            (reading.access.one_range(reading.access.all_keys())?, Buffer::<u64>::zeroed(call.device(), 1)?);
+        let (count, out) = (reading.access.functions().count.unwrap(), counts.as_ptr().cast_mut());
+        // SAFETY: nothing else has the one count.
+        unsafe { reading.launch(move |queue, tree, moment| count(queue, tree, moment, &batch, out)) }?;
+        drop(reading);
         Ok(counts.to_vec()?[0])
     }
 
@@ -293,15 +370,14 @@ impl Reads<'_> {
         Ok(call)
     }
 
-    fn answers<'c, 'k: 'c, 'v: 'c, 'f: 'c>(
+    fn answers<'c, 'v: 'c, 'f: 'c>(
         self,
         call: &Call<'c>,
         len: usize,
-        keys: Option<ColumnMut<'k>>,
         values: Option<ColumnMut<'v>>,
         found: Found<'f>,
     ) -> Result<lw_tree_answers> {
-        let (key, value) = self.tree.scalars();
+        let value = self.tree.types().1;
         let (validity, bools) = match found {
             Found::Bits(bits) => (call.output("the bitmap", bits, len.div_ceil(8))?, ptr::null_mut()),
             Found::Bools(bools) => (ptr::null_mut(), call.output("the bools", bools, len)?),
@@ -309,69 +385,110 @@ impl Reads<'_> {
         Ok(lw_tree_answers {
             validity,
             bools,
-            keys: keys.map_or(Ok(ptr::null_mut()), |keys| output(call, "keys", keys, key, len))?,
             values: values
                 .map_or(Ok(ptr::null_mut()), |values| output(call, "values", values, value, len))?,
-            counts: ptr::null_mut(),
+            ..Default::default()
         })
     }
 
+    /// Beside another thread's transaction, the present is the time before it.
+    fn enter<'a, 'c>(self, call: &'a Call<'c>) -> Result<Reading<'a, 'c>>
+    where
+        Self: 'a,
+    {
+        let at = |time: &dyn PointInTime| {
+            let access = self.tree.enter_at(call, time)?;
+            Ok(Reading { moment: Some(time.moment(&access)?), access })
+        };
+        let committed = || self.tree.before_transaction().filter(|(_, is_own)| !is_own);
+        if let Some(time) = self.time {
+            return at(time);
+        } else if let Some((before, _)) = committed() {
+            return at(&*before);
+        }
+        let access = self.tree.enter(call, Phase::Read)?;
+        // One may have begun, and written, while this waited.
+        let Some((before, _)) = committed() else { return Ok(Reading { access, moment: None }) };
+        drop(access);
+        at(&*before)
+    }
+}
+
+/// A pass, and the time that is read under it.
+struct Reading<'a, 'c> {
+    access: Access<'a, 'c>,
+    moment: Option<Moment>,
+}
+
+impl Reading<'_, '_> {
     /// # Safety
     /// `read(queue, tree, moment)` is one of the tree's C++ reads, and doesn't wait.
     unsafe fn launch(
-        self,
-        call: &Call<'_>,
+        &self,
         read: impl Fn(*const lw_queue, *const c_void, *const c_void) -> lw_failure + 'static,
     ) -> Result<()> {
-        let access = self.tree.enter(call, Phase::Read)?;
-        let (tree, moment) = (access.words(), self.time.map(|time| time.moment(&access)).transpose()?);
-        let words = moment.as_ref().map(|moment| moment.words);
-        // SAFETY: no writer runs, a graph holds the tree, and the caller vouches for the rest.
+        let (tree, words) = (self.access.words(), self.moment.as_ref().map(|moment| moment.words));
+        // SAFETY: the moment suits the pass, a graph holds the tree, and the caller vouches for the rest.
         unsafe {
-            call.launch(move |queue| {
+            self.access.call.launch(move |queue| {
                 read(queue, tree.as_ptr(), words.as_ref().map_or(ptr::null(), |words| words.as_ptr().cast()))
             })
+        }
+    }
+
+    fn rows(&self, batch: lw_tree_batch, page: Page) -> Result<RawRows> {
+        let moment = self.moment.as_ref().map_or(ptr::null(), |moment| moment.words.as_ptr().cast());
+        let rows = self.access.read_stored(moment, batch, page)?;
+        // SAFETY: the pass keeps any strings in place.
+        unsafe { rows.unpack(self.access.call, (self.access.shared.key, self.access.shared.value)) }
+    }
+}
+
+impl Drop for Reading<'_, '_> {
+    fn drop(&mut self) {
+        if let Some(moment) =
+            self.moment.take().filter(|_| self.access.is_beside_writers() && self.access.device().is_gpu())
+        {
+            self.access.shared.readers.hold_until_read(self.access.device(), moment.held);
         }
     }
 }
 
 impl Access<'_, '_> {
-    pub(super) fn read_all(&self, time: Option<&dyn PointInTime>) -> Result<RawRows> {
-        self.read_ranges(time, self.whole_range()?, u64::MAX)
+    /// The least and the greatest stored key.
+    pub(super) fn all_keys(&self) -> [u128; 2] {
+        [0, u128::MAX >> (128 - 8 * self.shared.key.bytes())]
     }
 
-    /// A batch of one range that has every key.
-    fn whole_range(&self) -> Result<lw_tree_batch> {
-        let (key, ends) = (self.shared.key, self.call.scratch::<u64>(2)?);
-        // A narrower key is the low half of its word.
-        let bits = [0, u64::MAX >> (64 - 8 * key.bytes())].map(|stored| key.decode(stored));
-        // SAFETY: the scratch has two words.
-        unsafe { lanework_core::raw::upload(self.device(), ends as u64, &bits) }?;
+    /// A batch of the range between two stored keys.
+    pub(super) fn one_range(&self, ends: [u128; 2]) -> Result<lw_tree_batch> {
+        // A narrower key is the low end of its element.
+        let keys = self.call.scratch::<u128>(2)?;
+        // SAFETY: the scratch has two elements.
+        unsafe { lanework_core::raw::upload(self.device(), keys as u64, &ends) }?;
         Ok(lw_tree_batch {
-            keys: ends.cast(),
-            ends: ends.wrapping_add(1).cast(),
+            keys: keys.cast(),
+            ends: keys.wrapping_add(1).cast(),
             count: 1,
-            order: key.order(),
             ..Default::default()
         })
     }
 
-    fn read_ranges(
+    /// `moment` is null, or suits this pass.
+    pub(super) fn read_stored(
         &self,
-        time: Option<&dyn PointInTime>,
+        moment: *const c_void,
         batch: lw_tree_batch,
-        limit: u64,
-    ) -> Result<RawRows> {
-        let moment = time.map(|time| time.moment(self)).transpose()?;
-        let moment = moment.as_ref().map_or(ptr::null(), |moment| moment.words.as_ptr().cast());
+        page: Page,
+    ) -> Result<StoredRows> {
         let (range, tree) = (self.functions().range.unwrap(), self.words());
-        // SAFETY: no writer runs, the columns are resident, and the call fills the offsets and the rows.
+        // SAFETY: the columns are resident, and the call fills the offsets and the rows.
         unsafe {
             let mut offsets = Buffer::uninitialized(self.device(), batch.count as usize + 1)?;
             let mut rows =
                 lw_tree_rows { offsets: offsets.as_mut_ptr()?, is_sized_by_call: 1, ..Default::default() };
-            self.call.run(|queue| range(queue, tree.as_ptr(), moment, &batch, limit, &mut rows))?;
-            Ok(RawRows::adopt(self.call, (self.shared.key, self.shared.value), offsets, rows))
+            self.call.run(|queue| range(queue, tree.as_ptr(), moment, &batch, &page.raw(), &mut rows))?;
+            Ok(StoredRows::adopt(self.call, (self.shared.key, self.shared.value), offsets, rows))
         }
     }
 }

@@ -2,9 +2,10 @@
 //! cases of the calls in flight, and waits for exact counts only when that sum no longer fits.
 
 use lanework_core::raw::ffi::lw_status;
-use lanework_core::raw::{self, Call, Scalar, Status, Storage};
+use lanework_core::raw::{self, Call, KeyType, Scalar, Status, Storage};
 use lanework_core::{Device, Error, Phase, Result};
 
+use super::allowance::Share;
 use super::{Access, Log, Tree, optional};
 use crate::ffi::{self, LW_TREE_LEVELS, lw_inner_note, lw_tree_budget, lw_tree_state};
 
@@ -20,7 +21,7 @@ pub(super) struct Layout {
 }
 
 impl Layout {
-    pub(super) fn new((key, value): (Scalar, Scalar), log_entry_bytes: u64) -> Self {
+    pub(super) fn new((key, value): (KeyType, Scalar), log_entry_bytes: u64) -> Self {
         let node = |value_bytes| 16 * (key.bytes() + value_bytes) as u64;
         Self { leaf_bytes: node(value.bytes()), inner_bytes: node(size_of::<u32>()), log_entry_bytes }
     }
@@ -86,6 +87,8 @@ pub(super) struct Room {
     pub(super) inner_notes: Storage,
     log: Storage,
     pub(super) budget: lw_tree_budget,
+    /// Of a limit that others count against too.
+    share: Option<Share>,
     status: Status<COUNTS>,
     /// The leaves at the last `reserve`, and the inserts since, until anything else may have changed the leaves. From a later
     /// report the same inserts have a worse bound, as it has more leaves that may be full.
@@ -100,6 +103,8 @@ pub(super) struct Room {
     pub(super) possible_merges: u64,
     /// At least the keys that concurrent calls have erased since the last look for thin leaves.
     pub(super) erased: u64,
+    /// Whether memory has run out at a time when leaves couldn't be merged.
+    pub(super) is_starved: bool,
     /// At least the old versions that the last pruning left.
     pub(super) versions_after_pruning: u64,
     /// The blocks of a shared pool that open scopes are counting on.
@@ -110,7 +115,7 @@ pub(super) struct Room {
 
 impl Room {
     /// For a pool of up to `limit` blocks.
-    pub(super) fn new(device: &Device, layout: Layout, limit: u64) -> Result<Self> {
+    pub(super) fn new(device: &Device, layout: Layout, limit: u64, share: Option<Share>) -> Result<Self> {
         let limit = limit.min(u32::MAX.into());
         // Thin nodes can make the index count for several times its leaves.
         let nodes =
@@ -121,6 +126,8 @@ impl Room {
             inner_notes: Storage::new(nodes as usize * size_of::<lw_inner_note>()),
             log: Storage::new((limit * layout.log_entry_bytes) as usize),
             budget: lw_tree_budget::default(),
+            share,
+            is_starved: false,
             status: Status::new(device)?,
             since_reserve: None,
             is_uncounted: false,
@@ -193,6 +200,19 @@ impl Room {
         self.status.begin(call, growth.counts())
     }
 
+    pub(super) fn forget_reserve(&mut self) {
+        self.since_reserve = None;
+    }
+
+    /// Merging may pass over all leaves, so the device looks only after erases in proportion to their number.
+    pub(super) fn erases_before_merging(&mut self) -> u64 {
+        (self.reported(ffi::LW_COUNT_LEAVES) / 8).max(16)
+    }
+
+    pub(super) fn wants_merges(&mut self) -> bool {
+        self.is_starved || self.erased >= self.erases_before_merging()
+    }
+
     fn count_inserts(&mut self, growth: Growth) {
         let still_valid = self.since_reserve.filter(|_| !growth.may_merge && !self.is_uncounted);
         self.since_reserve =
@@ -229,7 +249,11 @@ impl Tree {
             copies,
             ..Growth::default()
         };
-        if !optional(access.grow_by(worst, is_versioned))? {
+        let shares_limit = self.shared().room.lock().share.is_some();
+        if shares_limit {
+            optional(access.grow_within_limit(worst, is_versioned))?;
+        }
+        if shares_limit || !optional(access.grow_by(worst, is_versioned))? {
             access.grow_by(Growth { leaves: usual, ..Growth::default() }, is_versioned)?;
         }
         Ok(())
@@ -265,12 +289,9 @@ impl Tree {
         let outside = self.on(self.device().outside_capture()?)?;
         let call = Call::new(outside.device(), "BTree::prepare_for_graph")?;
         let access = outside.enter(&call, Phase::Exclusive)?;
-        // SAFETY: the pass is exclusive, and on this stream.
-        unsafe {
-            shared.own_pool.iter().try_for_each(|pool| pool.on(call.device())?.set_pinned(true))?;
-            shared.room.lock().arrays().try_for_each(|array| array.pin(call.device()))?;
-        }
+        access.without_readers(|| access.pin())?;
         if phase != Phase::Read {
+            access.close_to_readers()?;
             let mut room = shared.room.lock();
             (room.is_uncounted, room.may_be_replayed) = (true, true);
             drop(room);
@@ -308,7 +329,17 @@ impl Access<'_, '_> {
     }
 
     pub(super) fn wait_for_report(&self) -> Result<()> {
-        self.shared.room.lock().status.wait(self.device()).map(drop)
+        // Not under the lock, which readers need too.
+        self.device().synchronize()
+    }
+
+    /// Exclusive, with no readers: moves the tree's memory to where it can grow in place.
+    fn pin(&self) -> Result<()> {
+        // SAFETY: nothing else uses the memory, and the pass is on this stream.
+        unsafe {
+            self.shared.own_pool.iter().try_for_each(|pool| pool.on(self.device())?.set_pinned(true))?;
+            self.shared.room.lock().arrays().try_for_each(|array| array.pin(self.device()))
+        }
     }
 
     /// Whether the index, the log if it `is_logged`, and a pool of the tree's own are sure to have the room.
@@ -375,13 +406,60 @@ impl Access<'_, '_> {
             self.shared.room.lock().bounds_after(Growth::default()).blocks.saturating_add(growth.blocks());
         match &self.shared.own_pool {
             Some(pool) if blocks > pool.limit() => Err(pool.limit_error()),
-            _ => self.grow_within_limit(growth, is_logged),
+            _ => self.grow(blocks, growth, is_logged),
         }
     }
 
     fn grow_within_limit(&self, growth: Growth, is_logged: bool) -> Result<()> {
-        let (device, limit, room) = (self.device(), self.parts.limit(), &mut *self.shared.room.lock());
-        let now = room.bounds_after(Growth::default());
+        self.grow(0, growth, is_logged)
+    }
+
+    /// Readers must wait while memory moves. So beside them, all but a small tree moves just once more.
+    fn grow(&self, needed_blocks: u64, growth: Growth, is_logged: bool) -> Result<()> {
+        const SMALL_TREE_BYTES: u64 = 4 << 20;
+        let (has_room, is_large, are_arrays_mapped) = {
+            let room = &mut *self.shared.room.lock();
+            let bytes = room
+                .bounds_after(growth)
+                .blocks
+                .min(self.parts.limit())
+                .saturating_mul(room.layout.leaf_bytes);
+            (
+                self.fits(room, Growth { may_merge: true, ..growth }, true),
+                bytes > SMALL_TREE_BYTES,
+                room.arrays().all(|array| array.is_mapped()),
+            )
+        };
+        let may_move =
+            !are_arrays_mapped || self.shared.own_pool.as_ref().is_some_and(|pool| !pool.is_mapped());
+        if has_room && self.shared.own_pool.is_some() {
+            return Ok(());
+        } else if may_move && self.has_readers() {
+            if !is_large {
+                return self.without_readers(|| self.grow_share(needed_blocks, growth, is_logged));
+            }
+            self.without_readers(|| self.pin())?;
+        }
+        self.grow_share(needed_blocks, growth, is_logged)
+    }
+
+    fn grow_share(&self, needed_blocks: u64, growth: Growth, is_logged: bool) -> Result<()> {
+        let room = &mut *self.shared.room.lock();
+        let (each, wanted) = (
+            room.layout.bytes_per_block(),
+            room.bounds_after(Growth::default()).blocks.saturating_add(growth.blocks()),
+        );
+        let granted = room
+            .share
+            .as_mut()
+            .map_or(Ok(u64::MAX), |share| share.grow(needed_blocks * each, wanted.saturating_mul(each)))?;
+        let outcome = self.grow_arrays(room, self.parts.limit().min(granted / each), growth, is_logged);
+        room.share.iter_mut().for_each(|share| share.shrink(u64::from(room.budget.blocks) * each));
+        outcome
+    }
+
+    fn grow_arrays(&self, room: &mut Room, limit: u64, growth: Growth, is_logged: bool) -> Result<()> {
+        let (device, now) = (self.device(), room.bounds_after(Growth::default()));
         let blocks = now.blocks.saturating_add(growth.blocks()).max(room.budget.blocks.into()).min(limit);
         let leaves = now.index_load.saturating_add(growth.leaves.min(limit.saturating_sub(now.leaves)));
         let leaves = leaves.max(room.budget.leaves.into()).min(u64::from(u32::MAX) - 1);
@@ -401,7 +479,7 @@ impl Access<'_, '_> {
         self.set_budget(room, leaves, blocks)
     }
 
-    /// Exclusive: gives the log an entry for every block that the tree can have.
+    /// Exclusive, with no readers: gives the log an entry for every block that the tree can have.
     pub(super) fn cover_blocks_with_log(&self) -> Result<()> {
         let blocks = if self.shared.own_pool.is_some() { 0 } else { self.count()?.blocks };
         let room = &mut *self.shared.room.lock();
@@ -433,6 +511,7 @@ impl Access<'_, '_> {
             pool.set_pinned(false)?;
             pool.reset(leaves, leaves)?;
             self.set_budget(room, leaves, leaves)?;
+            room.share.iter_mut().for_each(|share| share.shrink(leaves * room.layout.bytes_per_block()));
             room.arrays().for_each(Storage::unpin);
             room.inner_nodes.shrink(device, (inner_nodes_for(leaves) * room.layout.inner_bytes) as usize)?;
             room.inner_notes.shrink(device, inner_nodes_for(leaves) as usize * size_of::<lw_inner_note>())?;
@@ -443,6 +522,13 @@ impl Access<'_, '_> {
     /// Why a kernel found no block, after the pool had grown as far as it could.
     pub(super) fn lack_of_room(&self) -> Error {
         let (limit, block_bytes) = (self.parts.limit(), self.parts.block_bytes());
+        let room = self.shared.room.lock();
+        if let Some(share) =
+            room.share.as_ref().filter(|share| !share.can_spare(room.layout.bytes_per_block()))
+        {
+            return share.limit_error();
+        }
+        drop(room);
         match (self.parts.capacity(), &self.shared.own_pool) {
             (Ok(capacity), _) if capacity < limit => Error::OutOfMemory { bytes: block_bytes },
             (_, Some(pool)) => pool.limit_error(),

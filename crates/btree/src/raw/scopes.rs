@@ -5,7 +5,7 @@ use lanework_core::raw::Call;
 use lanework_core::{Buffer, Error, Phase, Result};
 
 use super::room::{Growth, most_splits};
-use super::{Access, KeptSnapshots, Moment, PointInTime, Tree, Words, invalid, optional};
+use super::{Access, Domain, KeptSnapshots, Moment, PointInTime, Tree, Words, invalid, optional};
 
 /// The most that some concurrent work will do.
 #[derive(Debug, Clone, Copy)]
@@ -77,6 +77,9 @@ impl Tree {
         launch: impl FnOnce(&Scope<DeviceRef<S, false>>) -> Result<T, E>,
     ) -> Result<T, E> {
         let call = Call::new(self.device(), "BTree::read_scope")?;
+        self.refuse_strings_in_kernels()?;
+        // Its kernels read the present, so they wait for another thread's transaction.
+        let _turn = self.domain().map(Domain::share_turn).transpose()?;
         let access = self.enter(&call, Phase::Read)?;
         // SAFETY: the ref is an `S`'s, and the pass outlives the scope.
         launch(&unsafe { Scope::new(self.device(), access.words().typed()) })
@@ -93,6 +96,7 @@ impl Tree {
         launch: impl FnOnce(&Scope<DeviceRef<S, true>>) -> Result<T, E>,
     ) -> Result<(T, KeptSnapshots), E> {
         let call = Call::new(self.device(), "BTree::write_scope")?;
+        self.refuse_strings_in_kernels()?;
         let refusals = Buffer::<u64>::zeroed(self.device(), 1)?;
         // Declared first, so that what it holds outlasts the pass's wait for the kernels.
         let scope;
@@ -114,6 +118,10 @@ impl Tree {
             0 => Ok((launched, kept)),
             calls => Err(Error::Full { calls }.into()),
         }
+    }
+
+    fn refuse_strings_in_kernels(&self) -> Result<()> {
+        self.shared().arena.as_ref().map_or(Ok(()), |_| invalid("a tree of strings has no calls in kernels"))
     }
 
     /// An earlier time's moment, for the kernels of one of this tree's scopes.
@@ -157,6 +165,9 @@ impl Tree {
                 "kernels can keep fewer than 2^32 snapshots at once, not {}",
                 demand.kept_snapshots
             ));
+        }
+        if demand.kept_snapshots > 0 && self.domain().is_some_and(Domain::is_own_turn) {
+            return invalid("kernels can't keep snapshots in a transaction, as it may yet be undone");
         }
         let (shared, mut has_all_there_is) = (self.shared(), false);
         let is_logged = |access: &Access<'_, '_>| demand.kept_snapshots > 0 || access.holds_snapshots();

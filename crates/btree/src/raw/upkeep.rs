@@ -74,15 +74,32 @@ impl Access<'_, '_> {
         if self.call.is_captured() {
             return Ok(());
         }
+        if self.device().is_gpu() {
+            self.shared.readers.release_finished();
+        }
+        if self.may_merge() && std::mem::take(&mut self.shared.room.lock().is_starved) {
+            return self.reclaim();
+        }
         optional(self.free_unseen(false))?;
         self.merge_if_due()
     }
 
     /// Frees all that it can, as memory has run out.
     pub(super) fn reclaim(&self) -> Result<()> {
+        self.shared.readers.wait_until_idle()?;
         optional(self.free_unseen(true))?;
         self.count()?;
+        if !self.may_merge() {
+            self.shared.room.lock().is_starved = true;
+            return Ok(());
+        }
         optional(self.merge_all(false)).map(drop)
+    }
+
+    /// Likewise, with the room of strings. No batch's keys may be in the arena yet.
+    pub(super) fn reclaim_all(&self) -> Result<()> {
+        self.reclaim()?;
+        optional(self.collect_strings()).map(drop)
     }
 
     /// Readies the tree for replays that log old versions and read the clock.
@@ -107,22 +124,28 @@ impl Access<'_, '_> {
     }
 
     /// Frees old versions. With a snapshot still held that may pass over the leaves, so unless it `is_urgent` it waits until
-    /// the old versions have grown by an eighth of the tree.
+    /// the old versions have grown by an eighth of the tree. Readers put it off until they have doubled it.
     pub(super) fn free_unseen(&self, is_urgent: bool) -> Result<()> {
         self.collect_retired()?;
         let Some(history) = &self.shared.history else { return Ok(()) };
+        if !history.has_releases() {
+            return Ok(());
+        }
         let bounds = self.bounds();
         if !is_urgent && history.snapshots() > 0 {
             let mut room = self.shared.room.lock();
             let left = room.versions_after_pruning.min(bounds.versions);
             room.versions_after_pruning = left;
-            if !room.may_be_replayed && bounds.versions - left <= (bounds.leaves + left) / 8 {
+            let (added, size, may_be_replayed) =
+                (bounds.versions - left, bounds.leaves + left, room.may_be_replayed);
+            drop(room);
+            if !may_be_replayed && (added <= size / 8 || (added <= size + 1024 && !self.is_quiet())) {
                 return Ok(());
             }
         }
         let begin = || self.shared.room.lock().begin(self.call, Growth::default());
         // SAFETY: the pass is exclusive.
-        if unsafe { history.prune(self, &begin) }? {
+        if self.without_readers(|| unsafe { history.prune(self, &begin) })? {
             self.shared.room.lock().versions_after_pruning = bounds.versions;
             if self.shared.has_writing_graphs() {
                 // SAFETY: likewise.
@@ -132,18 +155,30 @@ impl Access<'_, '_> {
         Ok(())
     }
 
-    /// Merging may pass over all leaves, so the device looks only after erases in proportion to their number.
     pub(super) fn merge_if_due(&self) -> Result<()> {
-        let is_due = {
+        let (erased, due) = {
             let mut room = self.shared.room.lock();
-            let is_due = room.erased >= (room.reported(ffi::LW_COUNT_LEAVES) / 8).max(16);
-            room.erased *= u64::from(!is_due);
-            is_due
+            (room.erased, room.erases_before_merging())
         };
-        if is_due { optional(self.merge_all(true)).map(drop) } else { Ok(()) }
+        // Readers put it off until about the whole tree may have been erased.
+        if erased < due || !self.may_merge() || (erased < 64 * due && !self.is_quiet()) {
+            return Ok(());
+        }
+        self.shared.room.lock().erased = 0;
+        optional(self.merge_all(true)).map(drop)
+    }
+
+    /// For the end of a write. Readers would wait for that too, so on a GPU they leave it to the next.
+    pub(super) fn merge_after_erases(&self, erases: u64) -> Result<()> {
+        self.shared.room.lock().erased += erases;
+        if self.device().is_gpu() && self.has_readers() { Ok(()) } else { self.merge_if_due() }
     }
 
     pub(super) fn merge_all(&self, only_if_thin: bool) -> Result<()> {
+        self.without_readers(|| self.launch_merges(only_if_thin))
+    }
+
+    fn launch_merges(&self, only_if_thin: bool) -> Result<()> {
         let (kind, merge) =
             (Growth { may_merge: true, ..Growth::default() }, self.functions().merge_all.unwrap());
         let (request, copies) = if self.call.is_captured() {

@@ -3,12 +3,12 @@
 use std::ptr;
 
 use lanework_core::raw::ffi::{lw_failure, lw_queue};
-use lanework_core::raw::{self, Call, Column};
-use lanework_core::{Phase, Result};
+use lanework_core::raw::{self, Call, Column, KeyType, OneKey, OwnedColumn, RawKeys};
+use lanework_core::{ByteStringBuffer, Mask, Phase, Result, View};
 
 use super::room::Growth;
-use super::{Access, Tree, Words, invalid};
-use crate::ffi::{self, lw_sorted_batch, lw_tree_batch, lw_tree_edit};
+use super::{Access, Page, RawValues, Shared, Tree, Words, invalid, keys, optional};
+use crate::ffi::{self, lw_absent_write, lw_sorted_batch, lw_stored_key, lw_tree_batch, lw_tree_edit};
 
 /// Kernels count a batch's keys in 32 bits.
 const LARGEST_BATCH: usize = u32::MAX as usize - 1;
@@ -21,75 +21,201 @@ pub(super) trait EditFn:
 
 impl<F: Fn(*const lw_queue, &Words, &lw_tree_edit) -> lw_failure + Copy + 'static> EditFn for F {}
 
-impl Tree {
-    /// Inserts the keys, or erases them if there are no values.
-    pub fn write(&self, keys: Column<'_>, values: Option<Column<'_>>) -> Result<()> {
+impl Shared {
+    pub(super) fn batch_to_write<'c>(
+        &self,
+        call: &Call<'c>,
+        keys: RawKeys<'c>,
+        values: Option<Column<'c>>,
+    ) -> Result<lw_tree_batch> {
         if keys.len() > LARGEST_BATCH {
             return invalid(format!("a batch has at most {LARGEST_BATCH} keys, not {}", keys.len()));
         }
-        let call =
-            Call::capturable(self.device(), if values.is_some() { "BTree::insert" } else { "BTree::erase" })?;
-        let batch = self.batch(&call, keys, values, None)?;
+        self.batch(call, keys, values, None)
+    }
+}
+
+impl Tree {
+    /// Inserts the keys, or erases them if there are no values.
+    pub fn write(&self, keys: RawKeys<'_>, values: Option<Column<'_>>) -> Result<()> {
+        let name = if values.is_some() { "BTree::insert" } else { "BTree::erase" };
+        // SAFETY: the batch is as it was made.
+        self.with_batch(name, keys, values, |access, batch| unsafe { access.write_batch(batch) })
+    }
+
+    /// Likewise, and returns the value that each key had before the batch.
+    pub fn write_returning(&self, keys: RawKeys<'_>, values: Option<Column<'_>>) -> Result<RawValues> {
+        // SAFETY: the lookup fills both.
+        let mut old = unsafe { RawValues::uninitialized(self, keys.len()) }?;
+        let (outputs, get) =
+            (Call::capturable(self.device(), "BTree::get")?, self.shared().functions.get.unwrap());
+        let answers = old.as_answers(&outputs)?;
+        let name = if values.is_some() { "BTree::insert_returning" } else { "BTree::erase_returning" };
+        self.with_batch(name, keys, values, |access, batch| {
+            let tree = access.words();
+            // SAFETY: the outputs have a place for each key, and the batch is as it was made.
+            unsafe {
+                access.call.launch(move |queue| get(queue, tree.as_ptr(), ptr::null(), &batch, &answers))?;
+                access.write_batch(batch)
+            }
+        })?;
+        drop(outputs);
+        Ok(old)
+    }
+
+    /// Inserts the pairs whose keys are absent. Returns which elements added their keys, and the value that each key then has.
+    pub fn insert_if_absent(&self, keys: RawKeys<'_>, values: Column<'_>) -> Result<(Mask, OwnedColumn)> {
+        let (len, functions) = (keys.len(), self.shared().functions);
+        // SAFETY: the steps around the insert fill both.
+        let mut held = unsafe { RawValues::uninitialized(self, len) }?;
+        let outputs = Call::capturable(self.device(), "BTree::insert_if_absent")?;
+        let answers = held.as_answers(&outputs)?;
+        self.with_batch("BTree::insert_if_absent", keys, Some(values), |access, batch| {
+            let (is_new, leaves) = (access.call.scratch(len)?, access.call.scratch(len)?);
+            let columns =
+                lw_absent_write { held: answers.values, is_new, leaves, new_bits: answers.validity };
+            let (before, after) = (functions.keep_present.unwrap(), functions.settle_absent.unwrap());
+            // SAFETY: the columns have a place for each key, and the insert's values are one of them.
+            unsafe {
+                let tree = access.words();
+                access.call.launch(move |queue| before(queue, tree.as_ptr(), &batch, &columns))?;
+                access.write_batch(lw_tree_batch { values: columns.held, ..batch })?;
+                let tree = access.words();
+                access.call.launch(move |queue| after(queue, tree.as_ptr(), &batch, &columns))
+            }
+        })?;
+        drop(outputs);
+        Ok((Mask::new(held.validity, len), held.values))
+    }
+
+    /// Runs `write` in the exclusive phase, unless there are no keys. It changes nothing if it lacks room.
+    fn with_batch(
+        &self,
+        name: &'static str,
+        keys: RawKeys<'_>,
+        values: Option<Column<'_>>,
+        write: impl Fn(&Access<'_, '_>, lw_tree_batch) -> Result<()>,
+    ) -> Result<()> {
+        let call = Call::capturable(self.device(), name)?;
+        let batch = self.shared().batch_to_write(&call, keys, values)?;
         if keys.is_empty() {
             return Ok(());
         }
         let access = self.enter(&call, Phase::Exclusive)?;
         access.tidy()?;
-        let (count, is_erase, functions) = (batch.count, values.is_none(), access.functions());
-        let (fill, is_logged) = (u64::from(functions.leaf_capacity) - 2, access.holds_snapshots());
-        let inserts = if is_erase { 0 } else { count };
-        // An erase may copy as many leaves again, to merge them.
-        let most_copies = if is_logged { count << u32::from(is_erase) } else { 0 };
-        let worst = |leaves: u64| Growth {
-            inserts,
-            leaves: inserts.min(leaves + inserts / fill),
-            copies: most_copies.min(leaves),
-            may_merge: is_erase,
-        };
-        let sorted = access.sort_if_worthwhile(batch, worst)?;
-        // SAFETY: the columns are resident and within the size limits, and `worst` bounds the growth.
-        unsafe {
-            access.edit(worst, count, move |queue, tree: &Words, edit: &lw_tree_edit| {
-                functions.write.unwrap()(queue, tree.as_ptr(), edit, &batch, &sorted)
-            })
+        match write(&access, batch) {
+            // Collecting the strings loses this batch's too.
+            Err(error) if error.is_lack_of_room() && self.shared().arena.is_some() => {
+                access.reclaim_all()?;
+                write(&access, self.shared().batch_to_write(&call, keys, values)?)
+            }
+            outcome => outcome,
         }
     }
 
-    /// Erases a range of keys, given by their bits, both ends included.
-    pub fn erase_range(&self, from: u64, to: u64) -> Result<()> {
-        let (call, key) = (Call::capturable(self.device(), "BTree::erase_range")?, self.scalars().0);
-        let stored = |bits| key.encode(bits) & self.greatest_stored_key();
-        if stored(from) > stored(to) {
-            return Ok(());
-        }
-        self.enter(&call, Phase::Exclusive)?.erase_stored_range(stored(from), stored(to))
+    /// Erases a range of keys, both ends included.
+    pub fn erase_range(&self, from: OneKey<'_>, to: OneKey<'_>) -> Result<()> {
+        let (call, kind) = (Call::capturable(self.device(), "BTree::erase_range")?, self.types().0);
+        let (is_empty, ends) = match (from, to) {
+            (OneKey::Fields(from), OneKey::Fields(to)) if kind != KeyType::String => {
+                let ends = [from, to].map(|bits| kind.encode(bits));
+                (ends[0] > ends[1], ends)
+            }
+            (OneKey::String(from), OneKey::String(to)) if kind == KeyType::String => {
+                call.refuse_capture(" of strings")?;
+                let strings = ByteStringBuffer::from_strings(self.device(), [from, to])?;
+                let stored = keys::pack_into(&call, RawKeys::Strings(strings.view()), kind)?;
+                // SAFETY: the call's scratch has these two keys, and their records.
+                let ends = unsafe { View::from_raw_parts(stored.cast::<u128>(), 2) }.to_vec(self.device())?;
+                (from > to, [ends[0], ends[1]])
+            }
+            _ => return invalid(format!("the ends of the range are not keys of {kind}")),
+        };
+        if is_empty { Ok(()) } else { self.enter(&call, Phase::Exclusive)?.erase_stored_range(ends) }
     }
 
     /// Erases all keys and, if no snapshot needs it, gives back the memory of a pool that is the tree's own.
     pub fn clear(&self) -> Result<()> {
         let call = Call::capturable(self.device(), "BTree::clear")?;
-        let access = self.enter(&call, Phase::Exclusive)?;
-        if call.is_captured() || access.holds_snapshots() || self.shared().own_pool.is_none() {
-            return access.erase_stored_range(0, self.greatest_stored_key());
+        if self.shared().arena.is_some() {
+            call.refuse_capture(" of strings")?;
         }
-        access.rebuild(lw_tree_batch::default())
+        let access = self.enter(&call, Phase::Exclusive)?;
+        self.shared().readers.release_finished();
+        if call.is_captured() || access.holds_snapshots() || self.shared().own_pool.is_none() {
+            return access.erase_stored_range(access.all_keys());
+        }
+        access.rebuild(lw_tree_batch::default())?;
+        optional(access.collect_strings()).map(drop)
     }
 
     /// Packs all leaves full, and likewise gives back the memory of the others.
     pub fn compact(&self) -> Result<()> {
         let call = Call::new(self.device(), "BTree::compact")?;
         let access = self.enter(&call, Phase::Exclusive)?;
-        let pairs = access.read_all(None)?;
-        let inputs = Call::new(self.device(), "BTree::compact")?;
-        access.rebuild(self.batch(&inputs, pairs.keys.column(), Some(pairs.values.column()), None)?)
-    }
-
-    pub(super) fn greatest_stored_key(&self) -> u64 {
-        u64::MAX >> (64 - 8 * self.scalars().0.bytes())
+        if !access.may_merge() {
+            return invalid("a tree can't be compacted in a transaction");
+        }
+        self.shared().readers.wait_until_idle()?;
+        let pairs = access.read_stored(ptr::null(), access.one_range(access.all_keys())?, Page::ALL)?;
+        access.without_readers(|| access.rebuild(pairs.batch()))?;
+        optional(access.collect_strings()).map(drop)
     }
 }
 
 impl Access<'_, '_> {
+    /// Exclusive.
+    ///
+    /// # Safety
+    /// The batch's keys came from `batch_to_write`, and any values are resident.
+    pub(super) unsafe fn write_batch(&self, batch: lw_tree_batch) -> Result<()> {
+        // SAFETY: the caller's promise is passed on.
+        unsafe {
+            let _pinned = if batch.values.is_null() { None } else { self.keep_strings(&batch)? };
+            self.write_stored(batch)
+        }
+    }
+
+    /// Likewise, if any strings are in the arena already.
+    unsafe fn write_stored(&self, batch: lw_tree_batch) -> Result<()> {
+        /// Readers may have to wait for an erase of up to so many keys, which then merges its own leaves.
+        const BRIEF_ERASE: u64 = 1 << 12;
+        let (count, is_erase, functions) = (batch.count, batch.values.is_null(), self.functions());
+        if count == 0 {
+            return Ok(());
+        }
+        let merges = is_erase
+            && self.may_merge()
+            && (!self.has_readers() || (count <= BRIEF_ERASE && self.is_quiet()));
+        let (fill, is_logged) = (u64::from(functions.leaf_capacity) - 2, self.holds_snapshots());
+        let inserts = if is_erase { 0 } else { count };
+        // Merges may copy as many leaves again.
+        let most_copies = if is_logged { count << u32::from(merges) } else { 0 };
+        let worst = |leaves: u64| Growth {
+            inserts,
+            leaves: inserts.min(leaves + inserts / fill),
+            copies: most_copies.min(leaves),
+            may_merge: merges,
+        };
+        let sorted = self.sort_if_worthwhile(batch, worst)?;
+        let write = move |queue, tree: &Words, edit: &lw_tree_edit| {
+            let edit = lw_tree_edit { keeps_leaves: (!merges).into(), ..*edit };
+            // SAFETY: the columns are resident and within the size limits.
+            unsafe { functions.write.unwrap()(queue, tree.as_ptr(), &edit, &batch, &sorted) }
+        };
+        // SAFETY: `worst` bounds the growth.
+        let edit = || unsafe { self.edit(worst, count, write) };
+        if merges {
+            return self.without_readers(edit);
+        }
+        edit()?;
+        if !is_erase {
+            return Ok(());
+        }
+        self.shared.room.lock().forget_reserve();
+        self.merge_after_erases(count)
+    }
+
     /// A radix sort beats the kernel's own grouping for batches that are large, or that have a key for most leaves. If the
     /// last batch ascended, this one is likely to need neither.
     fn sort_if_worthwhile(
@@ -103,6 +229,9 @@ impl Access<'_, '_> {
         };
         let (least, least_if_sparse) =
             if self.device().is_gpu() { (1 << 17, 1 << 19) } else { (1 << 12, u64::MAX) };
+        // Wide keys are slow to sort, so they claim their leaves for as long as they can.
+        let least_if_sparse =
+            if self.shared.key.bytes() > 8 { least_if_sparse.max(1 << 22) } else { least_if_sparse };
         let least = if 2 * batch.count < leaves { least_if_sparse } else { least };
         // The kernel's own sort has two tagged copies of the keys, which stay while the tree grows.
         let own_scratch = 2 * batch.count * (self.shared.key.bytes() as u64 + 4);
@@ -124,10 +253,36 @@ impl Access<'_, '_> {
         Ok(sorted)
     }
 
-    fn erase_stored_range(&self, from: u64, to: u64) -> Result<()> {
+    /// Cutting a range out is much quicker, but can't be undone, nor run beside readers.
+    fn erase_stored_range(&self, ends: [u128; 2]) -> Result<()> {
+        if self.may_merge() && self.is_quiet() {
+            return self.without_readers(|| self.cut_out(ends));
+        }
+        match self.erase_key_by_key(ends) {
+            Err(error) if error.is_lack_of_room() && self.may_merge() => {
+                self.without_readers(|| self.cut_out(ends))
+            }
+            outcome => outcome,
+        }
+    }
+
+    fn erase_key_by_key(&self, ends: [u128; 2]) -> Result<()> {
+        self.tidy()?;
+        let pairs = self.read_stored(ptr::null(), self.one_range(ends)?, Page::ALL)?;
+        if pairs.batch().count > LARGEST_BATCH as u64 {
+            return invalid(format!(
+                "a transaction, or a write beside readers, erases at most {LARGEST_BATCH} keys at once"
+            ));
+        }
+        // SAFETY: the keys are the tree's own.
+        unsafe { self.write_stored(lw_tree_batch { values: ptr::null(), ..pairs.batch() }) }
+    }
+
+    fn cut_out(&self, ends: [u128; 2]) -> Result<()> {
         /// For the two ends, and a few for the merges that follow.
         const MOST_COPIES: u64 = 64;
         self.tidy()?;
+        let [from, to] = ends.map(bytemuck::cast::<u128, lw_stored_key>);
         let copies = if self.holds_snapshots() { MOST_COPIES } else { 0 };
         let (worst, erase) =
             (Growth { copies, may_merge: true, ..Growth::default() }, self.functions().erase_range);
@@ -137,7 +292,7 @@ impl Access<'_, '_> {
                 |_| worst,
                 MOST_COPIES - 2,
                 move |queue, tree: &Words, edit: &lw_tree_edit| {
-                    erase.unwrap()(queue, tree.as_ptr(), edit, from, to)
+                    erase.unwrap()(queue, tree.as_ptr(), edit, &from, &to)
                 },
             )
         }
@@ -244,7 +399,8 @@ impl Access<'_, '_> {
         }
         let status = self.shared.room.lock().begin(self.call, growth);
         let spare_copies = request.spare_copies.min(u32::MAX.into()) as u32;
-        let request = lw_tree_edit { status, stock: request.stock, mode: request.mode, spare_copies };
+        let request =
+            lw_tree_edit { status, stock: request.stock, mode: request.mode, spare_copies, keeps_leaves: 0 };
         // SAFETY: the pass is exclusive, a graph holds the tree, and the caller vouches for the rest.
         unsafe { self.call.launch(move |queue| edit(queue, &tree, &request)) }
     }

@@ -48,6 +48,15 @@ impl Scalar {
         self.description().bytes
     }
 
+    /// The type that its sums have.
+    pub const fn of_sums(self) -> Self {
+        match self {
+            Self::U32 | Self::U64 => Self::U64,
+            Self::I32 | Self::I64 => Self::I64,
+            Self::F32 | Self::F64 => Self::F64,
+        }
+    }
+
     /// Whether it is a float.
     pub const fn is_float(self) -> bool {
         self.description().is_float
@@ -151,6 +160,15 @@ impl<'a> ColumnMut<'a> {
         self.bytes.is_empty()
     }
 
+    /// Its type.
+    pub fn scalar(&self) -> Scalar {
+        self.scalar
+    }
+
+    pub(super) fn into_bytes(self) -> Output<'a, u8> {
+        self.bytes
+    }
+
     /// Its bytes, if it has this type.
     pub fn holding(self, scalar: Scalar) -> Result<Output<'a, u8>> {
         scalar.check(self.scalar).map(|()| self.bytes)
@@ -164,7 +182,23 @@ pub struct OwnedColumn {
     scalar: Scalar,
 }
 
+impl<T: Value> From<Buffer<T>> for OwnedColumn {
+    fn from(buffer: Buffer<T>) -> Self {
+        let bytes = buffer.len() * size_of::<T>();
+        Self { bytes: Buffer::over(buffer.memory, bytes), scalar: T::SCALAR }
+    }
+}
+
 impl OwnedColumn {
+    /// The inverse of [`into_parts`](Self::into_parts).
+    ///
+    /// # Panics
+    /// If the bytes are not whole elements.
+    pub fn from_parts(scalar: Scalar, bytes: Buffer<u8>) -> Self {
+        assert!(bytes.len().is_multiple_of(scalar.bytes()));
+        Self { bytes, scalar }
+    }
+
     /// A column for a kernel to fill.
     ///
     /// # Safety

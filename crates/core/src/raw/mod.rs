@@ -4,6 +4,7 @@ mod call;
 mod column;
 #[allow(missing_docs, non_camel_case_types)]
 pub mod ffi;
+mod keys;
 mod meter;
 mod milestone;
 mod region;
@@ -15,6 +16,7 @@ use bytemuck::Pod;
 pub use call::Call;
 pub(crate) use call::{RecordedLaunch, failed_calls};
 pub use column::{Column, ColumnMut, OwnedColumn, Scalar};
+pub use keys::{Fields, HostRows, KeyType, MOST_FIELDS, OneKey, OwnedKeys, RawKeys, RawKeysMut};
 pub use meter::Meter;
 pub use milestone::Milestone;
 pub use region::Region;

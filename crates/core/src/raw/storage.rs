@@ -44,6 +44,11 @@ impl Storage {
         }
     }
 
+    /// Whether it grows in place.
+    pub fn is_mapped(&self) -> bool {
+        matches!(self.place, Place::Mapped(_))
+    }
+
     /// Makes the first `len` bytes usable. The new ones have unspecified contents.
     ///
     /// # Safety
@@ -83,7 +88,7 @@ impl Storage {
     /// # Safety
     /// As for `grow`. Under capture, `device` is [`Device::outside_capture`].
     pub unsafe fn pin(&mut self, device: &Device) -> Result<()> {
-        if !matches!(self.place, Place::Mapped(_)) {
+        if !self.is_mapped() {
             // SAFETY: the caller's promise is passed on.
             unsafe { self.relocate(device, self.usable(), true) }?;
         }

@@ -7,6 +7,8 @@
 /* After a split, a node takes at least LW_LEAST_FANOUT more entries to split again. */
 enum { LW_TREE_LEVELS = 12, LW_TREE_LEN_STRIPES = 16, LW_LEAST_FANOUT = 6 };
 
+enum { LW_LONGEST_STRING_KEY = 1 << 15, LW_MOST_KEY_FIELDS = 4 };
+
 enum {
   LW_OP_GET,
   LW_OP_INSERT,
@@ -72,17 +74,24 @@ typedef struct lw_tree_steps {
   lw_u32 stock_taken;
   lw_u32 spare_copies_taken;
   lw_u32 has_merged;
+  lw_u32 has_long_undo;
+  lw_u32 padding;
   /* For each level, the nodes whose children may merge. */
   lw_u32 to_merge[LW_TREE_LEVELS + 1];
   /* For each round of an erased range, the inner nodes freed. */
   lw_u32 freed[LW_TREE_LEVELS + 1];
 } lw_tree_steps;
 
+/* A stored key. A narrow one is the low end of the first word. */
+typedef struct lw_stored_key {
+  lw_u64 words[2];
+} lw_stored_key;
+
 /* The two paths from the root that bound an erased range. */
 typedef struct lw_tree_cut {
   lw_u32 left[LW_TREE_LEVELS + 1];
   lw_u32 right[LW_TREE_LEVELS + 1];
-  lw_u64 right_low;
+  lw_stored_key right_low;
 } lw_tree_cut;
 
 /* What is read all the time and what is written often lie in different cache lines. */
@@ -180,7 +189,31 @@ typedef struct lw_tree_edit {
   lw_u32 mode;
   /* The blocks that merges may take beyond that, for snapshots' copies. Without one, a merge is skipped. */
   lw_u32 spare_copies;
+  /* Whether an erase leaves thin leaves as they are. */
+  lw_u64 keeps_leaves;
 } lw_tree_edit;
+
+/* Which of each range's pairs are wanted: the first `limit`, from either end. */
+typedef struct lw_tree_page {
+  lw_u64 limit;
+  lw_u64 is_descending;
+} lw_tree_page;
+
+enum { LW_FOLD_SUM, LW_FOLD_MIN, LW_FOLD_MAX };
+
+typedef struct lw_tree_fold {
+  lw_u64 kind;
+  /* Of the values. */
+  lw_key_order order;
+} lw_tree_fold;
+
+/* What an insert of absent keys works on. Each column has a place for each key. */
+typedef struct lw_absent_write {
+  void* held;
+  lw_u8* is_new;
+  lw_u32* leaves;
+  lw_u8* new_bits;
+} lw_absent_write;
 
 /* A mixed batch, between its rounds. */
 typedef struct lw_tree_mix {
@@ -211,7 +244,16 @@ typedef struct lw_tree_functions {
   /* The sorted batch's columns may be null. */
   lw_failure (*write)(const lw_queue*, const void* tree, const lw_tree_edit*, const lw_tree_batch*,
                       const lw_sorted_batch*);
-  lw_failure (*erase_range)(const lw_queue*, const void* tree, const lw_tree_edit*, lw_u64 from, lw_u64 to);
+  lw_failure (*erase_range)(const lw_queue*, const void* tree, const lw_tree_edit*, const lw_stored_key* from,
+                            const lw_stored_key* to);
+  /* Before an insert of `held`, which then has the old value of each key that has one, and after it. Neither
+     takes memory. */
+  lw_failure (*keep_present)(const lw_queue*, const void* tree, const lw_tree_batch*, const lw_absent_write*);
+  lw_failure (*settle_absent)(const lw_queue*, const void* tree, const lw_tree_batch*,
+                              const lw_absent_write*);
+  /* Null unless the keys are strings. With no `arena` it waits, and counts the words of the records in use.
+     It then moves them to one. Each pair of calls has a new `round`. */
+  lw_failure (*move_strings)(const lw_queue*, const void* tree, lw_u64 round, lw_u64* arena, lw_u64* words);
   lw_failure (*merge_all)(const lw_queue*, const void* tree, const lw_tree_edit*, lw_u32 only_if_thin);
   /* Replaces the contents by ascending pairs, in `leaves` full leaves. It reuses the old leaves that no
      snapshot sees, and the stock has the other `fresh`. With no stock and no old leaves to reuse, it takes
@@ -231,7 +273,10 @@ typedef struct lw_tree_functions {
   lw_failure (*count)(const lw_queue*, const void* tree, const void* moment, const lw_tree_batch*,
                       lw_u64* counts);
   lw_failure (*range)(const lw_queue*, const void* tree, const void* moment, const lw_tree_batch*,
-                      lw_u64 limit, lw_tree_rows*);
+                      const lw_tree_page*, lw_tree_rows*);
+  /* Sums have 8 bytes. An empty range gives zero or, with no `validity`, what changes no other result. */
+  lw_failure (*reduce)(const lw_queue*, const void* tree, const void* moment, const lw_tree_batch*,
+                       const lw_tree_fold*, const lw_tree_answers*);
   lw_failure (*copy_leaves)(const lw_queue*, const void* tree, const lw_u32* handles, lw_u64 count,
                             void* out);
 
@@ -247,6 +292,43 @@ typedef struct lw_tree_functions {
   const void* history;
 } lw_tree_functions;
 
+/* One number of a key, in the user's columns. */
+typedef struct lw_key_field {
+  lw_u64 address;
+  lw_u32 stride;
+  lw_u32 bytes;
+  lw_key_order order;
+  lw_u64 is_big_endian;
+} lw_key_field;
+
+/* From the most significant on. */
+typedef struct lw_key_fields {
+  lw_key_field at[LW_MOST_KEY_FIELDS];
+  lw_u32 count;
+  lw_u32 stored_bytes;
+} lw_key_fields;
+
+/* Conversions between the user's columns and stored keys. */
+typedef struct lw_key_functions {
+  lw_failure (*pack)(const lw_queue*, const lw_key_fields*, lw_u64 count, void* stored);
+  /* Gives zeroes where `validity`, unless it is null, has no bit. */
+  lw_failure (*unpack)(const lw_queue*, const void* stored, const lw_u8* validity, lw_u64 count,
+                       const lw_key_fields*);
+  /* `records` has a word for each string and for each 8 bytes, and one more. With `as_prefixes`, each key is
+     the greatest that starts with its string. */
+  lw_failure (*pack_strings)(const lw_queue*, const lw_byte_strings*, lw_u32 as_prefixes, lw_u64* records,
+                             void* stored);
+  /* Waits. Sums the words of the keys' records or, with `in_bytes`, their lengths. Unless `kinds` is null,
+     only inserts count. `offsets` has one more element than there are keys, and `total` is on the host. */
+  lw_failure (*measure_strings)(const lw_queue*, const void* stored, const lw_u8* kinds, lw_u64 count,
+                                lw_u32 in_bytes, lw_u64* offsets, lw_u64* total);
+  /* Copies the records to those offsets of `arena`, and points the keys there. */
+  lw_failure (*keep_strings)(const lw_queue*, void* stored, lw_u64 count, const lw_u64* offsets,
+                             lw_u64* arena);
+  lw_failure (*unpack_strings)(const lw_queue*, const void* stored, lw_u64 count, const lw_u64* offsets,
+                               lw_u8* bytes);
+} lw_key_functions;
+
 /* NVRTC rejects declarations of host functions. */
 #ifndef __CUDACC_RTC__
 #ifdef __cplusplus
@@ -255,6 +337,12 @@ extern "C" {
 /* The shipped trees, over the slab allocator and the epoch reclaimer: an lw_tree_functions, or null. */
 const void* lw_btree_cpu(lw_u32 key_bytes, lw_u32 value_bytes);
 const void* lw_btree_cuda(lw_u32 key_bytes, lw_u32 value_bytes);
+const void* lw_btree_wide_cpu(lw_u32 key_bytes, lw_u32 value_bytes);
+const void* lw_btree_wide_cuda(lw_u32 key_bytes, lw_u32 value_bytes);
+const void* lw_btree_strings_cpu(lw_u32 key_bytes, lw_u32 value_bytes);
+const void* lw_btree_strings_cuda(lw_u32 key_bytes, lw_u32 value_bytes);
+const lw_key_functions* lw_keys_cpu(void);
+const lw_key_functions* lw_keys_cuda(void);
 #ifdef __cplusplus
 }
 #endif

@@ -9,7 +9,7 @@
 
 #include <lanework/btree/detail/reader.hpp>
 #include <lanework/btree/detail/write.hpp>
-#include <lanework/core/key.hpp>
+#include <lanework/btree/keys.hpp>
 #include <lanework/epoch/epoch.hpp>
 #include <lanework/slab/slab.hpp>
 
@@ -17,12 +17,12 @@ namespace lanework::inline LW_BACKEND {
 namespace btree {
 
 // The reads, in the user's types. `Self` provides `tree()` and `moment()`.
-template <class Self, Key K, Value V, Phase P>
+template <class Self, OrderedKey K, Value V, Phase P>
 class Reads {
  public:
   template <TileLike T>
   LW_DEVICE Found<V> get(T tile, K key) const {
-    const auto stored = reader(tree_for(tile)).get({}, encode_key(key));
+    const auto stored = reader(tree_for(tile)).get({}, Codec<K>::encode(key));
     return {stored.found, bit_cast<V>(stored.value)};
   }
 
@@ -34,34 +34,37 @@ class Reads {
   // The pair with the least key that is at least `key`.
   template <TileLike T>
   LW_DEVICE FoundPair<K, V> ceil(T tile, K key) const {
-    return decode(reader(tree_for(tile)).ceil({}, encode_key(key)));
+    return decode(reader(tree_for(tile)).ceil({}, Codec<K>::encode(key)));
   }
 
   // The pair with the greatest key that is at most `key`.
   template <TileLike T>
   LW_DEVICE FoundPair<K, V> floor(T tile, K key) const {
-    return decode(reader(tree_for(tile)).floor({}, encode_key(key)));
+    return decode(reader(tree_for(tile)).floor({}, Codec<K>::encode(key)));
   }
 
   // Calls `emit(row, key, value)`, in one lane, for each pair from `from` to `to` inclusive, and returns how
   // many there are. A versioned tree's write ref may start again from row 0: rows past the returned count are
   // then left over, and must be ignored. To fold rows as they come, read a snapshot.
+  //
+  // If `emit` returns a `bool`, it is called in order, and false ends the walk. That row is the last counted.
   template <TileLike T, class Emit>
   LW_DEVICE u64 range(T tile, K from, K to, Emit emit) const {
-    return scan(tile, encode_key(from), encode_key(to), [&](u64 row, BitsOf<K> key, BitsOf<V> value) {
-      emit(row, decode_key<K>(key), bit_cast<V>(value));
-    });
+    return scan(tile, Codec<K>::encode(from), Codec<K>::encode(to),
+                [&](u64 row, Stored<K> key, BitsOf<V> value) {
+                  return emit(row, Codec<K>::decode(key), bit_cast<V>(value));
+                });
   }
 
   template <TileLike T>
   LW_DEVICE u64 count(T tile, K from, K to) const {
-    return scan(tile, encode_key(from), encode_key(to), EmitNothing{});
+    return scan(tile, Codec<K>::encode(from), Codec<K>::encode(to), EmitNothing{});
   }
 
   // Walks the whole tree. The host's `len` is much cheaper.
   template <TileLike T>
   LW_DEVICE u64 len(T tile) const {
-    return scan(tile, 0, kMax<BitsOf<K>>, EmitNothing{});
+    return scan(tile, 0, kMax<Stored<K>>, EmitNothing{});
   }
 
  protected:
@@ -79,7 +82,7 @@ class Reads {
   }
 
   template <TileLike T, class Emit>
-  LW_DEVICE u64 scan(T tile, BitsOf<K> from, BitsOf<K> to, Emit emit) const {
+  LW_DEVICE u64 scan(T tile, Stored<K> from, Stored<K> to, Emit emit) const {
     if constexpr (P == Phase::concurrent && Self::kReadsPresent) {
       return scan_present({}, tree_for(tile), from, to, emit);
     } else {
@@ -87,15 +90,15 @@ class Reads {
     }
   }
 
-  static LW_DEVICE FoundPair<K, V> decode(FoundPair<BitsOf<K>, BitsOf<V>> stored) {
-    return {stored.found, decode_key<K>(stored.key), bit_cast<V>(stored.value)};
+  static LW_DEVICE FoundPair<K, V> decode(FoundPair<Stored<K>, BitsOf<V>> stored) {
+    return {stored.found, Codec<K>::decode(stored.key), bit_cast<V>(stored.value)};
   }
 };
 
-template <Key K, Value V, class H, class A, class R, Phase P>
+template <OrderedKey K, Value V, class H, class A, class R, Phase P>
 class Ref : public Reads<Ref<K, V, H, A, R, P>, K, V, P> {
  public:
-  using Parts = Tree<BitsOf<K>, BitsOf<V>, H, A, R>;
+  using Parts = Tree<Stored<K>, BitsOf<V>, H, A, R>;
 
   LW_ANYWHERE explicit Ref(const Parts& tree) : tree_(tree) {}
 
@@ -105,7 +108,16 @@ class Ref : public Reads<Ref<K, V, H, A, R, P>, K, V, P> {
     requires(P == Phase::concurrent)
   {
     return decode(
-        write<Change::upsert>({}, this->tree_for(tile), encode_key(key), bit_cast<BitsOf<V>>(value)));
+        write<Change::upsert>({}, this->tree_for(tile), Codec<K>::encode(key), bit_cast<BitsOf<V>>(value)));
+  }
+
+  // Inserts the pair, unless the key is there.
+  template <TileLike T>
+  LW_DEVICE Written<V> insert_if_absent(T tile, K key, V value) const
+    requires(P == Phase::concurrent)
+  {
+    return decode(write<Change::insert_if_absent>({}, this->tree_for(tile), Codec<K>::encode(key),
+                                                  bit_cast<BitsOf<V>>(value)));
   }
 
   // Can find the tree full only while a snapshot needs a copy of the leaf.
@@ -113,7 +125,7 @@ class Ref : public Reads<Ref<K, V, H, A, R, P>, K, V, P> {
   LW_DEVICE Written<V> erase(T tile, K key) const
     requires(P == Phase::concurrent)
   {
-    return decode(write<Change::erase>({}, this->tree_for(tile), encode_key(key), 0));
+    return decode(write<Change::erase>({}, this->tree_for(tile), Codec<K>::encode(key), 0));
   }
 
  protected:
@@ -133,10 +145,10 @@ class Ref : public Reads<Ref<K, V, H, A, R, P>, K, V, P> {
 
 }  // namespace btree
 
-template <Key K, Value V, Allocator A = SlabRef, Reclaimer<A> R = EpochRef>
+template <OrderedKey K, Value V, Allocator A = SlabRef, Reclaimer<A> R = EpochRef>
 using BTreeReadRef = btree::Ref<K, V, btree::NoHistory, A, R, Phase::read>;
 
-template <Key K, Value V, Allocator A = SlabRef, Reclaimer<A> R = EpochRef>
+template <OrderedKey K, Value V, Allocator A = SlabRef, Reclaimer<A> R = EpochRef>
 using BTreeWriteRef = btree::Ref<K, V, btree::NoHistory, A, R, Phase::concurrent>;
 
 }  // namespace lanework::inline LW_BACKEND

@@ -5,7 +5,7 @@
 // then needs no other headers.
 #pragma once
 
-#include <lanework/core/bits.hpp>
+#include <lanework/core/wide.hpp>
 
 #if !LW_CUDA && defined(__has_feature)
 #if __has_feature(thread_sanitizer)
@@ -24,8 +24,12 @@ enum class Order { relaxed, fenced, acquire, release, acq_rel };
 template <class T>
 concept Word = Same<T, u32> || Same<T, u64>;
 
-// Four words that move together. Each word is atomic; the four as a whole are not.
-template <Word T>
+// What a node's key slot can be.
+template <class T>
+concept AnyWord = Word<T> || WideWord<T>;
+
+// Four words that move together. Each word, or half of a wide one, is atomic; the four as a whole are not.
+template <AnyWord T>
 struct alignas(16) Quad {
   T at[4];
 };
@@ -58,6 +62,30 @@ namespace lanework::inline LW_BACKEND::atomic {
 template <Order O, Word T>
 LW_DEVICE bool compare_exchange(T* address, Exactly<T> expected, Exactly<T> value) {
   return swap_if<O>(address, expected, value) == expected;
+}
+
+// A *live* word is one that a bulk write changes while others read it as a hint, or validate it afterwards.
+// On the GPU these are ordinary accesses.
+template <AnyWord T>
+LW_DEVICE T load_live(const T* address) {
+  if constexpr (LW_CUDA) {
+    return *address;
+  } else if constexpr (WideWord<T>) {
+    return {load_hint(&address->low), load_hint(&address->high)};
+  } else {
+    return load_hint(address);
+  }
+}
+
+template <AnyWord T>
+LW_DEVICE void store_live(T* address, Exactly<T> value) {
+  if constexpr (LW_CUDA) {
+    *address = value;
+  } else if constexpr (WideWord<T>) {
+    store<Order::release>(&address->low, value.low), store<Order::release>(&address->high, value.high);
+  } else {
+    store<Order::release>(address, value);
+  }
 }
 
 }  // namespace lanework::inline LW_BACKEND::atomic

@@ -1,7 +1,7 @@
 // Exports a structure's tables of functions, one for each width of key and value. Not for NVRTC.
 #pragma once
 
-#include <lanework/core/config.hpp>
+#include <lanework/core/wide.hpp>
 
 namespace lanework::inline LW_BACKEND::detail {
 
@@ -13,6 +13,8 @@ template <>
 struct OfWidth<32> : Identity<u32> {};
 template <>
 struct OfWidth<64> : Identity<u64> {};
+template <>
+struct OfWidth<128> : Identity<U128> {};
 
 template <u32 KeyBits, u32 ValueBits>
 struct Widths {
@@ -39,7 +41,8 @@ struct Tables<void(Functions), Compiled...> {
 
 }  // namespace lanework::inline LW_BACKEND::detail
 
-// The bits of key and value that a structure can be compiled for. A set's values have 0.
+// The bits of key and value that a structure can be compiled for. A set's values have 0, and only
+// a tree's keys can have 128.
 #define LW_WIDTHS(key_bits, value_bits) lanework::detail::Widths<key_bits, value_bits>
 #define LW_ALL_WIDTHS LW_WIDTHS(32, 32), LW_WIDTHS(32, 64), LW_WIDTHS(64, 32), LW_WIDTHS(64, 64)
 

@@ -2,7 +2,7 @@
 // floats ordered as by IEEE 754's totalOrder.
 #pragma once
 
-#include <lanework/core/bits.hpp>
+#include <lanework/core/wide.hpp>
 
 namespace lanework::inline LW_BACKEND {
 
@@ -49,6 +49,17 @@ class KeyOrder {
  private:
   static constexpr Bits kSign = Bits{1} << (8 * sizeof(Bits) - 1);
   Bits always_, if_negative_;
+};
+
+// Wide keys are converted before a batch reaches a structure.
+template <WideWord Bits>
+class KeyOrder<Bits> {
+ public:
+  LW_ANYWHERE constexpr explicit KeyOrder(lw_key_order) {}
+
+  LW_ANYWHERE bool is_identity() const { return true; }
+  LW_ANYWHERE Bits encode(Bits bits) const { return bits; }
+  LW_ANYWHERE Bits decode(Bits stored) const { return stored; }
 };
 
 template <Key K>

@@ -8,6 +8,8 @@ typedef struct lw_host_clock {
   lw_u64 ticks;
   /* One more than the newest version that the host holds, or zero. */
   lw_u64 held_below;
+  /* The oldest that it holds, or all ones. */
+  lw_u64 oldest;
 } lw_host_clock;
 
 /* Starts as zeroes. Every write reads `ticks`, so it has a cache line to itself. */
@@ -16,7 +18,7 @@ typedef struct lw_history_state {
   lw_u64 ticks;
   /* For graphs, whose arguments can't change. The host keeps it current while there are any. */
   lw_host_clock host;
-  lw_u64 ticks_padding[13];
+  lw_u64 ticks_padding[12];
   /* Low half: open snapshots that end with their pins. High half: snapshots that are being kept right now. */
   lw_u64 open;
   /* One more than the newest version that a kernel has kept, or zero. */
@@ -30,7 +32,9 @@ typedef struct lw_history_state {
   /* How many edits have merged leaves, and the clock at the last. */
   lw_u64 merges;
   lw_u64 merged_at;
-  lw_u64 recorded_padding[13];
+  /* Whether any old version has a jump. */
+  lw_u64 has_jumps;
+  lw_u64 recorded_padding[12];
 } lw_history_state;
 
 /* An old version of a leaf that a held snapshot may see. Snapshots from `born` to before `until` do. */
@@ -50,7 +54,11 @@ typedef struct lw_history {
   lw_u64 kept;
   lw_u32 log_capacity;
   lw_u32 kept_capacity;
+  /* Whether snapshots may be read beside this write. */
+  lw_u64 has_readers;
 } lw_history;
+
+enum { LW_MOMENT_HELD, LW_MOMENT_PINNED, LW_MOMENT_BESIDE_WRITERS };
 
 typedef struct lw_moment {
   lw_u64 version;
@@ -59,7 +67,7 @@ typedef struct lw_moment {
   lw_u64 orphan_lows;
   lw_u64 orphan_handles;
   lw_u32 most_orphans;
-  lw_u32 is_pinned;
+  lw_u32 kind;
 } lw_moment;
 
 /* Pairs in key order, as the queue's results. */
@@ -79,6 +87,10 @@ typedef struct lw_history_functions {
    * held it takes no memory. */
   lw_failure (*prune)(const lw_queue*, const void* tree, const lw_status*, const lw_u64* held,
                       lw_u64 held_count, lw_u64 most_versions);
+  /* Exclusive: gives each leaf the pairs that a held snapshot sees there. No leaves have merged since that.
+   * It takes no memory. */
+  lw_failure (*undo)(const lw_queue*, const void* tree, const lw_status*, lw_u64 version,
+                     lw_u64 most_versions);
   /* Fills in a moment's orphans. */
   lw_failure (*list_orphans)(const lw_queue*, const void* tree, const lw_moment*);
   /* Waits. */
@@ -94,6 +106,10 @@ extern "C" {
 /* The shipped trees, over the slab allocator and the epoch reclaimer: an lw_tree_functions, or null. */
 const void* lw_mvbtree_cpu(lw_u32 key_bytes, lw_u32 value_bytes);
 const void* lw_mvbtree_cuda(lw_u32 key_bytes, lw_u32 value_bytes);
+const void* lw_mvbtree_wide_cpu(lw_u32 key_bytes, lw_u32 value_bytes);
+const void* lw_mvbtree_wide_cuda(lw_u32 key_bytes, lw_u32 value_bytes);
+const void* lw_mvbtree_strings_cpu(lw_u32 key_bytes, lw_u32 value_bytes);
+const void* lw_mvbtree_strings_cuda(lw_u32 key_bytes, lw_u32 value_bytes);
 #ifdef __cplusplus
 }
 #endif

@@ -4,6 +4,7 @@
 #include <lanework/btree/export.hpp>
 #include <lanework/mvbtree/batch/diff.hpp>
 #include <lanework/mvbtree/batch/log.hpp>
+#include <lanework/mvbtree/batch/undo.hpp>
 #include <lanework/mvbtree/mvbtree.hpp>
 
 namespace lanework::inline LW_BACKEND::btree {
@@ -11,6 +12,7 @@ namespace lanework::inline LW_BACKEND::btree {
 template <class Tree>
 inline constexpr lw_history_functions kHistoryFunctions = {
     .prune = Entry<prune<Tree>>::call,
+    .undo = Entry<undo<Tree>>::call,
     .list_orphans = Entry<list_orphans<Tree>>::call,
     .diff = Entry<diff<Tree>>::call,
 };

@@ -13,7 +13,7 @@ using SnapshotRef = btree::History::Moment;
 namespace btree {
 
 // All the reads, on one snapshot. It must not outlive the tree's ref.
-template <Key K, Value V, class Tree, Phase P>
+template <OrderedKey K, Value V, class Tree, Phase P>
 class SnapshotView : public Reads<SnapshotView<K, V, Tree, P>, K, V, P> {
  public:
   LW_DEVICE SnapshotView(const Tree& tree, SnapshotRef moment) : tree_(tree), moment_(moment) {}
@@ -36,7 +36,7 @@ class SnapshotView : public Reads<SnapshotView<K, V, Tree, P>, K, V, P> {
 };
 
 // A snapshot that ends with its scope. While any is open, no retired version is freed, so keep it short.
-template <Key K, Value V, class Tree, TileLike T>
+template <OrderedKey K, Value V, class Tree, TileLike T>
 class PinnedSnapshot : public SnapshotView<K, V, Tree, Phase::concurrent> {
  public:
   LW_DEVICE PinnedSnapshot(const Tree& tree, SnapshotRef moment, u32 pin)
@@ -49,7 +49,7 @@ class PinnedSnapshot : public SnapshotView<K, V, Tree, Phase::concurrent> {
   u32 pin_;
 };
 
-template <Key K, Value V, class A, class R, Phase P>
+template <OrderedKey K, Value V, class A, class R, Phase P>
 class VersionedRef : public Ref<K, V, History, A, R, P> {
   using Base = Ref<K, V, History, A, R, P>;
 
@@ -75,16 +75,17 @@ class VersionedRef : public Ref<K, V, History, A, R, P> {
     requires(P == Phase::concurrent)
   {
     const Found<u64> kept = this->tree().history.keep_snapshot({}, this->tree_for(tile));
-    return {kept.found, kept.found ? SnapshotRef({kept.value, 0, 0, 0, false}) : SnapshotRef::present()};
+    return {kept.found,
+            kept.found ? SnapshotRef({kept.value, 0, 0, 0, LW_MOMENT_HELD}) : SnapshotRef::present()};
   }
 };
 
 }  // namespace btree
 
-template <Key K, Value V, Allocator A = SlabRef, Reclaimer<A> R = EpochRef>
+template <OrderedKey K, Value V, Allocator A = SlabRef, Reclaimer<A> R = EpochRef>
 using VersionedBTreeReadRef = btree::VersionedRef<K, V, A, R, Phase::read>;
 
-template <Key K, Value V, Allocator A = SlabRef, Reclaimer<A> R = EpochRef>
+template <OrderedKey K, Value V, Allocator A = SlabRef, Reclaimer<A> R = EpochRef>
 using VersionedBTreeWriteRef = btree::VersionedRef<K, V, A, R, Phase::concurrent>;
 
 }  // namespace lanework::inline LW_BACKEND

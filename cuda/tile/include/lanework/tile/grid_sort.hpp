@@ -9,7 +9,7 @@
 namespace lanework::inline LW_BACKEND {
 
 // A key, and a number that tells it from equal ones, such as its position.
-template <Word K>
+template <AnyWord K>
 struct Tagged {
   K key;
   u32 tag;
@@ -19,7 +19,7 @@ struct Tagged {
   }
 };
 
-template <Word K>
+template <AnyWord K>
 struct TaggedColumns {
   K* keys;
   u32* tags;
@@ -38,14 +38,14 @@ struct TaggedColumns {
 
 namespace detail {
 
-template <Word K>
+template <AnyWord K>
 struct SortedRun {
   static constexpr u32 kLength = 1024;
   K keys[kLength];
   u32 tags[kLength];
 };
 
-template <Word K>
+template <AnyWord K>
 LW_DEVICE void sort_run([[maybe_unused]] Block<kGridBlockThreads> block, [[maybe_unused]] SortedRun<K>& room,
                         TaggedColumns<K> columns, u32 count) {
   constexpr u32 kLength = SortedRun<K>::kLength;
@@ -86,7 +86,7 @@ LW_DEVICE void sort_run([[maybe_unused]] Block<kGridBlockThreads> block, [[maybe
 
 // Sorts the first `count` of `columns`, which all differ, with `spare` as more room of that size. Returns
 // whichever of the two then has them. It ends with a barrier.
-template <Word K>
+template <AnyWord K>
 LW_OUT_OF_LINE TaggedColumns<K> sort_in_grid(Grid grid, TaggedColumns<K> columns, TaggedColumns<K> spare,
                                              u32 count) {
   using Run = detail::SortedRun<K>;

@@ -36,13 +36,13 @@ class Status {
   u32 bits_;
 };
 
-template <Word K, Word V>
+template <AnyWord K, Word V>
 struct Node {
   static constexpr u32 kHighSlot = 14, kLowSlot = 15, kNextSlot = 14, kStatusSlot = 15;
 
   LW_DEVICE K& key(u32 slot) { return keys[slot / 4].at[slot % 4]; }
   LW_DEVICE V& value(u32 slot) { return values[slot / 4].at[slot % 4]; }
-  LW_DEVICE Status status() { return Status(static_cast<u32>(value(kStatusSlot))); }
+  LW_DEVICE Status status() { return Status(static_cast<u32>(atomic::load_live(&value(kStatusSlot)))); }
 
   // For one thread, while nobody writes: how many of the first `Slots` keys satisfy `holds`.
   template <u32 Slots, class Holds>
@@ -57,6 +57,16 @@ struct Node {
     return count;
   }
 
+  // Likewise, where those come first. It reads fewer keys, one after another.
+  template <u32 Slots, class Holds>
+  LW_DEVICE u32 bisect_keys(Holds holds) {
+    u32 count = 0;
+    LW_NO_UNROLL
+    for (u32 step = kNodeSlots / 2; step != 0; step /= 2)
+      count += count + step <= Slots && holds(atomic::load_live(&key(count + step - 1))) ? step : 0;
+    return count;
+  }
+
   Quad<K> keys[kTileLanes];
   Quad<V> values[kTileLanes];
 };
@@ -68,7 +78,7 @@ struct Place {
 };
 
 // A node in the registers of a `Holder`, or of the same lanes in lockstep.
-template <Word K, Word V, u32 Capacity = kMaxEntries, TileLike Holder = Tile>
+template <AnyWord K, Word V, u32 Capacity = kMaxEntries, TileLike Holder = Tile>
 class NodeImage {
   static_assert(Capacity >= 2 && Capacity <= kMaxEntries);
 
@@ -126,10 +136,19 @@ class NodeImage {
     });
   }
 
-  // Likewise, if its fences are as they were, and its entries changed only from `first` to before `end`.
+  // Likewise, for a node that no other thread writes, and whose readers allow for that.
+  template <TileLike T>
+  LW_DEVICE void store_live(T tile, Stored* node) {
+    LW_CUDA ? store_private(tile, node) : store_slots(tile, node, [](u32) { return true; });
+  }
+
+  // `store_live`, if its fences are as they were, and its entries changed only from `first` to before `end`.
   // Each 16 bytes that one GPU thread stores are a request to L2.
   template <TileLike T>
   LW_DEVICE void store_changes(T tile, Stored* node, u32 first, u32 end) {
+    if (!LW_CUDA)
+      return store_slots(tile, node,
+                         [&](u32 slot) { return slot >= Capacity || (first <= slot && slot < end); });
     set_value<Stored::kStatusSlot>(tile, status_.bits());
     tile.each([&](Lane lane) {
       store_chunks(node->keys + lane.rank, keys_[lane], 4 * lane.rank, first, end, kMaxEntries);
@@ -343,6 +362,15 @@ class NodeImage {
   }
 
  private:
+  template <TileLike T, class IsStored>
+  LW_DEVICE void store_slots(T tile, Stored* node, IsStored is_stored) {
+    set_value<Stored::kStatusSlot>(tile, status_.bits());
+    for_slots(tile, [&](Lane, u32 slot, K& key, V& value) {
+      if (is_stored(slot))
+        atomic::store_live(&node->key(slot), key), atomic::store_live(&node->value(slot), value);
+    });
+  }
+
   // The slots from `Capacity` to before `spare_end` are always stored.
   template <class W>
   static LW_DEVICE void store_chunks(Quad<W>* to, const Quad<W>& quad, u32 first_slot, u32 first, u32 end,

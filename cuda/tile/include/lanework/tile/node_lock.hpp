@@ -14,7 +14,7 @@
 namespace lanework::inline LW_BACKEND {
 
 // The first step of a read or a write.
-template <Word K, Word V, TileLike T>
+template <AnyWord K, Word V, TileLike T>
 LW_DEVICE Status acquire_status(T tile, Node<K, V>* node) {
   // Memory is fetched 64 bytes at a time, and the status is in the last of them. This overlaps the other
   // trips.
@@ -71,6 +71,8 @@ class Glimpse {
   LW_DEVICE void abandon(T tile) const {
     tile.elect([&] { atomic::store<Order::release>(word(), seen_.bits()); });
   }
+
+  LW_DEVICE Stored* node() const { return node_; }
 
   Image image;
 

@@ -19,6 +19,31 @@ typename Tree::Moment moment_at(const void* moment) {
   return moment ? *static_cast<const typename Tree::Moment*>(moment) : Tree::Moment::present();
 }
 
+// How many blocks a kernel asks to fit on a multiprocessor, given that for narrow keys. Wide ones take about
+// twice the registers.
+template <class Tree>
+constexpr u32 blocks_for(u32 if_narrow) {
+  return WideWord<typename Tree::Key> ? (if_narrow + 1) / 2 : if_narrow;
+}
+
+template <AnyWord K>
+LW_ANYWHERE K key_from(const lw_stored_key& stored) {
+  if constexpr (WideWord<K>) {
+    return {stored.words[0], stored.words[1]};
+  } else {
+    return static_cast<K>(stored.words[0]);
+  }
+}
+
+template <AnyWord K>
+LW_ANYWHERE lw_stored_key as_stored(K key) {
+  if constexpr (WideWord<K>) {
+    return {{key.low, key.high}};
+  } else {
+    return {{key, 0}};
+  }
+}
+
 // A batch's columns, with their types.
 template <class Tree>
 struct Batch {
@@ -77,14 +102,34 @@ LW_DEVICE void for_each_parent_of_leaves(Grid grid, const Tree& tree, F f) {
   });
 }
 
-// Calls `f(leaf)` for each live leaf, in no order.
+// Each live leaf is at one of so many places, in no order. The others have `kNoHandle`.
+template <class Tree>
+LW_DEVICE u64 leaf_places(const Tree& tree) {
+  return inner_nodes_for(tree.state()->budget.leaves) * kNodeSlots;
+}
+
+template <class Tree>
+LW_DEVICE Handle leaf_at(const Tree& tree, u64 place) {
+  const Handle parent = static_cast<Handle>(place / kNodeSlots);
+  const bool has_leaf =
+      tree.note(parent)->level == 1 && place % kNodeSlots < tree.inner(parent)->status().count();
+  return has_leaf ? tree.inner(parent)->value(place % kNodeSlots) : kNoHandle;
+}
+
 template <class Tree, class F>
 LW_DEVICE void for_each_leaf(Grid grid, const Tree& tree, F f) {
-  grid.each(inner_nodes_for(tree.state()->budget.leaves) * kNodeSlots, [&](u64 i) {
-    const Handle parent = static_cast<Handle>(i / kNodeSlots);
-    if (tree.note(parent)->level == 1 && i % kNodeSlots < tree.inner(parent)->status().count())
-      f(tree.inner(parent)->value(i % kNodeSlots));
+  grid.each(leaf_places(tree), [&](u64 place) {
+    if (const Handle leaf = leaf_at(tree, place); leaf != kNoHandle) f(leaf);
   });
+}
+
+// The most threads for a write's grid. One that filled the device would keep other streams' reads from
+// starting.
+template <class Tree>
+u64 threads_beside_readers(const Tree& tree, u32 blocks_per_sm) {
+  const u64 all = hardware().multiprocessors;
+  return tree.history.has_readers() ? (all - divide_up<u64>(all, 32)) * blocks_per_sm * kGridBlockThreads
+                                    : kMax<u64>;
 }
 
 }  // namespace lanework::inline LW_BACKEND::btree

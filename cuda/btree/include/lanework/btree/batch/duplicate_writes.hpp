@@ -109,6 +109,12 @@ class DuplicateWrites {
     u32 last_follower;
   };
 
+  static LW_DEVICE u64 digest(u64 key) { return key; }
+  template <WideWord K>
+  static LW_DEVICE u64 digest(K key) {
+    return key.digest();
+  }
+
   LW_DEVICE bool is_write(u64 i) const {
     return batch_.kinds[i] == LW_OP_INSERT || batch_.kinds[i] == LW_OP_ERASE;
   }
@@ -116,7 +122,8 @@ class DuplicateWrites {
   // The entry of an operation's key and kind, or null. The search ends where `leader_in` gives zero.
   template <class LeaderIn>
   LW_DEVICE Entry* search(u64 i, LeaderIn leader_in) const {
-    const u64 key = batch_.keys[i], mixed = ((key ^ key >> 32) * 2 + batch_.kinds[i]) * kGolden;
+    const auto key = batch_.keys[i];
+    const u64 bits = digest(key), mixed = ((bits ^ bits >> 32) * 2 + batch_.kinds[i]) * kGolden;
     const u64 own = pack(lower(mixed) ^ upper(mixed), static_cast<u32>(i) + 1);
     const u32 home = upper(u64{upper(mixed)} * size_);
     for (u32 probe = 0; probe < kProbes; ++probe) {

@@ -73,14 +73,14 @@ struct Edit {
 
   // Readies a leaf for a change: stamps it, and links it to a copy if a snapshot sees it.
   template <TileLike T, class Image>
-  LW_DEVICE void preserve(T tile, Image& leaf) const {
-    preserve(tile, leaf, [&] { return take_block(); });
+  LW_DEVICE void preserve(T tile, typename Leaf::Stored* live, Image& leaf) const {
+    preserve(tile, live, leaf, [&] { return take_block(); });
   }
 
   // Likewise, with the copy's block from `take()`. False if that gave none.
   template <TileLike T, class Image, class Take>
-  LW_DEVICE bool preserve([[maybe_unused]] T tile, [[maybe_unused]] Image& leaf,
-                          [[maybe_unused]] Take take) const {
+  LW_DEVICE bool preserve([[maybe_unused]] T tile, [[maybe_unused]] typename Leaf::Stored* live,
+                          [[maybe_unused]] Image& leaf, [[maybe_unused]] Take take) const {
     if constexpr (Tree::kVersioned) {
       const u64 born = Tree::History::stamp(tile, leaf);
       Handle copy = kNoHandle;
@@ -91,9 +91,9 @@ struct Edit {
           return taken;
         });
         if (copy == kNoHandle) return false;
-        leaf.store_private(tile, tree.leaf(copy));
+        tree.history.store_version(tile, tree, leaf, copy);
       }
-      tree.history.supersede(tile, leaf, copy);
+      tree.history.supersede(tile, live, leaf, copy);
     }
     return true;
   }
@@ -128,6 +128,12 @@ struct Edit {
     if (change != 0) tile.elect([&] { atomic::add<Order::relaxed>(tree.len_stripe(), change); });
   }
 
+  // For a leaf that has lost entries, and is left for a later merge.
+  template <TileLike T, class Image>
+  LW_DEVICE void count_if_empty(T tile, const Image& leaf) const {
+    if (leaf.count() == 0) tile.elect([&] { count_together<Order::relaxed, 1>(&shape().emptied); });
+  }
+
   LW_DEVICE void count_few_pairs(int change) const {
     if (change != 0) add_together(tree.len_stripe(), change);
   }
@@ -147,8 +153,8 @@ struct Edit {
       // Each node has less than 13/6 of the room that the budget's leaves would give it.
       const u64 most_load = u64{kMaxEntries - 1} * state.shape.inner_nodes;
       state.index_slack = static_cast<u32>(lesser<u64>(slack, most_load - lesser<u64>(most_load, leaves)));
-      state.height = height;
-      state.shape.leaves = leaves;
+      atomic::store_live(&state.height, height);
+      atomic::store_live(&state.shape.leaves, leaves);
       if constexpr (Tree::kVersioned) {
         if (seen.has_merged) tree.history.note_merge();
       }

@@ -67,7 +67,9 @@ struct RangeCut {
     K right_low = 0;
     LW_NO_UNROLL
     for (u32 level = height;; --level) {
-      tile.elect([&] { cut().left[level] = left, cut().right[level] = right, cut().right_low = right_low; });
+      tile.elect([&] {
+        cut().left[level] = left, cut().right[level] = right, cut().right_low = as_stored(right_low);
+      });
       if (level == 0) break;
       Inner left_node = Inner::template fetch<Load::settled>(tile, edit.tree.inner(left));
       const Inner right_node = Inner::template load<Load::settled>(tile, edit.tree.inner(right));
@@ -93,10 +95,10 @@ struct RangeCut {
     const u32 entries = leaf.entries_within(tile, from, to);
     const bool widens = is_widened(tile, is_right, leaf);
     if (entries == 0 && !widens) return;
-    edit.preserve(tile, leaf);
+    edit.preserve(tile, stored, leaf);
     if (widens) {
       edit.cut_history(tile, leaf);
-      leaf.set_fences(tile, leaf.low(tile), static_cast<K>(cut().right_low) - 1, cut().right[0]);
+      leaf.set_fences(tile, leaf.low(tile), key_from<K>(cut().right_low) - 1, cut().right[0]);
     }
     leaf.erase_entries(tile, entries);
     leaf.store_private(tile, stored);
@@ -109,7 +111,7 @@ struct RangeCut {
     if (cut().left[level - 1] == cut().right[level - 1] || (is_shared && is_right)) return;
     auto* stored = edit.tree.inner(is_right ? cut().right[level] : cut().left[level]);
     Inner node = Inner::template load<Load::settled>(tile, stored);
-    const K right_low = static_cast<K>(cut().right_low);
+    const K right_low = key_from<K>(cut().right_low);
     const u32 first = is_right ? 0 : child_slot(tile, node, from) + 1;
     const u32 end = is_right || is_shared ? child_slot(tile, node, to) : node.count();
     const u32 between = (1u << end) - (1u << first);
@@ -153,10 +155,11 @@ struct RangeCut {
 };
 
 template <class Tree>
-void erase_range(Queue queue, const void* parts, const lw_tree_edit* request, u64 from, u64 to) {
+void erase_range(Queue queue, const void* parts, const lw_tree_edit* request, const lw_stored_key* from,
+                 const lw_stored_key* to) {
   using K = typename Tree::Key;
   const RangeCut<Tree> cut{
-      {tree_at<Tree>(parts), *request}, Merges<Tree>(queue, 0), static_cast<K>(from), static_cast<K>(to)};
+      {tree_at<Tree>(parts), *request}, Merges<Tree>(queue, 0), key_from<K>(*from), key_from<K>(*to)};
   // Most ranges are short, and pay for the barriers of a large grid. One block for each multiprocessor
   // suffices.
   const u64 most_threads = hardware().scaled_by_multiprocessors(128) * kGridBlockThreads;

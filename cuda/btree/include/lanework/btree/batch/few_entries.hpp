@@ -51,7 +51,7 @@ LW_DEVICE u32 insert_few(Image& node, Handle handle, Entries rest, Locate locate
     }
     if (sibling == kNoHandle)
       return node.store_changes(alone, locate(handle), first_changed, node.count()), added;
-    node.store_private(alone, locate(handle));
+    node.store_live(alone, locate(handle));
     if (!needs_upper) return added;
     node = Image::template load<Load::settled>(alone, locate(handle = sibling));
   }

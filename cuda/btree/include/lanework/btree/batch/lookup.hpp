@@ -10,18 +10,17 @@ namespace lanework::inline LW_BACKEND::btree {
 struct GetKeys;
 struct GetFewKeys;
 struct GetPresentKeys;
+struct GetWideKeys;
+struct GetBesideWriters;
 struct ExpandBits;
 struct ChooseSplitters;
 struct FindNearest;
 
-// Unused slots hold the greatest key too, so it is told from them by the count. Null if it is absent.
+// Null if the key is absent.
 template <class Tree>
-LW_DEVICE const typename Tree::Value* value_of_greatest(const Tree& tree) {
-  constexpr auto kGreatest = kMax<typename Tree::Key>;
-  auto low = kGreatest;
-  auto* leaf = tree.leaf(find_route(tree, kGreatest, low).leaf);
-  const u32 count = leaf->status().count();
-  return count != 0 && leaf->key(count - 1) == kGreatest ? &leaf->value(count - 1) : nullptr;
+LW_DEVICE const typename Tree::Value* find_value(const Tree& tree, typename Tree::Key key) {
+  const Spot spot = find_spot(tree, key);
+  return spot.found ? &tree.leaf(spot.leaf)->value(spot.slot) : nullptr;
 }
 
 // Looks up a key for each of the first `Keys` lanes. Returns a bit for each that was found.
@@ -90,36 +89,59 @@ LW_DEVICE u32 get_present_for_lanes(LockstepTile tile, const Tree& tree,
     }
   }
   tile.update([&](Lane lane) {
-    if (wanted[lane] == kMax<K>) sources[lane] = value_of_greatest(tree);
+    // Unused slots hold the greatest key too.
+    if (wanted[lane] == kMax<K>) sources[lane] = find_value(tree, kMax<K>);
     values[lane] = sources[lane] ? atomic::load_streamed(sources[lane]) : 0;
   });
   return tile.ballot([&](Lane lane) { return sources[lane] != nullptr; });
+}
+
+// Likewise, for a snapshot while writes go on.
+template <class Tree>
+LW_DEVICE u32 get_beside_writers(LockstepTile tile, const Tree& tree, typename Tree::Moment moment,
+                                 const Lanes<typename Tree::Key>& wanted,
+                                 Lanes<typename Tree::Value>& values) {
+  u32 found = 0;
+  LW_NO_UNROLL
+  for (u32 turn = 0; turn < kTileLanes; ++turn) {
+    const auto key = tile.shuffle(turn, [&](Lane lane) { return wanted[lane]; });
+    const auto answer = Reader<Tree, Phase::read>(tree, moment).get(tile.alone(), key);
+    found |= u32{answer.found} << turn;
+    tile.update([&](Lane lane) {
+      if (lane.rank == turn) values[lane] = answer.found ? answer.value : 0;
+    });
+  }
+  return found;
 }
 
 template <class Tree>
 using Lookups = detail::Lookups<typename Tree::Key, typename Tree::Value>;
 
 #if LW_CUDA
-inline bool are_few(u64 lookups) { return lookups <= hardware().scaled_by_multiprocessors(1 << 14); }
+template <class Tree>
+bool are_few(typename Tree::Moment moment, u64 lookups) {
+  return !moment.is_beside_writers() && lookups <= hardware().scaled_by_multiprocessors(1 << 14);
+}
 
 // While there is a tile for each key, a batch takes only as long as one search. With `bools`, it writes those
 // and no bitmap.
 template <class Tree>
 void answer_few_lookups(Queue queue, Tree tree, typename Tree::Moment moment,
                         KeyOrder<typename Tree::Key> order, Lookups<Tree> batch, u8* bools = nullptr) {
-  for_each_tile_in_lockstep<GetFewKeys, 8>(queue, batch.count, [=] LW_LAMBDA(LockstepTile tile, u64 i) {
-    const auto keys = tile.map([&](Lane) { return i < batch.count ? order.encode(batch.keys[i]) : 0; });
-    Lanes<typename Tree::Value> values{};
-    const bool is_found = get_for_lanes<1>(tile, tree, moment, keys, values) != 0 && i < batch.count;
-    // A warp's eight tiles have one byte of the bitmap.
-    const u32 bits = __ballot_sync(~0u, __shfl_sync(~0u, is_found, lane_in_warp() * kTileLanes));
-    if (!bools && lane_in_warp() == 0) batch.validity[i / 8] = static_cast<u8>(bits);
-    tile.update([&](Lane lane) {
-      if (lane.rank != 0 || i >= batch.count) return;
-      if (batch.values) batch.values[i] = values[lane];
-      if (bools) bools[i] = is_found;
-    });
-  });
+  for_each_tile_in_lockstep<GetFewKeys, blocks_for<Tree>(8)>(
+      queue, batch.count, [=] LW_LAMBDA(LockstepTile tile, u64 i) {
+        const auto keys = tile.map([&](Lane) { return i < batch.count ? order.encode(batch.keys[i]) : 0; });
+        Lanes<typename Tree::Value> values{};
+        const bool is_found = get_for_lanes<1>(tile, tree, moment, keys, values) != 0 && i < batch.count;
+        // A warp's eight tiles have one byte of the bitmap.
+        const u32 bits = __ballot_sync(~0u, __shfl_sync(~0u, is_found, lane_in_warp() * kTileLanes));
+        if (!bools && lane_in_warp() == 0) batch.validity[i / 8] = static_cast<u8>(bits);
+        tile.update([&](Lane lane) {
+          if (lane.rank != 0 || i >= batch.count) return;
+          if (batch.values) batch.values[i] = values[lane];
+          if (bools) bools[i] = is_found;
+        });
+      });
 }
 #endif
 
@@ -148,17 +170,35 @@ void answer_lookups(Queue queue, Tree tree, typename Tree::Moment moment, KeyOrd
   using Keys = Lanes<typename Tree::Key>;
   using Values = Lanes<typename Tree::Value>;
 #if LW_CUDA
-  if (are_few(batch.count)) return answer_few_lookups(queue, tree, moment, order, batch);
+  if (are_few<Tree>(moment, batch.count)) return answer_few_lookups(queue, tree, moment, order, batch);
 #endif
-  if (moment.is_present())
-    return answer_in_tiles<GetPresentKeys, 10, Tree>(
+  if (moment.is_present()) {
+    if constexpr (WideWord<typename Tree::Key>) {
+      // Such keys cost more to fetch and compare than to wait for, so each lane bisects for its own.
+      answer_in_tiles<GetWideKeys, 12, Tree>(
+          queue, order, batch, [=] LW_LAMBDA(LockstepTile tile, const Keys& keys, Values& values) {
+            const auto sources = tile.map([&](Lane lane) { return find_value(tree, keys[lane]); });
+            tile.update([&](Lane lane) { values[lane] = sources[lane] ? *sources[lane] : 0; });
+            return tile.ballot([&](Lane lane) { return sources[lane] != nullptr; });
+          });
+    } else {
+      answer_in_tiles<GetPresentKeys, 10, Tree>(
+          queue, order, batch, [=] LW_LAMBDA(LockstepTile tile, const Keys& keys, Values& values) {
+            return get_present_for_lanes(tile, tree, keys, values);
+          });
+    }
+  } else if constexpr (Tree::kVersioned) {
+    if (moment.is_beside_writers()) {
+      return answer_in_tiles<GetBesideWriters, blocks_for<Tree>(10), Tree>(
+          queue, order, batch, [=] LW_LAMBDA(LockstepTile tile, const Keys& keys, Values& values) {
+            return get_beside_writers(tile, tree, moment, keys, values);
+          });
+    }
+    answer_in_tiles<GetKeys, blocks_for<Tree>(8), Tree>(
         queue, order, batch, [=] LW_LAMBDA(LockstepTile tile, const Keys& keys, Values& values) {
-          return get_present_for_lanes(tile, tree, keys, values);
+          return get_for_lanes<kTileLanes>(tile, tree, moment, keys, values);
         });
-  answer_in_tiles<GetKeys, 8, Tree>(queue, order, batch,
-                                    [=] LW_LAMBDA(LockstepTile tile, const Keys& keys, Values& values) {
-                                      return get_for_lanes<kTileLanes>(tile, tree, moment, keys, values);
-                                    });
+  }
 }
 
 // Keys that cut the tree into parts of about one size, as a binary heap from position 1 on. They take every
@@ -168,12 +208,13 @@ void choose_splitters(Queue queue, Tree tree, typename Tree::Key* splitters) {
   queue.for_each<ChooseSplitters>(detail::kWays - 1, [=] LW_LAMBDA(u64 before) {
     const u32 position = static_cast<u32>(before) + 1;
     u32 fraction = (2 * position + 1) << (31 - highest_bit(position));
-    Handle handle = tree.state()->height - 1;
-    for (u32 level = handle + 1; level > 0; --level) {
+    Handle handle = atomic::load_live(&tree.state()->height) - 1;
+    // Beside a write, a node may be torn. Any splitters give right answers.
+    for (u32 level = handle + 1; level > 0 && handle != kNoHandle; --level) {
       auto* node = tree.inner(handle);
       const u64 scaled = u64{fraction} * node->status().count();
-      splitters[position] = node->key(upper(scaled));
-      handle = node->value(upper(scaled));
+      splitters[position] = atomic::load_live(&node->key(upper(scaled)));
+      handle = atomic::load_live(&node->value(upper(scaled)));
       fraction = lower(scaled);
     }
   });
@@ -212,7 +253,8 @@ void get_batch(Queue queue, const void* parts, const void* when, const lw_tree_b
   u8* bools = answers->bools;
 #if LW_CUDA
   // A second launch would add a quarter to such a batch's time.
-  if (bools && are_few(all.count)) return answer_few_lookups(queue, tree, moment, batch.order, all, bools);
+  if (bools && are_few<Tree>(moment, all.count))
+    return answer_few_lookups(queue, tree, moment, batch.order, all, bools);
 #endif
   if (bools) all.validity = queue.scratch<u8>(divide_up(all.count, 8));
   if (!answer_regrouped(queue, tree, moment, batch.order, all))

@@ -128,7 +128,7 @@ class Merges {
                              u32 end) const {
     const auto locate = [&](u32 slot) { return edit.tree.leaf(parent.value(tile, slot)); };
     Leaf leaf = Leaf::template load<Load::settled>(tile, locate(first));
-    const bool has_room = edit.preserve(tile, leaf, [&] {
+    const bool has_room = edit.preserve(tile, locate(first), leaf, [&] {
       const bool is_allowed =
           take_ticket<Order::relaxed>(&edit.steps().spare_copies_taken) < edit.request.spare_copies;
       return is_allowed ? edit.tree.allocator.allocate() : kNoHandle;
@@ -198,7 +198,7 @@ void merge_all(Queue queue, const void* parts, const lw_tree_edit* request, u32 
   // Under capture the host has no bound.
   const u64 parents = lesser<u64>(edit.tree.raw.most_leaves / 2, 1 << 23);
   const Merges<Tree> merges(queue, parents);
-  run_in_grid<MergeAll, 3>(queue, parents, [=] LW_LAMBDA(Grid grid) {
+  run_in_grid<MergeAll, blocks_for<Tree>(3)>(queue, parents, [=] LW_LAMBDA(Grid grid) {
     const bool is_due = !only_if_thin || is_thin(edit.tree);
     if (is_due)
       for_each_parent_of_leaves(grid, edit.tree, [&](Handle parent) { merges.list(edit, 1, parent); });

@@ -236,7 +236,7 @@ void mix_round(Queue queue, const void* parts, const lw_tree_edit* request, cons
     if (!is_exclusive || admit_mix(grid, edit, mix.allowed_kinds)) return duplicates.take_out(grid);
     grid.each(batch.count, [&](u64 i) { round.progress[i] = LW_PROGRESS_ABSENT; });
   });
-  for_each_tile_in_lockstep<RunMix, sizeof(typename Tree::Leaf::Stored) == 128 ? 10 : 6>(
+  for_each_tile_in_lockstep<RunMix, sizeof(typename Tree::Leaf::Stored) == 128 ? 10 : blocks_for<Tree>(6)>(
       queue, order.tiles(),
       [=] LW_LAMBDA(LockstepTile tile, u64 i) { round.run_by_kind(tile, order[i] * per_tile, per_tile); });
   run_in_grid<FinishMix, 6>(queue, batch.count, [=] LW_LAMBDA(Grid grid) {

@@ -2,7 +2,7 @@
 //
 // A key's *position* is a fraction of the whole tree that takes each node's children to be equally large. A
 // snapshot's orphans, which are the old versions that it finds by key, count too. A poor guess costs only
-// balance: the cuts always ascend.
+// balance: the cuts ascend, unless a write changes the index meanwhile, and always lie within the range.
 #pragma once
 
 #include <lanework/btree/batch/common.hpp>
@@ -21,14 +21,14 @@ class RangeSpan {
     Path left = root(), right = left;
     u64 between = 0;
     LW_NO_UNROLL
-    for (u32 level = tree.state()->height; level != 0; --level) {
+    while (left.level != 0) {
       const bool is_shared = left.node == right.node;
       const u32 left_children = tree.inner(left.node)->status().count();
       const u32 left_slot = step(left, from), right_slot = step(right, to);
       between = between * kUsualFanout + (is_shared ? right_slot - left_slot - (right_slot != left_slot)
                                                     : left_children - left_slot - 1 + right_slot);
     }
-    live_ = lesser<u64>(between + 2, tree.state()->shape.leaves);
+    live_ = lesser<u64>(between + 2, atomic::load_live(&tree.state()->shape.leaves));
     start_ = left.position;
     leaf_width_ = greater<u64>((right.position + right.width - start_) / live_, 1);
     if constexpr (Tree::kVersioned) {
@@ -57,6 +57,7 @@ class RangeSpan {
  private:
   struct Path {
     Handle node;
+    u32 level;
     u64 position, width;
   };
 
@@ -66,19 +67,30 @@ class RangeSpan {
     return (width >> 32) * fraction + (lower(width) * fraction >> 32);
   }
 
-  LW_DEVICE Path root() const { return {tree_.state()->height - 1, 0, u64{1} << 63}; }
+  LW_DEVICE Path root() const {
+    const u32 height = atomic::load_live(&tree_.state()->height);
+    return {height - 1, height, 0, u64{1} << 63};
+  }
+
+  // From a torn node, it goes to the first of the level below.
+  static LW_DEVICE void go_down(Path& path, Node<K, Handle>* node, u32 slot) {
+    const Handle child = atomic::load_live(&node->value(slot));
+    --path.level;
+    path.node = child != kNoHandle ? child : path.level - 1;
+  }
 
   LW_DEVICE u32 step(Path& path, K key) const {
     auto* node = tree_.inner(path.node);
     const u32 slot = child_slot(node, key);
     path.width = share_of(path.width, node->status().count());
-    path = {node->value(slot), path.position + slot * path.width, path.width};
+    path.position += slot * path.width;
+    go_down(path, node, slot);
     return slot;
   }
 
   LW_DEVICE u64 live_before(K key) const {
     Path path = root();
-    for (u32 level = tree_.state()->height; level != 0; --level) step(path, key);
+    while (path.level != 0) step(path, key);
     return (path.position - start_) / leaf_width_;
   }
 
@@ -87,7 +99,7 @@ class RangeSpan {
     Path path = root();
     K low = 0;
     LW_NO_UNROLL
-    for (u32 level = tree_.state()->height; level != 0; --level) {
+    while (path.level != 0) {
       auto* node = tree_.inner(path.node);
       const u32 children = node->status().count();
       path.width = share_of(path.width, children);
@@ -96,7 +108,8 @@ class RangeSpan {
       for (u32 step = 8; step != 0; step /= 2)
         slot += slot + step < children && (slot + step) * path.width <= position ? step : 0;
       position -= slot * path.width;
-      low = node->key(slot), path.node = node->value(slot);
+      low = atomic::load_live(&node->key(slot));
+      go_down(path, node, slot);
     }
     return low;
   }

@@ -65,7 +65,7 @@ void rebuild(Queue queue, const void* parts, const lw_tree_edit* request, const 
     grid.once([&] { edit.steps().stock_taken = edit.steps().has_merged = 1; });
   });
   launch_writes(queue,
-                Edit<Tree>{edit.tree, {request->status, reinterpret_cast<u64>(stock), LW_EDIT_ASSURED, 0}},
+                Edit<Tree>{edit.tree, {request->status, reinterpret_cast<u64>(stock), LW_EDIT_ASSURED, 0, 0}},
                 grouping, inserts);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <lanework/btree/batch/common.hpp>
+#include <lanework/core/merge_sort.hpp>
 #include <lanework/tile/grid_sort.hpp>
 
 namespace lanework::inline LW_BACKEND::btree {
@@ -25,7 +26,7 @@ struct SortedBatch {
 };
 
 // Copies the last of each run of equal keys, and returns how many there are. It ends with a barrier.
-template <Word K>
+template <AnyWord K>
 LW_OUT_OF_LINE u32 keep_last_of_equal(Grid grid, ScanRoom* room, TaggedColumns<K> sorted, u32 count,
                                       TaggedColumns<K> out) {
   return static_cast<u32>(grid.scan(
@@ -35,8 +36,8 @@ LW_OUT_OF_LINE u32 keep_last_of_equal(Grid grid, ScanRoom* room, TaggedColumns<K
       }));
 }
 
-// A radix sort, for batches that are large or dense. Values of 4 bytes go with their keys, and wider ones
-// stay where they are. An erase has no tags, and keeps its repeats.
+// A sort of its own, for batches that are large or dense. Values of 4 bytes go with their keys, and wider
+// ones stay where they are. An erase has no tags, and keeps its repeats.
 template <class Tree>
 void sort_batch(Queue queue, const lw_tree_batch* raw, const lw_sorted_batch* out) {
   using K = typename Tree::Key;
@@ -54,7 +55,12 @@ void sort_batch(Queue queue, const lw_tree_batch* raw, const lw_sorted_batch* ou
   const TaggedColumns<K> sorted{static_cast<K*>(out->keys), out->tags};
   const Pairs<K, u32> input{encoded ? encoded : batch.keys,
                             positions ? positions : reinterpret_cast<const u32*>(batch.values), count};
-  K* spare_keys = static_cast<K*>(sort_into(queue, input, sorted.keys, sorted.tags));
+  K* spare_keys;
+  if constexpr (WideWord<K>) {
+    spare_keys = static_cast<K*>(merge_sort_into(queue, input, sorted.keys, sorted.tags));
+  } else {
+    spare_keys = static_cast<K*>(sort_into(queue, input, sorted.keys, sorted.tags));
+  }
   if (!batch.values) return;
 
   const TaggedColumns<K> spare{spare_keys, reinterpret_cast<u32*>(spare_keys + count)};

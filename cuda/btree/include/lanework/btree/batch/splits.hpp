@@ -13,7 +13,7 @@ namespace lanework::inline LW_BACKEND::btree {
 inline constexpr u32 kMostPiecesInTurn = 4;
 
 // The splits of one level.
-template <Word K>
+template <AnyWord K>
 struct Splits {
   struct Record {
     K low;  // of the node that split
@@ -57,7 +57,7 @@ struct Splits {
 };
 
 // A cursor over the siblings that the records on one list add.
-template <Word K>
+template <AnyWord K>
 class NewChildren {
  public:
   LW_DEVICE NewChildren(const Splits<K>& splits, u32 list) : splits_(&splits), next_(list) { open_next(); }
@@ -178,22 +178,25 @@ class GrownNode {
     const K old_high = old_.high(tile);
     Stored* node = tree_.inner(handle);
     tile.elect([&] {
-      if (is_last) node->key(Stored::kHighSlot) = old_high;
-      node->value(Stored::kNextSlot) = next;
-      node->value(Stored::kStatusSlot) = Status(0).with_count(count).bits();
+      if (is_last) atomic::store_live(&node->key(Stored::kHighSlot), old_high);
+      atomic::store_live(&node->value(Stored::kNextSlot), next);
+      atomic::store_live(&node->value(Stored::kStatusSlot), Status(0).with_count(count).bits());
       tree_.note(handle)->level = level;
       tree_.note(handle)->claim = 0;
     });
+    const auto set = [&](u32 slot, K low, Handle child) {
+      atomic::store_live(&node->key(slot), low), atomic::store_live(&node->value(slot), child);
+    };
     // The row after the last is the next piece's low fence.
     const auto put = [&](u32 slot, K low, Handle child) {
-      if (slot == count) return void(node->key(Stored::kHighSlot) = low - 1);
-      node->key(slot) = low, node->value(slot) = child;
+      if (slot == count) return atomic::store_live(&node->key(Stored::kHighSlot), low - 1);
+      set(slot, low, child);
       if (slot != 0 || piece == 0) return;
       node->key(Stored::kLowSlot) = out.lows[split.first + piece - 1] = low;
       out.handles[split.first + piece - 1] = handle;
     };
     old_.for_slots(tile, [&](Lane lane, u32 slot, K& low, Handle& child) {
-      if (slot >= count && slot < kMaxEntries) node->key(slot) = kMax<K>, node->value(slot) = kNoHandle;
+      if (slot >= count && slot < kMaxEntries) set(slot, kMax<K>, kNoHandle);
       if (slot >= old_count) return;
       const Run run = runs_[lane].at[slot % 4];
       if (run.row - first_row <= count) put(run.row - first_row, low, child);

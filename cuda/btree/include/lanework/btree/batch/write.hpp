@@ -27,7 +27,7 @@ class Inserts {
   using Name = InsertBatch;
   static constexpr bool kAddsKeys = true;
   // A node takes 32 to 64 registers, and one that splits twice that.
-  static constexpr u32 kBlocksPerSm = 2;
+  static constexpr u32 kBlocksPerSm = blocks_for<Tree>(2);
 
   // A leaf that overflows is cut into pieces of at most `fill` pairs.
   Inserts(Queue queue, u64 leaves, u64 count, u32 fill)
@@ -44,7 +44,7 @@ class Inserts {
         rows += !leaf.search(Alone{}, keys.key()).found && !keys.is_overridden();
       return edit.count_needs(route.leaf, rows > Leaf::kCapacity), true;
     }
-    edit.preserve(Alone{}, leaf);
+    edit.preserve(Alone{}, edit.tree.leaf(route.leaf), leaf);
     const auto add_sibling = [&](K low, K separator) {
       const Handle sibling = edit.take_leaf();
       splits().announce_one(edit, 0, route.parent, low, separator, sibling);
@@ -61,12 +61,12 @@ class Inserts {
     const u32 added = Pieces::needed_for(Leaf::kCapacity, fill_, group.rows()) - 1;
     if (is_dry) return tile.elect([&] { edit.count_needs(handle, added); });
     edit.count_pairs(tile, group.rows() - leaf.count());
-    edit.preserve(tile, leaf);
+    edit.preserve(tile, edit.tree.leaf(handle), leaf);
     const K low = leaf.low(tile);
     const u32 first =
         added == 0 ? 0 : tile.elect([&] { return splits().announce(edit, 0, route.parent, low, added); });
     if (added >= kMostPiecesInTurn) {
-      leaf.store_private(tile, edit.tree.leaf(handle));
+      leaf.store_live(tile, edit.tree.leaf(handle));
       return tile.elect([&] {
         growth_.large.add(edit.steps().large_splits,
                           {handle, first, added, begin, group.end(), group.kept(), 0});
@@ -110,7 +110,7 @@ class Inserts {
 
   LW_DEVICE void store_piece(Tile tile, const Edit<Tree>& edit, Leaf& leaf, u32 first, u32 piece,
                              Handle handle) const {
-    leaf.store_private(tile, edit.tree.leaf(handle));
+    leaf.store_live(tile, edit.tree.leaf(handle));
     if (piece == 0) return;
     const K low = leaf.low(tile);
     tile.elect([&] { splits().lows[first + piece - 1] = low; });
@@ -128,7 +128,7 @@ class Erases {
  public:
   using Name = EraseBatch;
   static constexpr bool kAddsKeys = false;
-  static constexpr u32 kBlocksPerSm = sizeof(typename Leaf::Stored) == 128 ? 3 : 2;
+  static constexpr u32 kBlocksPerSm = sizeof(typename Leaf::Stored) == 128 ? 3 : blocks_for<Tree>(2);
 
   Erases(Queue queue, u64 leaves, u64 count) : merges_(queue, lesser(leaves / 2, count)) {}
 
@@ -160,11 +160,12 @@ class Erases {
     const Handle handle = route.leaf;
     if (entries == 0) return;
     if (is_dry) return tile.elect([&] { edit.count_needs(handle, 0); });
-    edit.preserve(tile, leaf);
+    edit.preserve(tile, edit.tree.leaf(handle), leaf);
     const u32 old_count = leaf.count();
     leaf.erase_entries(tile, entries);
     leaf.store_changes(tile, edit.tree.leaf(handle), lowest_bit(entries), old_count);
     tile.elect([&] { edit.count_few_pairs(-static_cast<int>(count_bits(entries))); });
+    if (edit.request.keeps_leaves) return edit.count_if_empty(tile, leaf);
     if (Merges<Tree>::may_merge(edit, 0, leaf)) tile.elect([&] { merges_.list(edit, 1, route.parent); });
   }
 
@@ -207,7 +208,8 @@ template <class Tree, class Writes>
 void launch_writes(Queue queue, Edit<Tree> edit, Grouping<Tree> grouping, Writes writes) {
   const u64 count = grouping.batch.count;
   run_in_grid<typename Writes::Name, Writes::kBlocksPerSm>(
-      queue, count * kTileLanes, [=] LW_LAMBDA(Grid grid) {
+      queue, lesser(count * kTileLanes, threads_beside_readers(edit.tree, Writes::kBlocksPerSm)),
+      [=] LW_LAMBDA(Grid grid) {
         bool may_ascend = grouping.seems_to_ascend();
         bool has_claims = false, is_dry = !edit.is_sure_to_fit(Writes::kAddsKeys ? count : 0, count);
         const SortedBatch<Tree> sorted = grouping.run(grid, edit, may_ascend, has_claims);

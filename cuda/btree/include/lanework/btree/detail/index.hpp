@@ -19,7 +19,7 @@ namespace lanework::inline LW_BACKEND::btree {
 // Unused slots hold the greatest key, so that key is routed as its predecessor, and then moves right.
 template <class K>
 LW_DEVICE K routing_key(K key) {
-  return lesser(key, kMax<K> - 1);
+  return lesser(key, K(kMax<K>) - 1);
 }
 
 // A guess at the node of `level` for a key, or `kNoHandle` if an inner node was torn.
@@ -35,6 +35,21 @@ LW_DEVICE Handle guess_node(typename Tree::Tile tile, const Tree& tree, u32 leve
     } else {
       --at;
     }
+  }
+  return handle;
+}
+
+// For a snapshot's read beside a bulk write: some live leaf, which is the key's unless its path is being
+// split, or `kNoHandle`. It follows no side link, as a bulk write may store one before its target.
+template <class Tree>
+LW_DEVICE Handle guess_leaf(typename Tree::Tile tile, const Tree& tree, typename Tree::Key key) {
+  u32 level = tile.elect([&] { return atomic::load_hint(&tree.state()->height); });
+  Handle handle = level - 1;
+  LW_NO_UNROLL
+  for (; level > 0 && handle != kNoHandle; --level) {
+    const auto node = Tree::Inner::template load<Load::hint>(tile, tree.inner(handle));
+    handle = key == kMax<typename Tree::Key> ? node.value(tile, node.count() - 1)
+                                             : node.value_at_or_before(tile, key);
   }
   return handle;
 }
@@ -82,17 +97,22 @@ LW_DEVICE u32 child_slot(T tile, const Inner& node, typename Inner::Key key) {
   return place.slot - !place.found;
 }
 
-// The same, for one thread.
-template <Word K>
+// The same, for one thread. It stays in bounds on a torn node.
+template <AnyWord K>
 LW_DEVICE u32 child_slot(Node<K, Handle>* node, K key) {
   if (key == kMax<K>) return node->status().count() - 1;
-  return node->template count_keys<kMaxEntries>([&](K low) { return low <= key; }) - 1;
+  const auto is_passed = [&](K low) { return low <= key; };
+  if constexpr (!LW_CUDA || WideWord<K>) {
+    return greater(node->template bisect_keys<kMaxEntries>(is_passed), 1) - 1;
+  } else {
+    return greater(node->template count_keys<kMaxEntries>(is_passed), 1) - 1;
+  }
 }
 
 // The child that covers a key, and its fence. The handles come with the keys, which saves a trip to memory.
-template <Word K>
+template <AnyWord K>
 LW_DEVICE Handle child_for(Node<K, Handle>* node, K key, K& low) {
-  if (!LW_CUDA || key == kMax<K>) {
+  if (!LW_CUDA || WideWord<K> || key == kMax<K>) {
     const u32 slot = child_slot(node, key);
     return low = node->key(slot), node->value(slot);
   }
@@ -130,6 +150,26 @@ template <class Tree>
 LW_DEVICE Route find_route(const Tree& tree, typename Tree::Key key, typename Tree::Key& low) {
   const Handle parent = find_inner(tree, 1, key);
   return {parent, child_for(tree.inner(parent), key, low)};
+}
+
+struct Spot {
+  Handle leaf;
+  u32 slot;
+  bool found;
+};
+
+// Likewise for a key's own slot, while nobody writes.
+template <class Tree>
+LW_DEVICE Spot find_spot(const Tree& tree, typename Tree::Key key) {
+  typename Tree::Key low;
+  const Handle handle = find_route(tree, key, low).leaf;
+  auto* leaf = tree.leaf(handle);
+  const u32 slot =
+      leaf->template bisect_keys<Tree::Leaf::kCapacity>([&](typename Tree::Key held) { return held < key; });
+  // Unused slots hold the greatest key too.
+  const bool is_entry =
+      key == kMax<typename Tree::Key> ? slot < leaf->status().count() : slot < Tree::Leaf::kCapacity;
+  return {handle, slot, is_entry && leaf->key(slot) == key};
 }
 
 // Calls `attempt(glimpse, handle)` on looks at the unlocked node of `level` that seems to cover a key, until

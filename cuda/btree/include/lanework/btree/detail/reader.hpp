@@ -37,6 +37,9 @@ class Reader {
       });
       return page_of(tile, key, handle, live);
     } else {
+      if constexpr (Tree::kVersioned) {
+        if (moment_.is_beside_writers()) return open_beside_writers(tile, key, guess);
+      }
       if (guess == kNoHandle) guess = descend(tile, tree_, key);
       return settle(tile, key, guess, Leaf::template load<Load::streamed>(tile, tree_.leaf(guess)));
     }
@@ -139,7 +142,8 @@ class Reader {
   };
 
   // Calls `emit(row, key, value)` for the first `limit` pairs in [from, to], each in one lane, and counts
-  // them. Gives up after `most_leaves` leaves.
+  // them. Gives up after `most_leaves` leaves. An `emit` that returns a `bool` is called in order, until that
+  // is false.
   template <class Emit>
   LW_DEVICE Scanned scan(Tile tile, K from, K to, Emit emit, u64 limit = kMax<u64>,
                          u32 most_leaves = kMax<u32>, Handle guess = kNoHandle) const {
@@ -147,16 +151,61 @@ class Reader {
     if (from > to) return scanned;
     scanned.trail = walk(tile, from, to, guess, [&](const Leaf& leaf, u32 entries) {
       scanned.finished = most_leaves-- != 0;
-      leaf.for_entries(tile, entries, [&](u32 n, K key, V value) {
-        if (scanned.rows + n < limit) emit(scanned.rows + n, key, value);
-      });
-      scanned.rows = lesser(scanned.rows + count_bits(entries), limit);
+      if constexpr (kSame<decltype(emit(scanned.rows, from, V{})), bool>) {
+        for (; entries != 0 && scanned.rows < limit; entries &= entries - 1, ++scanned.rows) {
+          const FoundPair<K, V> pair = pair_at(tile, leaf, lowest_bit(entries));
+          if (!tile.elect([&] { return emit(scanned.rows, pair.key, pair.value); })) limit = scanned.rows + 1;
+        }
+      } else {
+        leaf.for_entries(tile, entries, [&](u32 n, K key, V value) {
+          if (scanned.rows + n < limit) emit(scanned.rows + n, key, value);
+        });
+        scanned.rows = lesser(scanned.rows + count_bits(entries), limit);
+      }
       return scanned.finished && scanned.rows < limit;
     });
     return scanned;
   }
 
+  // Likewise from the other end, for a version that doesn't change. Each leaf takes a search from the top.
+  template <class Emit>
+  LW_DEVICE Scanned scan_back(Tile tile, K from, K to, Emit emit, u64 limit,
+                              u32 most_leaves = kMax<u32>) const {
+    Scanned scanned{.rows = 0, .finished = true, .trail = {}};
+    LW_NO_UNROLL
+    for (bool has_more = from <= to; has_more && scanned.rows < limit;) {
+      if (most_leaves-- == 0) return {.rows = scanned.rows, .finished = false, .trail = {}};
+      const Page<Leaf> page = open(tile, to);
+      const u32 entries = page.leaf.entries_within(tile, greater(from, page.low), to);
+      const u64 end = scanned.rows + count_bits(entries);
+      page.leaf.for_entries(tile, entries, [&](u32 n, K key, V value) {
+        if (end - 1 - n < limit) emit(end - 1 - n, key, value);
+      });
+      scanned.rows = lesser(end, limit);
+      has_more = page.low > from, to = page.low - 1;
+    }
+    return scanned;
+  }
+
  private:
+  // Any live leaf leads to a version that the snapshot sees, and only the right one has the key within its
+  // fences. A guess to the left is followed by the snapshot's own links, ever further, so no write has to end
+  // first.
+  LW_DEVICE Page<Leaf> open_beside_writers(Tile tile, K key, Handle guess) const {
+    LW_NO_UNROLL
+    for (u32 hops = 1;; ++hops) {
+      if (guess == kNoHandle) guess = guess_leaf(tile, tree_, key);
+      if (guess != kNoHandle) {
+        const Page<Leaf> page = Tree::History::read_beside_writers(tile, tree_, moment_, key, guess);
+        const bool is_left = key > page.high;
+        if (!is_left && key >= page.low) return page;
+        guess = is_left && (hops < 16 || count_bits(hops) != 1) ? page.next : kNoHandle;
+      }
+      // Drops stale hints from the cache.
+      if (guess == kNoHandle) tile.in_each_thread([] { atomic::fence_acquire(); });
+    }
+  }
+
   LW_DEVICE bool is_frozen() const { return P == Phase::read || !moment_.is_present(); }
 
   LW_DEVICE Page<Leaf> page_of(Tile tile, [[maybe_unused]] K key, Handle handle, const Leaf& live) const {

@@ -1,4 +1,5 @@
-// A B-link tree's parts, as device code sees them. Keys and values here are the stored unsigned integers.
+// A B-link tree's parts, as device code sees them. Keys and values here are the stored unsigned integers, or
+// wide words that act like them.
 //
 // Invariants, which `validate()` checks:
 // - The nodes of each level tile the key space, from 0 to the greatest key, and are chained by `next`.
@@ -28,13 +29,16 @@ class NoHistory {
   struct Moment {
     static LW_ANYWHERE Moment present() { return {}; }
     LW_ANYWHERE bool is_present() const { return true; }
+    LW_ANYWHERE bool is_beside_writers() const { return false; }
   };
+
+  LW_ANYWHERE bool has_readers() const { return false; }
 
  private:
   [[maybe_unused]] u64 unused_ = 0;
 };
 
-template <Word K, Word V, class H, Allocator A, Reclaimer<A> R, TileLike T = Tile>
+template <AnyWord K, Word V, class H, Allocator A, Reclaimer<A> R, TileLike T = Tile>
 struct Tree {
   using Tile = T;
   using Key = K;

@@ -20,7 +20,7 @@ LW_DEVICE Handle take_leaf(typename Tree::Tile tile, const Tree& tree) {
   });
 }
 
-enum class Change { upsert, erase };
+enum class Change { upsert, insert_if_absent, erase };
 
 // What is left to do after a leaf is unlocked.
 template <class Tree>
@@ -40,12 +40,13 @@ LW_DEVICE Aftermath<Tree> change_leaf(typename Tree::Tile tile, const Tree& tree
   const Place place = leaf.image.search(tile, key);
   const auto previous = leaf.image.value(tile, place.slot);
   Aftermath<Tree> after{{false, place.found, place.found ? previous : 0}, false, kNoHandle, kNoHandle, 0};
-  const bool splits = C == Change::upsert && !place.found && leaf.image.is_full();
-  const bool changes = C == Change::upsert || place.found;
+  const bool splits = C != Change::erase && !place.found && leaf.image.is_full();
+  const bool changes = C == Change::upsert || place.found == (C == Change::erase);
   if (splits) after.sibling = take_leaf(tile, tree);
   bool has_room = !splits || after.sibling != kNoHandle;
   if constexpr (Tree::kVersioned) {
-    if (changes && has_room) has_room = tree.history.preserve(tile, tree, leaf.image, after.to_retire);
+    if (changes && has_room)
+      has_room = tree.history.preserve(tile, tree, leaf.node(), leaf.image, after.to_retire);
   }
   if (!has_room) after.written = {true, false, 0};
   if (!changes || !has_room) {
@@ -99,7 +100,7 @@ LW_DEVICE Written<typename Tree::Value> write(typename Tree::Tile tile, const Tr
     if (!leaf.try_lock(tile)) return false;
     after = change_leaf<C>(tile, tree, leaf, key, value);
     // Searches walk sideways until this is done, so it mustn't wait for other tiles of the warp.
-    if (C == Change::upsert && !after.written.full) post_leaf(tile, tree, after.separator, after.sibling);
+    if (C != Change::erase && !after.written.full) post_leaf(tile, tree, after.separator, after.sibling);
     return true;
   });
   tile.elect([&] { account<C>(tree, after); });

@@ -91,7 +91,17 @@ inline T load_streamed(const T* address) {
   return *address;
 }
 
-template <Load L, Word T>
+template <Order O, WideWord T>
+T load(const T* address) {
+  return {load<O>(&address->low), load<O>(&address->high)};
+}
+
+template <Order O, WideWord T>
+void store(T* address, T value) {
+  store<O>(&address->low, value.low), store<O>(&address->high, value.high);
+}
+
+template <Load L, AnyWord T>
 inline Quad<T> load_quad(const Quad<T>* address) {
   if constexpr (L == Load::settled || L == Load::streamed) {
     detail::step();
@@ -127,13 +137,13 @@ inline void store_fenced_element(T* address, const T& element) {
   __atomic_store_n(reinterpret_cast<Unit*>(address), bit_cast<Unit>(element), detail::kFenced);
 }
 
-template <Word T>
+template <AnyWord T>
 inline void store_private_quad(Quad<T>* address, const Quad<T>& quad) {
   detail::step();
   *address = quad;
 }
 
-template <Word T>
+template <AnyWord T>
 inline void store_fenced_quad(Quad<T>* address, const Quad<T>& quad) {
   LW_UNROLL
   for (int i = 0; i < 4; ++i) store<Order::fenced>(address->at + i, quad.at[i]);

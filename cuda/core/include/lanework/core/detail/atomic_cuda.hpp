@@ -173,7 +173,7 @@ LW_DEVICE void store_fenced_element(T* address, const T& element) {
 }
 
 // For memory that no other thread can reach yet.
-template <Word T>
+template <AnyWord T>
 LW_DEVICE void store_private_quad(Quad<T>* address, const Quad<T>& quad) {
   *address = quad;
 }
@@ -190,6 +190,22 @@ LW_DEVICE void store_fenced_quad(Quad<T>* address, const Quad<T>& quad) {
             LW_PTX_ADDRESS,
         "l"(quad.at[0]), "l"(quad.at[1]), "l"(quad.at[2]), "l"(quad.at[3])
         : "memory");
+  }
+}
+
+template <Load L, WideWord T>
+LW_DEVICE Quad<T> load_quad(const Quad<T>* address) {
+  const auto* halves = reinterpret_cast<const Quad<u64>*>(address);
+  const Quad<u64> a = load_quad<L>(halves), b = load_quad<L>(halves + 1);
+  return {{{a.at[0], a.at[1]}, {a.at[2], a.at[3]}, {b.at[0], b.at[1]}, {b.at[2], b.at[3]}}};
+}
+
+template <WideWord T>
+LW_DEVICE void store_fenced_quad(Quad<T>* address, const Quad<T>& quad) {
+  LW_UNROLL
+  for (u32 i = 0; i < 4; i += 2) {
+    const T a = quad.at[i], b = quad.at[i + 1];
+    store_fenced_quad(reinterpret_cast<Quad<u64>*>(address->at + i), {{a.low, a.high, b.low, b.high}});
   }
 }
 

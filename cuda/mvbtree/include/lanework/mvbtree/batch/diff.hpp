@@ -122,11 +122,11 @@ void diff(Queue queue, const void* parts, u64 most_versions, u64 older, const lw
   using V = typename Tree::Value;
   const Tree tree = tree_at<Tree>(parts);
   const u64 deadline = newer->version;
-  const VersionList<Tree> versions(queue, most_versions);
+  const VersionList<Tree> listing(queue, most_versions);
   K *lows = queue.scratch<K>(most_versions), *highs = queue.scratch<K>(most_versions);
   Handle* old = queue.scratch<Handle>(most_versions + 1);
   run_in_grid<ListReplaced>(queue, most_versions, [=] LW_LAMBDA(Grid grid) {
-    const u32 count = versions.list(
+    const u32 count = listing.list(
         grid, tree, tree.history.state()->recorded, older, deadline, [&](u64 i, K low, Handle handle) {
           lows[i] = low, highs[i] = tree.leaf(handle)->key(Tree::Leaf::Stored::kHighSlot),
           old[i + 1] = handle;
@@ -137,7 +137,7 @@ void diff(Queue queue, const void* parts, u64 most_versions, u64 older, const lw
 
   const Batch<Tree> ranges({nullptr, lows, nullptr, highs, leaves, {0, 0}});
   lw_tree_rows rows{queue.scratch<u64>(leaves + 1), nullptr, nullptr, 0, true};
-  read_ranges(queue, tree, History::Moment(*newer), ranges, kMax<u64>, &rows);
+  read_ranges(queue, tree, History::Moment(*newer), ranges, kAllRows, &rows);
   using Compared = Comparison<Tree>;
   const Compared compared{tree,
                           old + 1,

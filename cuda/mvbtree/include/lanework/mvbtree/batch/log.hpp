@@ -33,19 +33,29 @@ LW_DEVICE void skip_unseen(const Tree& tree, HeldSnapshots held, Handle handle) 
   auto* leaf = tree.leaf(handle);
   const Found<u64> reader = held.newest_before(History::stamp(leaf));
   if (!reader.found) return;
-  const Handle first = static_cast<Handle>(leaf->key(History::kKeptSlot));
+  const Handle first = versions::kept_link(leaf);
   Handle older = first;
-  while (older != kNoHandle && History::stamp(tree.leaf(older)) > reader.value) {
-    older = static_cast<Handle>(tree.leaf(older)->key(History::kKeptSlot));
-  }
-  if (older != first) leaf->key(History::kKeptSlot) = older;
+  while (older != kNoHandle && History::stamp(tree.leaf(older)) > reader.value)
+    older = versions::kept_link(tree.leaf(older));
+  if (older != first) *versions::kept_word(leaf) = older;
+}
+
+// Likewise for a version's jump, once those that are about to be freed are marked as locked.
+template <class Tree>
+LW_DEVICE void lengthen_jump(const Tree& tree, u64 oldest, Handle version) {
+  const versions::Jump jump = versions::jump_from(tree, version, oldest);
+  if (jump.rank == 0) return;
+  Handle target = jump.target;
+  while (target != kNoHandle && tree.leaf(target)->status().is_locked())
+    target = versions::kept_before(tree.leaf(target), oldest);
+  if (target != jump.target) versions::set_target(tree, version, target);
 }
 
 template <class Tree>
-void prune(Queue queue, const void* parts, const lw_status* status, const u64* versions, u64 held_count,
+void prune(Queue queue, const void* parts, const lw_status* status, const u64* list, u64 held_count,
            u64 most_versions) {
-  const Edit<Tree> edit{tree_at<Tree>(parts), {*status, 0, LW_EDIT_ASSURED, 0}};
-  const HeldSnapshots held{versions, held_count};
+  const Edit<Tree> edit{tree_at<Tree>(parts), {*status, 0, LW_EDIT_ASSURED, 0, 0}};
+  const HeldSnapshots held{list, held_count};
   ScanRoom* scan = held_count != 0 ? queue.scratch<ScanRoom>(1) : nullptr;
   lw_old_version* kept = held_count != 0 ? queue.scratch<lw_old_version>(most_versions) : nullptr;
   run_in_grid<PruneVersions>(queue, most_versions, [=] LW_LAMBDA(Grid grid) {
@@ -65,6 +75,15 @@ void prune(Queue queue, const void* parts, const lw_status* status, const u64* v
       for_each_leaf(grid, tree, [&](Handle leaf) { skip_unseen(tree, held, leaf); });
       grid.each(lower(tally), [&](u64 i) { skip_unseen(tree, held, static_cast<Handle>(kept[i].handle)); });
     }
+    if (lower(tally) != 0 && tree.history.state()->has_jumps) {
+      grid.each(recorded, [&](u64 i) {
+        if (!held.sees(log[i]))
+          tree.leaf(static_cast<Handle>(log[i].handle))->value(Tree::Leaf::Stored::kStatusSlot) = 1;
+      });
+      grid.sync();
+      grid.each(lower(tally),
+                [&](u64 i) { lengthen_jump(tree, held.versions[0], static_cast<Handle>(kept[i].handle)); });
+    }
     grid.sync();
     grid.each(recorded, [&](u64 i) {
       if (!held.sees(log[i])) tree.allocator.free(static_cast<Handle>(log[i].handle));
@@ -73,6 +92,7 @@ void prune(Queue queue, const void* parts, const lw_status* status, const u64* v
     grid.once([&] {
       tree.history.state()->recorded = tree.history.state()->recorded_at_merge = lower(tally);
       tree.history.state()->kept_below = 0;
+      if (lower(tally) == 0) tree.history.state()->has_jumps = 0;
       edit.report(0, 0, false);
     });
   });
@@ -120,7 +140,7 @@ void list_orphans(Queue queue, const void* parts, const lw_moment* raw) {
   using K = typename Tree::Key;
   const Tree tree = tree_at<Tree>(parts);
   const lw_moment moment = *raw;
-  const VersionList<Tree> versions(queue, moment.most_orphans);
+  const VersionList<Tree> listing(queue, moment.most_orphans);
   run_in_grid<ListOrphans>(queue, moment.most_orphans, [=] LW_LAMBDA(Grid grid) {
     const lw_history_state* state = tree.history.state();
     Handle* handles = at_address<Handle>(moment.orphan_handles);
@@ -128,8 +148,8 @@ void list_orphans(Queue queue, const void* parts, const lw_moment* raw) {
       at_address<K>(moment.orphan_lows)[i] = low, handles[i + 1] = handle;
     };
     const u32 count = state->merged_at <= moment.version ? 0
-                                                         : versions.list(grid, tree, state->recorded_at_merge,
-                                                                         moment.version, kMax<u64>, put);
+                                                         : listing.list(grid, tree, state->recorded_at_merge,
+                                                                        moment.version, kMax<u64>, put);
     grid.once([&] { handles[0] = count; });
   });
 }

@@ -16,12 +16,19 @@
 // A writer locks its leaf, then reads the clock. A snapshot advances the clock, then reads leaves. With a
 // sequentially consistent fence between the steps of each, the writer sees the new time or the reader sees
 // the lock.
+//
+// A held snapshot can also be read beside any write that merges no leaves and frees no versions, and takes no
+// lock. Before a writer changes a leaf that a snapshot sees, it stores the copy, then the link, then the
+// stamp, with a release fence after each. A reader loads the leaf, and after an acquire fence its stamp. If
+// any load saw a change, that stamp is new. If it is new, the link leads to a whole copy, which has the
+// fences and the neighbour that the leaf had in the snapshot. So the reader never looks at what the writer is
+// making.
 #pragma once
 
 #include <lanework/mvbtree/abi.h>
 
-#include <lanework/btree/detail/tree.hpp>
 #include <lanework/core/search.hpp>
+#include <lanework/mvbtree/detail/versions.hpp>
 
 namespace lanework::inline LW_BACKEND::btree {
 
@@ -29,8 +36,6 @@ class History {
  public:
   static constexpr bool kVersioned = true;
   static constexpr u32 kLeafCapacity = 12;
-  // The two spare key slots hold the links, and the two spare value slots, the halves of the stamp.
-  static constexpr u32 kRecentSlot = 12, kKeptSlot = 13, kStampLowSlot = 12, kStampHighSlot = 13;
 
   // Which version a reader sees.
   class Moment {
@@ -39,7 +44,8 @@ class History {
     static LW_ANYWHERE Moment present() { return Moment({kMax<u64>, 0, 0, 0, 0}); }
 
     LW_ANYWHERE bool is_present() const { return raw_.version == kMax<u64>; }
-    LW_ANYWHERE bool is_pinned() const { return raw_.is_pinned; }
+    LW_ANYWHERE bool is_pinned() const { return raw_.kind == LW_MOMENT_PINNED; }
+    LW_ANYWHERE bool is_beside_writers() const { return raw_.kind == LW_MOMENT_BESIDE_WRITERS; }
     LW_ANYWHERE u64 version() const { return raw_.version; }
 
     template <class K>
@@ -66,14 +72,16 @@ class History {
   LW_ANYWHERE lw_history_state* state() const { return at_address<lw_history_state>(raw_.state); }
   LW_ANYWHERE lw_old_version* log() const { return at_address<lw_old_version>(raw_.log); }
 
+  LW_ANYWHERE bool has_readers() const { return raw_.has_readers; }
+
   template <class K, class V>
   static LW_DEVICE u64 stamp(Node<K, V>* leaf) {
-    return u64{leaf->value(kStampHighSlot)} << 32 | leaf->value(kStampLowSlot);
+    return versions::stamp(leaf);
   }
 
   template <TileLike T, class Leaf>
   static LW_DEVICE u64 stamp(T tile, const Leaf& leaf) {
-    return u64{leaf.value(tile, kStampHighSlot)} << 32 | leaf.value(tile, kStampLowSlot);
+    return versions::stamp(tile, leaf);
   }
 
   template <TileLike T, class Leaf>
@@ -85,27 +93,40 @@ class History {
   template <class Tree>
   static LW_DEVICE void rewind(typename Tree::Tile tile, const Tree& tree, const Moment& moment,
                                typename Tree::Key key, Page<typename Tree::Leaf>& page) {
-    while (!is_visible(tile, page.leaf, moment)) {
-      Handle older = static_cast<Handle>(page.leaf.key(tile, moment.is_pinned() ? kRecentSlot : kKeptSlot));
-      // The chain ends at a leaf that a merge made, and that may have replaced many.
-      const bool is_orphan = older == kNoHandle;
-      if (is_orphan) {
-        older = moment.orphan_handle(
-            last_at_most(moment.orphan_lows<typename Tree::Key>(), moment.orphan_count(), key));
-      }
-      page.leaf = Tree::Leaf::template load<Load::streamed>(tile, tree.leaf(older));
-      if (!is_orphan) continue;
-      page.low = greater(page.low, page.leaf.low(tile));
-      const auto high = page.leaf.high(tile);
-      if (high < page.high) page.high = high, page.next = page.handle;
+    if (is_visible(tile, page.leaf, moment)) return;
+    const Handle older =
+        versions::link_in(tile, page.leaf, moment.is_pinned() ? versions::kRecentSlot : versions::kKeptSlot);
+    if (!load_version(tile, tree, moment, key, older, page.leaf)) return;
+    page.low = greater(page.low, page.leaf.low(tile));
+    const auto high = page.leaf.high(tile);
+    if (high < page.high) page.high = high, page.next = page.handle;
+  }
+
+  // A page that `moment` sees, from any live leaf. It is the key's if that leaf is.
+  template <class Tree>
+  static LW_DEVICE Page<typename Tree::Leaf> read_beside_writers(typename Tree::Tile tile, const Tree& tree,
+                                                                 const Moment& moment, typename Tree::Key key,
+                                                                 Handle handle) {
+    auto* live = tree.leaf(handle);
+    auto leaf = Tree::Leaf::template load<Load::fenced>(tile, live);
+    tile.in_each_thread([] { atomic::fence_acquire(); });
+    const bool has_changed = tile.elect(
+        [&] { return atomic::load<Order::acquire>(versions::stamp_word(live)) > moment.version(); });
+    if (has_changed) {
+      const Handle older = tile.elect(
+          [&] { return static_cast<Handle>(atomic::load<Order::acquire>(versions::kept_word(live))); });
+      load_version(tile, tree, moment, key, older, leaf);
     }
+    // An old version's neighbour may have been merged away.
+    const bool has_next = !has_changed || moment.orphan_count() == 0;
+    return {leaf, leaf.low(tile), leaf.high(tile), handle, has_next ? leaf.next(tile) : kNoHandle};
   }
 
   // Readies a locked leaf for a change, copying it if a snapshot sees it. Runs a fence in every lane.
   // False if there is no room. The caller retires `to_retire`, if it is set, once it has unlocked.
   template <class Tree>
-  LW_DEVICE bool preserve(typename Tree::Tile tile, const Tree& tree, typename Tree::Leaf& leaf,
-                          Handle& to_retire) const {
+  LW_DEVICE bool preserve(typename Tree::Tile tile, const Tree& tree, typename Tree::Leaf::Stored* live,
+                          typename Tree::Leaf& leaf, Handle& to_retire) const {
     tile.in_each_thread([] { atomic::fence_seq_cst(); });
     const u64 now = host().ticks + tile.elect([&] { return atomic::load<Order::acquire>(&state()->ticks); });
     const u64 born = stamp(tile, leaf);
@@ -113,19 +134,38 @@ class History {
 
     const auto audience =
         static_cast<Audience>(tile.elect([&] { return static_cast<u32>(audience_since(born)); }));
+    Handle kept = kNoHandle;
     if (audience != Audience::nobody) {
       const Handle copy = tile.elect([&] { return take_copy(tree.allocator, audience, born, now); });
       if (copy == kNoHandle) return false;
-      leaf.store_private(tile, tree.leaf(copy));
-      leaf.template set_key<kRecentSlot>(tile, copy);
-      if (audience == Audience::held) {
-        leaf.template set_key<kKeptSlot>(tile, copy);
-      } else {
-        to_retire = copy;
-      }
+      store_version(tile, tree, leaf, copy, audience == Audience::held);
+      leaf.template set_key<versions::kRecentSlot>(tile, copy);
+      (audience == Audience::held ? kept : to_retire) = copy;
     }
-    set_stamp(tile, leaf, now);
+    restamp(tile, live, leaf, kept, now);
     return true;
+  }
+
+  // Copies a leaf to a block. Only a version that `is_kept` gets a jump.
+  template <TileLike T, class Tree, class Leaf>
+  LW_DEVICE void store_version(T tile, const Tree& tree, Leaf& leaf, Handle copy, bool is_kept = true) const {
+    versions::Jump jump{0, kNoHandle};
+    const Handle previous = is_kept && host().oldest < stamp(tile, leaf)
+                                ? versions::link_in(tile, leaf, versions::kKeptSlot)
+                                : kNoHandle;
+    if (previous != kNoHandle) {
+      jump.rank = tile.elect([&] {
+        const versions::Jump own = versions::jump_over(tree, previous, host().oldest);
+        if (own.rank != 0) versions::set_target(tree, copy, own.target);
+        if (own.rank != 0 && !atomic::load_hint(&state()->has_jumps))
+          atomic::store<Order::relaxed>(&state()->has_jumps, 1);
+        return own.rank;
+      });
+    }
+    const Status status = leaf.status();
+    leaf.set_status(jump.status(status.count()));
+    leaf.store_private(tile, tree.leaf(copy));
+    leaf.set_status(status);
   }
 
   // Takes a snapshot that lasts until `close_snapshot` gets `pin`.
@@ -135,7 +175,7 @@ class History {
       count_together<Order::relaxed, 1>(&state()->open);
       return tree.reclaimer.pin();
     });
-    return Moment({tick(tile), 0, 0, 0, true});
+    return Moment({tick(tile), 0, 0, 0, LW_MOMENT_PINNED});
   }
 
   template <class Tree>
@@ -203,15 +243,14 @@ class History {
   // Stamps a leaf as made now, with no old versions.
   template <class Leaf>
   LW_DEVICE void renew(Tile tile, Leaf& leaf) const {
-    leaf.template set_key<kKeptSlot>(tile, kNoHandle);
-    set_stamp(tile, leaf, settled_now());
+    leaf.template set_key<versions::kKeptSlot>(tile, kNoHandle);
+    versions::set_stamp(tile, leaf, settled_now());
   }
 
   // Stamps a leaf as changed now. `copy` holds its old contents, or is `kNoHandle`.
   template <TileLike T, class Leaf>
-  LW_DEVICE void supersede(T tile, Leaf& leaf, Handle copy) const {
-    if (copy != kNoHandle) leaf.template set_key<kKeptSlot>(tile, copy);
-    set_stamp(tile, leaf, settled_now());
+  LW_DEVICE void supersede(T tile, typename Leaf::Stored* live, Leaf& leaf, Handle copy) const {
+    restamp(tile, live, leaf, copy, settled_now());
   }
 
  private:
@@ -252,10 +291,41 @@ class History {
     return version;
   }
 
+  // Gives a leaf's image its new stamp, and its link if `kept` is a copy. Readers get both ahead of any
+  // change.
   template <TileLike T, class Leaf>
-  static LW_DEVICE void set_stamp(T tile, Leaf& leaf, u64 stamp) {
-    leaf.template set_value<kStampLowSlot>(tile, static_cast<u32>(stamp));
-    leaf.template set_value<kStampHighSlot>(tile, static_cast<u32>(stamp >> 32));
+  LW_DEVICE void restamp(T tile, typename Leaf::Stored* live, Leaf& leaf, Handle kept, u64 now) const {
+    if (kept != kNoHandle) leaf.template set_key<versions::kKeptSlot>(tile, kept);
+    versions::set_stamp(tile, leaf, now);
+    if (!has_readers()) return;
+    // With no copy, no snapshot sees the leaf. Its stamp only mustn't be seen by halves.
+    if (kept == kNoHandle)
+      return tile.elect([&] { atomic::store<Order::fenced>(versions::stamp_word(live), now); });
+    tile.in_each_thread([] { atomic::fence_release(); });
+    tile.elect([&] {
+      atomic::store<Order::fenced>(versions::kept_word(live), kept);
+      atomic::store<Order::release>(versions::stamp_word(live), now);
+    });
+    tile.in_each_thread([] { atomic::fence_release(); });
+  }
+
+  // Loads the version that `moment` sees, on the chain from `older` on. Says whether that ended first, at a
+  // leaf that a merge made, so that the version was found by key.
+  template <class Tree>
+  static LW_DEVICE bool load_version(typename Tree::Tile tile, const Tree& tree, const Moment& moment,
+                                     typename Tree::Key key, Handle older, typename Tree::Leaf& leaf) {
+    LW_NO_UNROLL
+    while (true) {
+      const bool is_orphan = older == kNoHandle;
+      if (is_orphan)
+        older = moment.orphan_handle(
+            last_at_most(moment.orphan_lows<typename Tree::Key>(), moment.orphan_count(), key));
+      leaf = Tree::Leaf::template load<Load::streamed>(tile, tree.leaf(older));
+      if (is_visible(tile, leaf, moment)) return is_orphan;
+      older = moment.is_pinned()
+                  ? versions::link_in(tile, leaf, versions::kRecentSlot)
+                  : tile.elect([&] { return versions::search_chain(tree, older, moment.version()); });
+    }
   }
 
   lw_history raw_;

@@ -29,8 +29,9 @@ struct Lookups {
 };
 
 // Each block groups a chunk of the batch on chip, and notes how, so that the same block can undo it.
+template <class K>
 struct Dealing {
-  static constexpr u32 kChunk = 4096, kThreads = 512;
+  static constexpr u32 kChunk = sizeof(K) > 8 ? 2048 : 4096, kThreads = kChunk / 8;
   using Position = unsigned short;
   struct alignas(16) EightPositions {
     Position at[8];
@@ -53,13 +54,13 @@ struct DealKeys;
 struct RestoreOrder;
 
 template <class K, class WayOf>
-void count_ways(Queue queue, Dealing dealing, const K* keys, u64 count, WayOf way_of) {
-  constexpr u32 kChunk = Dealing::kChunk, kThreads = 256;
+void count_ways(Queue queue, Dealing<K> dealing, const K* keys, u64 count, WayOf way_of) {
+  constexpr u32 kChunk = Dealing<K>::kChunk, kThreads = 256;
   using Room = u32[kWays];
   queue.zero(dealing.counts, kWays);
   for_each_block<Room, kThreads, 4, CountWays>(
       queue, divide_up(count, kChunk), [=] LW_LAMBDA(Block<kThreads> block, Room & counts, u64 chunk) {
-        const u32 size = Dealing::keys_in(chunk, count);
+        const u32 size = Dealing<K>::keys_in(chunk, count);
         Held<K, kChunk, kThreads> held;
         block.template each_held<kChunk>(size,
                                          [&](Item item) { held[item] = keys[chunk * kChunk + item.index]; });
@@ -80,21 +81,21 @@ void count_ways(Queue queue, Dealing dealing, const K* keys, u64 count, WayOf wa
   });
 }
 
-template <class T>
+template <class T, u32 Size>
 struct GroupedChunk {
-  T elements[Dealing::kChunk];
-  u8 marks[Dealing::kChunk];  // each key's way, or whether it was found
+  T elements[Size];
+  u8 marks[Size];  // each key's way, or whether it was found
   u32 starts[kWays], shifts[kWays];
   u32 total;
 };
 
 template <class K>
-void deal_keys(Queue queue, Dealing dealing, const K* keys, u64 count, K* grouped) {
-  constexpr u32 kChunk = Dealing::kChunk, kThreads = Dealing::kThreads;
-  using Room = GroupedChunk<K>;
+void deal_keys(Queue queue, Dealing<K> dealing, const K* keys, u64 count, K* grouped) {
+  constexpr u32 kChunk = Dealing<K>::kChunk, kThreads = Dealing<K>::kThreads;
+  using Room = GroupedChunk<K, kChunk>;
   for_each_block<Room, kThreads, 3, DealKeys>(
       queue, divide_up(count, kChunk), [=] LW_LAMBDA(Block<kThreads> block, Room & room, u64 chunk) {
-        const u32 size = Dealing::keys_in(chunk, count);
+        const u32 size = Dealing<K>::keys_in(chunk, count);
         const u64 first = chunk * kChunk;
         Held<K, kChunk, kThreads> held;
         Held<u32, kChunk, kThreads> way_and_rank;
@@ -120,7 +121,7 @@ void deal_keys(Queue queue, Dealing dealing, const K* keys, u64 count, K* groupe
           const u32 way = way_and_rank[item] % kWays, place = room.starts[way] + way_and_rank[item] / kWays;
           room.elements[place] = held[item];
           room.marks[place] = static_cast<u8>(way);
-          dealing.positions[first + item.index] = static_cast<Dealing::Position>(place);
+          dealing.positions[first + item.index] = static_cast<typename Dealing<K>::Position>(place);
         });
         block.sync();
         block.template each_held<kChunk>(size, [&](Item item) {
@@ -131,12 +132,12 @@ void deal_keys(Queue queue, Dealing dealing, const K* keys, u64 count, K* groupe
 }
 
 template <class K, class V>
-void restore_order(Queue queue, Dealing dealing, Lookups<K, V> grouped, Lookups<K, V> out) {
-  constexpr u32 kChunk = Dealing::kChunk, kThreads = Dealing::kThreads;
-  using Room = GroupedChunk<V>;
+void restore_order(Queue queue, Dealing<K> dealing, Lookups<K, V> grouped, Lookups<K, V> out) {
+  constexpr u32 kChunk = Dealing<K>::kChunk, kThreads = Dealing<K>::kThreads;
+  using Room = GroupedChunk<V, kChunk>;
   for_each_block<Room, kThreads, 3, RestoreOrder>(
       queue, divide_up(out.count, kChunk), [=] LW_LAMBDA(Block<kThreads> block, Room & room, u64 chunk) {
-        const u32 size = Dealing::keys_in(chunk, out.count);
+        const u32 size = Dealing<K>::keys_in(chunk, out.count);
         const u64 first = chunk * kChunk;
         Held<u32, kChunk, kThreads> way_and_position;
         block.template each_held<kChunk>(size, [&](Item item) {
@@ -165,8 +166,8 @@ void restore_order(Queue queue, Dealing dealing, Lookups<K, V> grouped, Lookups<
           const u32 begin = 8 * byte.index;
           u32 bits = 0;
           if (begin + 8 <= size) {
-            const auto places =
-                *reinterpret_cast<const Dealing::EightPositions*>(dealing.positions + first + begin);
+            const auto places = *reinterpret_cast<const typename Dealing<K>::EightPositions*>(
+                dealing.positions + first + begin);
             LW_UNROLL
             for (u32 bit = 0; bit < 8; ++bit) bits |= u32{room.marks[places.at[bit]]} << bit;
           } else {
@@ -187,8 +188,8 @@ inline bool is_beyond_cache(u64 bytes) {
 template <class K, class V, class WayOf, class Answer>
 bool answer_regrouped(Queue queue, Lookups<K, V> all, WayOf way_of, Answer answer) {
   constexpr u64 kMostKeys = 1 << 27;
-  const u64 chunks = divide_up(lesser(all.count, kMostKeys), Dealing::kChunk),
-            room = chunks * Dealing::kChunk;
+  const u64 chunks = divide_up(lesser(all.count, kMostKeys), Dealing<K>::kChunk),
+            room = chunks * Dealing<K>::kChunk;
   const u64 value_bytes = all.values ? sizeof(V) : 0;
   u8* memory =
       queue.scratch_if_any<u8>(room * (sizeof(K) + value_bytes + 3) + room / 8 + (chunks + 2) * kWays * 4);
@@ -198,7 +199,7 @@ bool answer_regrouped(Queue queue, Lookups<K, V> all, WayOf way_of, Answer answe
   };
   K* keys;
   Lookups<K, V> grouped{};
-  Dealing dealing;
+  Dealing<K> dealing;
   take(keys, room);
   if (all.values) take(grouped.values, room);
   take(grouped.validity, room / 8);

@@ -1,0 +1,70 @@
+//! One memory limit for several parts that grow: the trees of a store, or a tree and its strings.
+
+use std::sync::Arc;
+
+use lanework_core::sync::Mutex;
+use lanework_core::{Error, Result};
+
+pub(super) struct Allowance {
+    limit: u64,
+    free: Mutex<u64>,
+}
+
+/// What one part has taken. It goes back when this is dropped.
+pub(super) struct Share {
+    allowance: Arc<Allowance>,
+    bytes: u64,
+}
+
+impl Allowance {
+    pub(super) fn new(limit: u64) -> Arc<Self> {
+        Arc::new(Self { limit, free: Mutex::new(limit) })
+    }
+
+    pub(super) fn limit(&self) -> u64 {
+        self.limit
+    }
+
+    pub(super) fn share(self: &Arc<Self>) -> Share {
+        Share { allowance: self.clone(), bytes: 0 }
+    }
+}
+
+impl Share {
+    /// Grows to `needed` bytes, and on toward `wanted`, and returns its size. Room to spare takes at most a quarter of what is
+    /// left, as the other parts can't get it back.
+    pub(super) fn grow(&mut self, needed: u64, wanted: u64) -> Result<u64> {
+        let mut free = self.allowance.free.lock();
+        if needed.saturating_sub(self.bytes) > *free {
+            return Err(self.limit_error());
+        }
+        let added = wanted.saturating_sub(self.bytes).min(*free / 4).max(needed.saturating_sub(self.bytes));
+        *free -= added;
+        self.bytes += added;
+        Ok(self.bytes)
+    }
+
+    pub(super) fn shrink(&mut self, bytes: u64) {
+        *self.allowance.free.lock() += self.bytes.saturating_sub(bytes);
+        self.bytes = self.bytes.min(bytes);
+    }
+
+    pub(super) fn bytes(&self) -> u64 {
+        self.bytes
+    }
+
+    /// Whether it can still take so many bytes to spare.
+    pub(super) fn can_spare(&self, bytes: u64) -> bool {
+        *self.allowance.free.lock() / 4 >= bytes
+    }
+
+    pub(super) fn limit_error(&self) -> Error {
+        Error::MemoryLimit { bytes: self.allowance.limit }
+    }
+}
+
+impl Drop for Share {
+    fn drop(&mut self) {
+        self.shrink(0);
+    }
+}

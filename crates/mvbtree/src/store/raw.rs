@@ -1,0 +1,252 @@
+//! A store, for any types.
+
+use std::sync::Arc;
+
+use lanework_btree::raw::{Domain, PointInTime, Tree};
+use lanework_core::raw::{Call, KeyType, Scalar};
+use lanework_core::sync::Mutex;
+use lanework_core::{Device, Error, OwnedPass, Phase, Result};
+
+use crate::version::RawSnapshot;
+use crate::versions::Versions;
+use crate::{VersionedBTree, undo};
+
+/// A handle to a store, on one stream.
+#[derive(Clone)]
+pub struct RawStore {
+    domain: Arc<Domain>,
+    /// In the order of their numbers in the domain. None is ever removed.
+    trees: Arc<Mutex<Vec<(String, Tree)>>>,
+    device: Device,
+}
+
+/// All of a store's trees at one moment.
+#[derive(Clone)]
+pub struct RawStoreSnapshot {
+    /// In the order in which they were made.
+    pub(crate) trees: Vec<(String, RawSnapshot)>,
+    pub(crate) version: u64,
+    store: RawStore,
+}
+
+/// An open transaction. It is undone when it is dropped, unless it was committed.
+pub struct RawTransaction {
+    store: RawStore,
+    /// Taken when it ends.
+    turn: Option<OwnedPass>,
+}
+
+fn check_types(name: &str, tree: &Tree, (key, value): (KeyType, Scalar)) -> Result<()> {
+    let (own_key, own_value) = tree.types();
+    if (own_key, own_value) == (key, value) {
+        return Ok(());
+    }
+    Err(Error::InvalidInput(format!(
+        "the tree {name:?} maps {own_key} to {}, and not {key} to {}",
+        own_value.name(),
+        value.name()
+    )))
+}
+
+impl RawStore {
+    /// An empty store, within a limit in bytes.
+    pub fn new(device: &Device, limit: u64) -> Self {
+        Self { domain: Domain::new(limit), trees: Arc::new(Mutex::new(Vec::new())), device: device.clone() }
+    }
+
+    /// The same store on another stream.
+    pub fn on(&self, device: &Device) -> Result<Self> {
+        self.device.check_same_memory(device)?;
+        Ok(Self { device: device.clone(), ..self.clone() })
+    }
+
+    /// This handle's device and stream.
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
+    /// Its trees' names, in the order in which they were made.
+    pub fn names(&self) -> Vec<String> {
+        self.trees.lock().iter().map(|(name, _)| name.clone()).collect()
+    }
+
+    /// The tree of this name, if there is one.
+    pub fn find(&self, name: &str) -> Result<Option<Tree>> {
+        self.trees
+            .lock()
+            .iter()
+            .find(|(own, _)| own == name)
+            .map(|(_, tree)| tree.on(&self.device))
+            .transpose()
+    }
+
+    /// The tree of this name, which is made if there is none.
+    pub fn tree(&self, name: &str, types: (KeyType, Scalar)) -> Result<Tree> {
+        let tree = self.find(name)?.map_or_else(|| self.add(name, types), Ok)?;
+        check_types(name, &tree, types).map(|()| tree)
+    }
+
+    fn add(&self, name: &str, types: (KeyType, Scalar)) -> Result<Tree> {
+        let turn = self.domain.share_turn()?;
+        let mut trees = self.trees.lock();
+        if let Some((_, tree)) = trees.iter().find(|(own, _)| own == name) {
+            return tree.on(&self.device);
+        }
+        // SAFETY: this is the next number, and a transaction that is open is this thread's.
+        unsafe {
+            let tree = Tree::in_domain::<VersionedBTree<u64, u64>>(
+                types,
+                &self.device,
+                (self.domain.clone(), trees.len()),
+            )?;
+            if turn.is_none() {
+                self.domain.open([Arc::new(RawSnapshot::take(&tree)?) as Arc<dyn PointInTime>]);
+            }
+            trees.push((name.to_owned(), tree.clone()));
+            Ok(tree)
+        }
+    }
+
+    fn all_trees(&self) -> Result<Vec<(String, Tree)>> {
+        self.trees.lock().iter().map(|(name, tree)| Ok((name.clone(), tree.on(&self.device)?))).collect()
+    }
+
+    /// The present or, while a transaction is open, the moment before it.
+    pub fn snapshot(&self) -> Result<RawStoreSnapshot> {
+        let call = Call::new(&self.device, "Store::snapshot")?;
+        loop {
+            if let Some(committed) = self.before_transaction()? {
+                return Ok(committed);
+            }
+            let trees = self.all_trees()?;
+            let passes =
+                trees.iter().map(|(_, tree)| tree.enter(&call, Phase::Read)).collect::<Result<Vec<_>>>()?;
+            // While this waited, a transaction may have begun, or one may have written a tree that is new.
+            if self.domain.before().is_some() || self.trees.lock().len() != trees.len() {
+                continue;
+            }
+            let mut clock = self.domain.clock();
+            let version = trees.iter().try_fold(*clock, |least, (_, tree)| {
+                Ok::<_, Error>(Versions::of(tree).next_version(&self.device)?.max(least))
+            })?;
+            *clock = version + 1;
+            let snapshots = trees.iter().zip(&passes).map(|((name, tree), access)| {
+                Ok((name.clone(), RawSnapshot::take_numbered(tree, access, version)?))
+            });
+            return Ok(RawStoreSnapshot {
+                trees: snapshots.collect::<Result<_>>()?,
+                version,
+                store: self.clone(),
+            });
+        }
+    }
+
+    fn before_transaction(&self) -> Result<Option<RawStoreSnapshot>> {
+        let Some(before) = self.domain.before() else { return Ok(None) };
+        let snapshots = before.iter().map(|tree| RawSnapshot::downcast(&*tree.snapshot).on(&self.device));
+        let trees: Vec<_> = self.names().into_iter().zip(snapshots.collect::<Result<Vec<_>>>()?).collect();
+        let version = trees.first().map_or_else(|| *self.domain.clock(), |(_, snapshot)| snapshot.number());
+        Ok(Some(RawStoreSnapshot { trees, version, store: self.clone() }))
+    }
+
+    /// Waits for other writers, and opens a transaction on this thread.
+    pub fn begin(&self) -> Result<RawTransaction> {
+        let (turn, call) = (self.domain.take_turn()?, Call::new(&self.device, "Store::transaction")?);
+        // SAFETY: this thread has the turn, and keeps it until the transaction has closed.
+        unsafe {
+            self.all_trees()?.iter().try_for_each(|(_, tree)| tree.prepare_for_transaction(&call))?;
+            self.domain.open(
+                self.snapshot()?
+                    .trees
+                    .into_iter()
+                    .map(|(_, snapshot)| Arc::new(snapshot) as Arc<dyn PointInTime>),
+            );
+        }
+        Ok(RawTransaction { store: self.clone(), turn: Some(turn) })
+    }
+
+    /// Returns every tree to a snapshot, and empties those that were made since. It is a transaction, or part of this thread's.
+    pub fn restore(&self, snapshot: &RawStoreSnapshot) -> Result<()> {
+        if !Arc::ptr_eq(&self.domain, &snapshot.store.domain) {
+            return Err(Error::InvalidInput("a store can't be restored to a snapshot of another".into()));
+        }
+        let transaction = (!self.domain.is_own_turn()).then(|| self.begin()).transpose()?;
+        for (number, (_, tree)) in self.all_trees()?.iter().enumerate() {
+            snapshot
+                .trees
+                .get(number)
+                .map_or_else(|| tree.clear(), |(_, earlier)| undo::restore(tree, earlier))?;
+        }
+        transaction.into_iter().for_each(RawTransaction::commit);
+        Ok(())
+    }
+}
+
+impl RawStoreSnapshot {
+    /// Its trees' names and snapshots, in the order in which they were made.
+    pub fn trees(&self) -> &[(String, RawSnapshot)] {
+        &self.trees
+    }
+
+    /// Its version.
+    pub fn version(&self) -> u64 {
+        self.version
+    }
+
+    /// The same snapshot on another stream.
+    pub fn on(&self, device: &Device) -> Result<Self> {
+        let trees = self.trees.iter().map(|(name, snapshot)| Ok((name.clone(), snapshot.on(device)?)));
+        Ok(Self {
+            trees: trees.collect::<Result<_>>()?,
+            version: self.version,
+            store: self.store.on(device)?,
+        })
+    }
+
+    pub(crate) fn tree(&self, name: &str, types: (KeyType, Scalar)) -> Result<RawSnapshot> {
+        let Some((_, snapshot)) = self.trees.iter().find(|(own, _)| own == name) else {
+            return Err(Error::InvalidInput(format!("the snapshot has no tree {name:?}")));
+        };
+        check_types(name, &snapshot.tree, types).map(|()| snapshot.clone())
+    }
+}
+
+impl RawTransaction {
+    /// Shows its writes to all threads at once.
+    pub fn commit(mut self) {
+        // SAFETY: it is this thread's, and with no turn it isn't undone.
+        unsafe { self.store.domain.close() };
+        self.turn = None;
+    }
+
+    /// Undoes its writes. If that fails, the store goes on showing what was before it, and refuses all writes.
+    pub fn undo(mut self) -> Result<()> {
+        self.undo_if_open()
+    }
+
+    fn undo_if_open(&mut self) -> Result<()> {
+        let Some(turn) = self.turn.take() else { return Ok(()) };
+        let undo_all = || {
+            let call = Call::new(&self.store.device, "Transaction::undo")?;
+            for before in
+                self.store.domain.before().into_iter().flatten().filter(|tree| tree.may_have_changed)
+            {
+                let snapshot = RawSnapshot::downcast(&*before.snapshot).on(call.device())?;
+                // SAFETY: the pass is exclusive, and no leaves merge in a transaction.
+                unsafe { undo::undo(&snapshot.tree.enter(&call, Phase::Exclusive)?, &snapshot) }?;
+            }
+            Ok(())
+        };
+        let outcome = undo_all();
+        // SAFETY: it is this thread's, which has the turn, and it is never undone again.
+        unsafe { if outcome.is_ok() { self.store.domain.close() } else { self.store.domain.abandon() } };
+        drop(turn);
+        outcome
+    }
+}
+
+impl Drop for RawTransaction {
+    fn drop(&mut self) {
+        let _ = self.undo_if_open();
+    }
+}

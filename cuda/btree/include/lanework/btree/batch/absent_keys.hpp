@@ -1,0 +1,54 @@
+// An insert of only the absent keys is a plain insert that gives the others the values that they have. These
+// are the steps before and after it, in the exclusive phase.
+#pragma once
+
+#include <lanework/btree/batch/common.hpp>
+
+namespace lanework::inline LW_BACKEND::btree {
+
+struct KeepPresent;
+struct SettleAbsent;
+
+template <class Tree>
+void keep_present(Queue queue, const void* parts, const lw_tree_batch* raw, const lw_absent_write* columns) {
+  const Tree tree = tree_at<Tree>(parts);
+  const Batch<Tree> batch(*raw);
+  const lw_absent_write out = *columns;
+  queue.for_each<KeepPresent>(batch.count, [=] LW_LAMBDA(u64 i) {
+    const Spot spot = find_spot(tree, batch.key(i));
+    static_cast<typename Tree::Value*>(out.held)[i] =
+        spot.found ? tree.leaf(spot.leaf)->value(spot.slot) : batch.values[i];
+    out.is_new[i] = !spot.found;
+  });
+}
+
+// Of the elements that gave a new key its value, the first to set that slot's bit in the leaf's link word is
+// the one that added it.
+template <class Tree>
+void settle_absent(Queue queue, const void* parts, const lw_tree_batch* raw, const lw_absent_write* columns) {
+  const Tree tree = tree_at<Tree>(parts);
+  const Batch<Tree> batch(*raw);
+  const lw_absent_write out = *columns;
+  run_in_grid<SettleAbsent>(queue, batch.count, [=] LW_LAMBDA(Grid grid) {
+    grid.each(batch.count, [&](u64 i) {
+      if (!out.is_new[i]) return;
+      const Spot spot = find_spot(tree, batch.key(i));
+      // A replay that was refused has added nothing.
+      const auto held = static_cast<typename Tree::Value*>(out.held)[i] =
+          spot.found ? tree.leaf(spot.leaf)->value(spot.slot) : 0;
+      out.leaves[i] = spot.leaf;
+      out.is_new[i] =
+          spot.found && held == batch.values[i] &&
+          !(atomic::fetch_or<Order::relaxed>(tree.allocator.link(spot.leaf), 1u << spot.slot) >> spot.slot &
+            1);
+    });
+    grid.sync();
+    grid.each(batch.count, [&](u64 i) {
+      if (out.is_new[i]) atomic::store<Order::relaxed>(tree.allocator.link(out.leaves[i]), 0);
+      if (i % 8 == 0)
+        out.new_bits[i / 8] = bitmap_byte(i / 8, batch.count, [&](u64 n) { return out.is_new[n] != 0; });
+    });
+  });
+}
+
+}  // namespace lanework::inline LW_BACKEND::btree

@@ -1,0 +1,108 @@
+// Where a versioned leaf keeps its stamp and its links, and how a chain of old versions is searched.
+//
+// With many snapshots held, a chain is long. So an old version may also have a *jump* to one much further
+// back, as in Myers's applicative random-access stack (1983): if the two jumps that follow it are equally
+// long, its own spans both. A search then takes logarithmic time. A jump's *rank*, the logarithm of its
+// length, takes the place of the status word's count of changes, and its target is in the block's link word.
+// Jumps never dangle.
+#pragma once
+
+#include <lanework/btree/detail/tree.hpp>
+
+namespace lanework::inline LW_BACKEND::btree::versions {
+
+// The two spare key slots hold the links. The stamp is the 8 bytes from the first spare value slot on.
+inline constexpr u32 kRecentSlot = 12, kKeptSlot = 13, kStampSlot = 12;
+
+template <class K, class V>
+LW_DEVICE u64 stamp(Node<K, V>* leaf) {
+  return sizeof(V) == 8 ? leaf->value(kStampSlot)
+                        : u64{leaf->value(kStampSlot + 1)} << 32 | leaf->value(kStampSlot);
+}
+
+template <TileLike T, class Leaf>
+LW_DEVICE u64 stamp(T tile, const Leaf& leaf) {
+  const u64 first = leaf.value(tile, kStampSlot);
+  return sizeof(typename Leaf::Value) == 8 ? first : u64{leaf.value(tile, kStampSlot + 1)} << 32 | first;
+}
+
+template <TileLike T, class Leaf>
+LW_DEVICE void set_stamp(T tile, Leaf& leaf, u64 stamp) {
+  using V = typename Leaf::Value;
+  leaf.template set_value<kStampSlot>(tile, static_cast<V>(stamp));
+  leaf.template set_value<kStampSlot + 1>(tile, sizeof(V) == 8 ? 0 : static_cast<V>(stamp >> 32));
+}
+
+// For atomic accesses.
+template <class K, class V>
+LW_DEVICE u64* stamp_word(Node<K, V>* leaf) {
+  return reinterpret_cast<u64*>(&leaf->value(kStampSlot));
+}
+
+template <class K, class V>
+LW_DEVICE auto* kept_word(Node<K, V>* leaf) {
+  return &low_word(leaf->key(kKeptSlot));
+}
+
+template <class K, class V>
+LW_DEVICE Handle kept_link(Node<K, V>* leaf) {
+  return static_cast<Handle>(*kept_word(leaf));
+}
+
+template <TileLike T, class Leaf>
+LW_DEVICE Handle link_in(T tile, const Leaf& leaf, u32 slot) {
+  auto held = leaf.key(tile, slot);
+  return static_cast<Handle>(low_word(held));
+}
+
+// The version before a leaf's, if any snapshot from `oldest` on keeps it.
+template <class K, class V>
+LW_DEVICE Handle kept_before(Node<K, V>* leaf, u64 oldest) {
+  return oldest < stamp(leaf) ? kept_link(leaf) : kNoHandle;
+}
+
+// One of rank 0 goes to the version before.
+struct Jump {
+  u32 rank;
+  Handle target;
+
+  LW_DEVICE Status status(u32 count) const { return Status(rank << 5).with_count(count); }
+};
+
+template <class Tree>
+LW_DEVICE Jump jump_from(const Tree& tree, Handle version, u64 oldest) {
+  const u32 rank = tree.leaf(version)->status().bits() >> 5;
+  return {rank, rank == 0 ? kept_before(tree.leaf(version), oldest) : *tree.allocator.link(version) - 1};
+}
+
+template <class Tree>
+LW_DEVICE void set_target(const Tree& tree, Handle version, Handle target) {
+  *tree.allocator.link(version) = target + 1;
+}
+
+// The jump for a new version, which follows `previous`.
+template <class Tree>
+LW_OUT_OF_LINE Jump jump_over(const Tree& tree, Handle previous, u64 oldest) {
+  const Jump first = jump_from(tree, previous, oldest);
+  if (first.target == kNoHandle) return {0, kNoHandle};
+  const Jump second = jump_from(tree, first.target, oldest);
+  // Freeing versions shortens jumps, so ranks needn't be equal.
+  const bool joins = first.rank >= second.rank && second.target != kNoHandle;
+  return joins ? Jump{lesser(first.rank + 1, 31), second.target} : Jump{0, kNoHandle};
+}
+
+// The version that a held snapshot sees, on the chain from a newer one, or `kNoHandle` if that ends first.
+template <class Tree>
+LW_OUT_OF_LINE Handle search_chain(const Tree& tree, Handle newer, u64 snapshot) {
+  while (true) {
+    const Jump jump = jump_from(tree, newer, snapshot);
+    if (jump.target != kNoHandle && stamp(tree.leaf(jump.target)) > snapshot) {
+      newer = jump.target;
+      continue;
+    }
+    newer = kept_link(tree.leaf(newer));
+    if (newer == kNoHandle || jump.rank == 0 || stamp(tree.leaf(newer)) <= snapshot) return newer;
+  }
+}
+
+}  // namespace lanework::inline LW_BACKEND::btree::versions
