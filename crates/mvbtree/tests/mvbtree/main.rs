@@ -10,8 +10,10 @@ mod kernels;
 mod limits;
 mod memory;
 mod model;
+mod oracle;
 mod refusals;
 mod regrouped;
 mod snapshots;
+mod store;
 
 use lanework_mvbtree::VersionedBTree as Subject;

@@ -2,7 +2,9 @@
 
 mod calls;
 mod graphs;
+pub mod keys;
 pub mod model;
 pub mod oracle;
 pub mod refusals;
 mod sizes;
+pub mod values;

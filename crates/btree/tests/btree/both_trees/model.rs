@@ -1,177 +1,154 @@
-//! Seeded random operations of every kind on one tree, compared with `BTreeMap` after each.
+//! Seeded random calls of every kind, on a tree of any types and on its model.
 
 use std::collections::HashSet;
 
 use fastrand::Rng;
-use lanework_btree::{Answer, MixedBatch};
-use lanework_core::{Device, Key, Result};
-use lanework_testing::sized;
+use lanework_btree::{Answer, Op};
+use lanework_core::{Device, Result};
+use lanework_testing::{is_under_sanitizer, sized};
 
-use super::oracle::{self, Model, Readable, Tree, decode, encode, encode_pair, encode_pairs};
+use super::oracle::{self, Model, Operation, Readable, Tree};
 
-pub fn run<T: Tree>(device: &Device, first_seed: u64) -> Result<()> {
-    let seeds = if device.is_gpu() { sized(device, 1, 3) } else { 4 };
-    for seed in first_seed..first_seed + seeds as u64 {
+/// The keys that an ordinary trial draws from.
+pub const SPAN: usize = 30_000;
+
+/// Each trial's seed, span and number of steps. A GPU's last has batches so large that it sorts them by radix.
+pub fn trials(device: &Device, first_seed: u64, on_cpu: usize) -> impl Iterator<Item = (u64, usize, usize)> {
+    let shapes = match device.is_gpu() {
+        false => vec![(SPAN, 60); on_cpu],
+        true if is_under_sanitizer() => vec![(SPAN, 12)],
+        true => vec![(SPAN, 60), (SPAN, 60), (sized(device, SPAN, 20 * SPAN), 20)],
+    };
+    (first_seed..).zip(shapes).map(|(seed, (span, steps))| (seed, span, steps))
+}
+
+pub struct Caller {
+    pub random: Rng,
+    /// Any bits would nearly always give a long range of floats a NaN.
+    has_small_values: bool,
+}
+
+impl Caller {
+    pub fn new(seed: u64) -> Self {
         println!("seed {seed}");
-        let mut trial = Trial {
-            tree: T::create(device)?,
-            model: Model::new(),
-            held: Vec::new(),
-            random: Rng::with_seed(seed),
-        };
-        for _ in 0..if device.is_gpu() { sized(device, 12, 60) } else { 60 } {
-            trial.step()?;
-            trial.check()?;
-        }
-    }
-    Ok(())
-}
-
-struct Trial<T: Tree> {
-    tree: T,
-    model: Model,
-    held: Vec<(T::Snapshot, Model)>,
-    random: Rng,
-}
-
-impl<T: Tree> Trial<T> {
-    const SPAN: u64 = 30_000;
-
-    /// The keys lie at both ends of the key space and around its middle, where signs change.
-    fn key_at(&self, position: u64) -> u64 {
-        let (greatest, third) = (encode(T::Key::GREATEST), Self::SPAN / 3);
-        let offset = position % third;
-        [offset, greatest / 2 - third / 2 + offset, greatest - third + 1 + offset]
-            [(position / third).min(2) as usize]
+        Self { random: Rng::with_seed(seed), has_small_values: seed % 2 == 1 }
     }
 
     /// Scattered, clustered, ascending, descending, or a few keys many times over.
-    fn keys(&mut self) -> Vec<u64> {
-        let count = [1, 7, 100, 1024, 1025, 3000, 9000][self.random.usize(..7)];
-        let (start, shape) = (self.random.u64(..Self::SPAN), self.random.u8(..7));
-        let positions: Vec<_> = (0..count)
-            .map(|i| match shape {
-                0 => start + self.random.u64(..500),
-                1 => start + i,
-                2 => start + count - i,
-                3 => [0, 1, Self::SPAN - 2, Self::SPAN - 1, start][self.random.usize(..5)],
-                _ => self.random.u64(..Self::SPAN),
-            })
-            .collect();
-        positions.into_iter().map(|position| self.key_at(position % Self::SPAN)).collect()
+    pub fn keys(&mut self, span: usize) -> Vec<usize> {
+        let count = [1, 7, 100, 1024, 1025, span / 10, span * 3 / 10][self.random.usize(..7)];
+        let (start, shape) = (self.random.usize(..span), self.random.u8(..7));
+        let key = |i| match shape {
+            0 => start + self.random.usize(..500),
+            1 => start + i,
+            2 => start + count - i,
+            3 => [0, 1, span - 2, span - 1, start][self.random.usize(..5)],
+            _ => self.random.usize(..span),
+        };
+        (0..count).map(key).map(|key| key % span).collect()
     }
 
-    fn value(&mut self) -> u64 {
-        let greatest = encode(T::Value::GREATEST);
-        [0, greatest, self.random.u64(..=greatest), self.random.u64(..=greatest)][self.random.usize(..4)]
+    pub fn values(&mut self, tree: &dyn Tree, count: usize) -> Vec<u64> {
+        let mut bits = || [0, u64::MAX, self.random.u64(..), self.random.u64(..)][self.random.usize(..4)];
+        (0..count).map(|_| tree.value(bits(), self.has_small_values)).collect()
     }
 
-    fn step(&mut self) -> Result<()> {
-        let keys = self.keys();
-        match self.random.u8(..32) {
-            0..10 => {
-                let values: Vec<_> = keys.iter().map(|_| self.value()).collect();
-                self.model.extend(keys.iter().copied().zip(values.iter().copied()));
-                self.tree.insert(&keys, &values)
-            }
-            10..16 => {
-                let erased: HashSet<_> = keys.iter().collect();
-                self.model.retain(|key, _| !erased.contains(key));
-                self.tree.erase(&keys)
-            }
-            16..20 => self.mix(keys),
-            20..22 => {
-                let (from, to) = (keys[0], keys[keys.len() - 1]);
-                self.model.retain(|key, _| !(from..=to).contains(key));
-                self.tree.erase_range(from, to)
-            }
-            22 => self.tree.compact(),
-            23 if self.random.bool() => {
-                self.model.clear();
-                self.tree.clear()
-            }
-            23..29 if self.held.len() < 4 => {
-                self.held.extend(self.tree.snapshot()?.map(|snapshot| (snapshot, self.model.clone())));
-                Ok(())
-            }
-            _ => {
-                if !self.held.is_empty() {
-                    self.held.remove(self.random.usize(..self.held.len()));
+    /// Any write but `compact`. After an error the model is as it was.
+    pub fn write(&mut self, tree: &dyn Tree, model: &mut Model) -> Result<()> {
+        let keys = self.keys(tree.span());
+        let values = self.values(tree, keys.len());
+        let before = Vec::from_iter(keys.iter().map(|key| model.get(key).copied()));
+        match self.random.u8(..45) {
+            kind @ 0..16 => {
+                match kind < 12 {
+                    true => tree.insert(&keys, &values)?,
+                    false => assert!(tree.insert_returning(&keys, &values)? == before, "insert_returning"),
                 }
-                Ok(())
+                model.extend(keys.into_iter().zip(values));
             }
+            16..21 => insert_if_absent(tree, model, &keys, &values)?,
+            kind @ 21..32 => {
+                match kind < 28 {
+                    true => tree.erase(&keys)?,
+                    false => assert!(tree.erase_returning(&keys)? == before, "erase_returning"),
+                }
+                keys.iter().for_each(|key| _ = model.remove(key));
+            }
+            32..40 => self.mix(tree, model, keys, values)?,
+            40..44 => {
+                let (from, to) = (keys[0], keys[keys.len() - 1]);
+                tree.erase_range(from, to)?;
+                model.retain(|key, _| !(from..=to).contains(key));
+            }
+            _ => tree.clear().map(|()| model.clear())?,
         }
+        Ok(())
     }
 
     /// Writes on distinct keys, then reads, each as a mixed batch, so that the answers are certain.
-    fn mix(&mut self, mut keys: Vec<u64>) -> Result<()> {
+    fn mix(
+        &mut self,
+        tree: &dyn Tree,
+        model: &mut Model,
+        mut keys: Vec<usize>,
+        values: Vec<u64>,
+    ) -> Result<()> {
         let mut seen = HashSet::new();
         keys.retain(|&key| seen.insert(key));
-        let (mut writes, mut expected) = (MixedBatch::new(), Vec::new());
-        for &key in &keys {
-            let value = self.value();
-            expected.push(Answer::Value(self.model.get(&key).copied()));
-            match self.random.u8(..4) {
-                0 => _ = writes.get(decode(key)),
-                1 => _ = (writes.erase(decode(key)), self.model.remove(&key)),
-                _ => _ = (writes.insert(decode(key), decode(value)), self.model.insert(key, value)),
+        let mut kind = |kinds: [Op; 4]| kinds[self.random.usize(..4)];
+        let writes: Vec<Operation> = (keys.iter().zip(values))
+            .map(|(&key, value)| (kind([Op::GET, Op::ERASE, Op::INSERT, Op::INSERT]), key, value, 0))
+            .collect();
+        let kinds = [(); 300].map(|()| kind([Op::CEIL, Op::FLOOR, Op::COUNT, Op::RANGE]));
+        let reads =
+            kinds.into_iter().zip(keys).map(|(op, key)| (op, key, 0, self.end_after(key, tree.span())));
+        for batch in [writes, reads.collect()] {
+            for (answer, (op, key, value, end)) in tree.apply(&batch)?.into_iter().zip(batch) {
+                let expected = match op {
+                    Op::GET => Answer::Value(model.get(&key).copied()),
+                    Op::INSERT => Answer::Value(model.insert(key, value)),
+                    Op::ERASE => Answer::Value(model.remove(&key)),
+                    Op::CEIL => Answer::Entry(oracle::ceil(model, key)),
+                    Op::FLOOR => Answer::Entry(oracle::floor(model, key)),
+                    Op::COUNT => Answer::Count(oracle::rows(model, key, end).count() as u64),
+                    _ => Answer::Rows(oracle::rows(model, key, end).collect()),
+                };
+                assert!(answer == expected, "mixed {op:?} from {key} to {end}");
             }
         }
-        assert!(self.answers(&writes)? == expected, "mixed writes");
-
-        let (mut reads, mut expected) = (MixedBatch::new(), Vec::new());
-        for &key in keys.iter().take(300) {
-            let end = self.end_after(key);
-            let (from, to, rows) = (decode(key), decode(end), oracle::rows(&self.model, key, end));
-            expected.push(match self.random.u8(..4) {
-                0 => (reads.ceil(from), Answer::Entry(oracle::ceil(&self.model, key))).1,
-                1 => (reads.floor(from), Answer::Entry(oracle::floor(&self.model, key))).1,
-                2 => (reads.count(from, to), Answer::Count(rows.count() as u64)).1,
-                _ => (reads.range(from, to), Answer::Rows(rows.collect())).1,
-            });
-        }
-        assert!(self.answers(&reads)? == expected, "mixed reads");
         Ok(())
-    }
-
-    fn answers(&self, batch: &MixedBatch<T::Key, T::Value>) -> Result<Vec<Answer<u64, u64>>> {
-        let encoded = self.tree.apply(batch)?.into_iter().map(|answer| match answer {
-            Answer::Value(value) => Answer::Value(value.map(encode)),
-            Answer::Entry(pair) => Answer::Entry(pair.map(encode_pair)),
-            Answer::Count(count) => Answer::Count(count),
-            Answer::Rows(rows) => Answer::Rows(encode_pairs(rows)),
-            other => panic!("{other:?} answers nothing that was asked"),
-        });
-        Ok(encoded.collect())
     }
 
     /// Mostly near, at times before the start, and rarely far enough to take the parallel path.
-    fn end_after(&mut self, key: u64) -> u64 {
+    fn end_after(&mut self, key: usize, span: usize) -> usize {
         let end = match self.random.u8(..100) {
-            0 => u64::MAX,
+            0 => span,
             1..10 => key.saturating_sub(1),
-            _ => key.saturating_add(self.random.u64(..200)),
+            _ => key + self.random.usize(..200),
         };
-        end.min(encode(T::Key::GREATEST))
+        end.min(span - 1)
     }
 
-    fn check(&mut self) -> Result<()> {
-        self.tree.validate()?;
-        let mut keys = self.keys();
+    pub fn check(&mut self, source: &dyn Readable, model: &Model) -> Result<()> {
+        let span = source.span();
+        let mut keys = self.keys(span);
         keys.truncate(61);
-        keys.extend([0, encode(T::Key::GREATEST)]);
-        let (ends, limit) = (
-            keys.iter().map(|&key| self.end_after(key)).collect::<Vec<_>>(),
-            3usize.pow(self.random.u32(..9)) - 1,
-        );
-        self.tree.check(&self.model, &keys, &ends, limit)?;
-        if !self.held.is_empty() {
-            let mut picks = [(); 2].map(|()| self.random.usize(..self.held.len()));
-            let (snapshot, model) = &self.held[picks[0]];
-            snapshot.check(model, &keys, &ends, limit)?;
-            picks.sort_unstable();
-            self.tree.check_diff(&self.held[picks[0]], &self.held[picks[1]])?;
-        }
-        Ok(())
+        keys.extend([0, span - 1]);
+        let ends = Vec::from_iter(keys.iter().map(|&key| self.end_after(key, span)));
+        oracle::check_reads(source, model, &keys, &ends, 3u64.pow(self.random.u32(..9)) - 1)
     }
+}
+
+/// Of an absent key's elements the last gives the value, and exactly one that has that value is new.
+pub fn insert_if_absent(tree: &dyn Tree, model: &mut Model, keys: &[usize], values: &[u64]) -> Result<()> {
+    let answers = tree.insert_if_absent(keys, values)?;
+    let pairs = keys.iter().copied().zip(values.iter().copied());
+    let mut absent = Model::from_iter(pairs.clone().filter(|(key, _)| !model.contains_key(key)));
+    model.extend(&absent);
+    for ((key, value), (is_new, held)) in pairs.zip(answers) {
+        assert_eq!(held, model[&key], "insert_if_absent's value for {key}");
+        assert!(!is_new || absent.remove(&key) == Some(value), "{key} is not new");
+    }
+    assert!(absent.is_empty(), "no element added {:?}", absent.first_key_value());
+    Ok(())
 }

@@ -1,0 +1,3 @@
+//! Trees that change together.
+
+mod model;
