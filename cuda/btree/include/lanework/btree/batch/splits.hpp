@@ -242,6 +242,8 @@ struct IndexGrowth {
     for (u32 level = 1; level < LW_TREE_LEVELS; ++level) {
       const u64 of_below = edit.steps().splits[level - 1];
       if (of_below == 0 || (is_for_one_block(of_below) && !grid.narrow())) return;
+      // Readers must see a new node before its handle, and one block's barrier orders nothing for others.
+      if (edit.tree.history.has_readers()) atomic::fence_release();
       const Splits<K>&below = level % 2 ? of_even_levels : of_odd_levels,
             &own = level % 2 ? of_odd_levels : of_even_levels;
       grid.each_chosen(
