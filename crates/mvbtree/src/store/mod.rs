@@ -1,5 +1,7 @@
 //! Several trees that change together.
 
+#[cfg(all(test, loom))]
+mod loom_tests;
 pub(crate) mod raw;
 
 use std::fmt;
