@@ -10,6 +10,7 @@ mod replay;
 mod rows;
 mod run;
 mod soak;
+mod store;
 mod sweep;
 mod trace;
 mod workload;

@@ -10,7 +10,9 @@ namespace lanework::inline LW_BACKEND::bench::everyday {
 struct DrawPairs;
 struct CountWrongLookups;
 struct CountSelected;
+struct SumSelected;
 struct CountWrongRows;
+struct WidenPairs;
 
 enum class Keys : u64 { random, ascending, zipf };
 
@@ -89,6 +91,31 @@ void count_selected(Queue queue, Selection selection, Span<u64> count) {
   });
 }
 LW_EXPORT_FUNCTION(count_selected)
+
+void sum_selected(Queue queue, Selection selection, Span<u64> sum) {
+  constexpr u64 kRun = 64;
+  queue.for_each<SumSelected>(divide_up(selection.end, kRun), [=] LW_LAMBDA(u64 run) {
+    u64 own = 0;
+    for (u64 pair = run * kRun; pair < (run + 1) * kRun; ++pair) own += selection.has(pair) ? pair : 0;
+    atomic::add<Order::relaxed>(sum.data, own);
+  });
+}
+LW_EXPORT_FUNCTION(sum_selected)
+
+enum class Shape : u32 { tuples, strings, urls };
+
+// Puts each key in one of 1,024 groups. A string is 24 bytes for its group, and then the key.
+void widen_pairs(Queue queue, Shape shape, Span<const u64> keys, Span<const u64> numbers, Span<u64> groups,
+                 Span<u8> strings, Span<u32> values) {
+  queue.for_each<WidenPairs>(keys.size, [=] LW_LAMBDA(u64 i) {
+    groups[i] = numbers[i] % 1024, values[i] = static_cast<u32>(numbers[i]);
+    if (shape == Shape::tuples) return;
+    u64* words = reinterpret_cast<u64*>(strings.data) + 4 * i;
+    for (u32 n = 0; n < 3; ++n) words[n] = fmix(n + 1 + (shape == Shape::urls && n < 2 ? 0 : 3 * groups[i]));
+    words[3] = keys[i];
+  });
+}
+LW_EXPORT_FUNCTION(widen_pairs)
 
 // Counts the rows that aren't selected pairs in key order.
 void count_wrong_rows(Queue queue, Selection selection, Span<const u64> keys, Span<const u64> values,

@@ -11,6 +11,7 @@ import_functions! {
     fn draw_pairs(draw: Draw, keys: Output<u64>, values: Output<u64>);
     fn count_wrong_lookups(expected: View<u64>, are_held: u32, values: View<u64>, found: View<u8>, wrong: Output<u64>);
     fn count_selected(selection: Selection, count: Output<u64>);
+    fn sum_selected(selection: Selection, sum: Output<u64>);
     fn count_wrong_rows(selection: Selection, keys: View<u64>, values: View<u64>, wrong: Output<u64>);
 }
 
@@ -111,6 +112,12 @@ impl Selection {
     pub fn count(self, device: &Device) -> Result<u64> {
         // SAFETY: the kernel writes only the count.
         counted(device, |count| unsafe { count_selected(device, self, count) })
+    }
+
+    /// The sum of their values, likewise.
+    pub fn sum(self, device: &Device) -> Result<u64> {
+        // SAFETY: the kernel writes only the sum.
+        counted(device, |sum| unsafe { sum_selected(device, self, sum) })
     }
 
     /// Checks that the rows are exactly these pairs, in key order.

@@ -12,18 +12,18 @@ mod tree;
 
 use anyhow::Result;
 
-use self::data::Keys;
-pub use self::data::counted;
-use self::filled::{Filled, Map, Structure, Tree};
+pub use self::data::{Batch, Draw, Keys, Selection, counted};
+pub use self::filled::{Filled, Tree};
+use self::filled::{Map, Structure};
 use crate::measure::{Figure, Timer};
 
 const LEAST_RUNS: usize = 15;
 
 /// The sizes of the structures. Those in the rows' names are for the default `--size`.
 pub struct Scale<'a> {
-    timer: Timer<'a>,
-    tree: usize,
-    large_tree: usize,
+    pub timer: Timer<'a>,
+    pub tree: usize,
+    pub large_tree: usize,
     map: usize,
 }
 
@@ -34,7 +34,7 @@ impl<'a> Scale<'a> {
     }
 
     /// A batch is smaller than its name says only where the structures are scaled down too.
-    fn batch(&self, len: usize) -> usize {
+    pub fn batch(&self, len: usize) -> usize {
         len.min(self.tree / 64)
     }
 }
