@@ -70,6 +70,17 @@ pub enum Error {
     #[error("the structure is corrupt: {0}")]
     Corrupt(String),
 
+    /// A save couldn't be written or read.
+    #[error("{}: {message}", path.display())]
+    File {
+        /// The file or folder.
+        path: std::path::PathBuf,
+        /// `InvalidData` if it is damaged, cut, foreign or too new. `AlreadyExists` if a save would have destroyed it.
+        kind: std::io::ErrorKind,
+        /// What is wrong.
+        message: String,
+    },
+
     /// The driver or a kernel failed. The device may be unusable from now on.
     #[error("the device failed: {0}")]
     Device(String),

@@ -18,6 +18,8 @@
 mod diff;
 #[allow(missing_docs, non_camel_case_types, dead_code)]
 mod ffi;
+#[cfg(feature = "files")]
+mod file;
 mod registry;
 mod snapshot;
 mod store;
@@ -41,6 +43,8 @@ pub use tree::VersionedBTree;
 #[doc(hidden)]
 pub mod raw {
     pub use crate::diff::{RawDifference, between};
+    #[cfg(feature = "files")]
+    pub use crate::file::load_tree;
     pub use crate::store::raw::{RawStore, RawStoreSnapshot, RawTransaction};
     pub use crate::undo::{apply_changes, restore};
     pub use crate::version::RawSnapshot;

@@ -5,6 +5,7 @@ mod both_trees;
 mod contention;
 mod drops;
 mod edges;
+mod files;
 mod graphs;
 mod kernels;
 mod limits;
