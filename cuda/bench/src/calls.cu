@@ -51,6 +51,8 @@ struct Caller {
     }
     if constexpr (requires { ref.insert_if_absent(tile, key, argument); }) {
       if (kind == LW_CALL_INSERT_IF_ABSENT) return note(key, ref.insert_if_absent(tile, key, argument));
+    }
+    if constexpr (requires { ref.insert_or_reduce(tile, key, argument, Reduction::add); }) {
       if (kind == LW_CALL_ADD) return note(key, ref.insert_or_reduce(tile, key, argument, Reduction::add));
     }
     if constexpr (requires { ref.ceil(tile, key); }) {
