@@ -74,6 +74,22 @@ void insert_and_keep(Queue queue, Versioned tree, u64 tiles, Judge judge) {
   });
 }
 
+using Sale = Tuple<u32, long long>;
+
+template <TileLike T>
+void add_sales(Queue queue, VersionedBTreeWriteRef<Sale, u32> tree, SnapshotRef held, u64 tiles,
+               Judge judge) {
+  for_each_caller<T>(queue, tiles, [=] LW_LAMBDA(T tile, u64 i) {
+    const u32 customer = static_cast<u32>(i / 4);
+    if (!tree.insert_if_absent(tile, {customer, -1}, customer).existed) judge.count(tile);
+    const Sale from{customer, -100}, to{customer, 100};
+    const auto is_before_five = [](u64, Sale key, u32) { return key.second < 5; };
+    judge.expect(tile, tree.range(tile, from, to, is_before_five) == 7);
+    judge.expect(tile, tree.at(held).range(tile, from, to, is_before_five) == 6);
+  });
+}
+
+EXPORT_FOR_BOTH_CALLERS(add_sales)
 EXPORT_FOR_BOTH_CALLERS(raise_pairs)
 EXPORT_FOR_BOTH_CALLERS(erase_what_was)
 EXPORT_FOR_BOTH_CALLERS(read_what_was)

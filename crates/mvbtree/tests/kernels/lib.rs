@@ -7,6 +7,9 @@ use lanework_testing::judged_functions;
 type Versioned = VersionedBTree<i32, i64>;
 
 judged_functions! {
+    /// Each customer has times 0 to 19. Caller i adds time -1 for customer i / 4 if that is absent, and counts if it was. It
+    /// then walks up to time 5, at present and in the snapshot.
+    fn add_sales_by_tiles | add_sales_by_threads(tree: WriteRef<VersionedBTree<(u32, i64), u32>>, held: SnapshotRef, callers: usize);
     /// Writers raise pairs of keys in order, and readers check that order.
     fn raise_pairs_by_tiles | raise_pairs_by_threads(tree: WriteRef<Versioned>, callers: usize);
     /// Caller i expects key -i to hold i in the snapshot, and erases it from the tree.

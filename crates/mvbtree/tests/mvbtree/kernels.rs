@@ -9,6 +9,7 @@ use lanework_testing::{judged, on_both_back_ends, scattered, sized};
 on_both_back_ends!(
     snapshots_and_ranges_see_writes_in_order,
     kernels_read_a_snapshot_that_the_host_holds,
+    kernels_claim_tuples_and_stop_their_ranges,
     the_host_adopts_kept_snapshots,
     a_scope_has_room_after_a_kept_snapshot_was_dropped,
     a_call_that_would_wait_for_its_own_scope_is_an_error,
@@ -54,6 +55,24 @@ fn kernels_read_a_snapshot_that_the_host_holds(device: &Device) -> Result<()> {
             [erased, read]
         };
         assert_eq!(done, [tiles as u64; 2]);
+        tree.validate()?;
+    }
+    Ok(())
+}
+
+fn kernels_claim_tuples_and_stop_their_ranges(device: &Device) -> Result<()> {
+    for add_sales in [add_sales_by_tiles, add_sales_by_threads] {
+        let (tree, customers) = (VersionedBTree::new(device)?, sized(device, 500, 20_000));
+        let sales = (0..customers as u32).flat_map(|customer| (0..20).map(move |time| (customer, time)));
+        tree.insert(&Vec::from_iter(sales), &vec![0; 20 * customers])?;
+        let held = tree.snapshot()?;
+        // SAFETY: the refs are those that the kernel asks for, in their scope.
+        let added = tree.write_scope(4 * customers as u64, |scope| unsafe {
+            judged!(add_sales(device, scope.device_ref(), held.device_ref(scope)?, 4 * customers))
+        })?;
+        assert_eq!(added, customers as u64);
+        let added = tree.diff(&held, &tree.snapshot()?)?.added().to_vec()?;
+        assert!(added.into_iter().eq((0..customers as u32).map(|customer| ((customer, -1), customer))));
         tree.validate()?;
     }
     Ok(())

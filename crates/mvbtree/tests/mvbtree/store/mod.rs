@@ -1,3 +1,8 @@
 //! Trees that change together.
 
+mod bank;
+mod limits;
+mod misuse;
 mod model;
+mod refusals;
+mod transactions;
