@@ -1,9 +1,10 @@
 //! Both trees, and snapshots.
 
-use lanework_btree::raw::{self, RawOperations, RawRows, Reads};
+use lanework_btree::raw::{self, Page, RawOperations, RawRows, Reads};
 use lanework_btree::{BTree, Op};
 use lanework_core::Device;
 use lanework_core::kernel::{DeviceRef, Lend, Scope};
+use lanework_core::raw::{KeyType, OneKey, OwnedKeys};
 use lanework_mvbtree::VersionedBTree;
 use lanework_mvbtree::raw::{RawSnapshot, between};
 use pyo3::prelude::*;
@@ -30,8 +31,13 @@ enum Held {
 #[pyclass(frozen, module = "lanework._native")]
 pub struct Tree(Owned<Held>);
 
+fn numbers(keys: OwnedKeys) -> Array {
+    let OwnedKeys::Numbers(mut columns) = keys else { unreachable!("the package's trees have numbers") };
+    columns.remove(0).into()
+}
+
 fn arrays_of(rows: RawRows) -> (Array, Array, Array) {
-    (Array::counts(&rows.offsets), rows.keys.into(), rows.values.into())
+    (Array::counts(&rows.offsets), numbers(rows.keys), rows.values.into())
 }
 
 impl Tree {
@@ -96,7 +102,7 @@ impl Tree {
         is_versioned: bool,
         limit: u64,
     ) -> PyResult<Self> {
-        let scalars = (scalar_named(key)?, scalar_named(value)?);
+        let scalars = (KeyType::Number(scalar_named(key)?), scalar_named(value)?);
         let plant = if is_versioned {
             raw::Tree::with_own_pool::<Versioned>
         } else {
@@ -106,12 +112,16 @@ impl Tree {
     }
 
     fn write(&self, py: Python<'_>, stream: &Stream, keys: &Tensor, values: Option<&Tensor>) -> PyResult<()> {
-        self.with(py, stream, |tree| Ok(tree.write(keys.column()?, values.map(Tensor::column).transpose()?)?))
+        self.with(py, stream, |tree| {
+            Ok(tree.write(keys.column()?.into(), values.map(Tensor::column).transpose()?)?)
+        })
     }
 
     /// The ends are the keys' bits.
     fn erase_range(&self, py: Python<'_>, stream: &Stream, low: u64, high: u64) -> PyResult<()> {
-        self.with(py, stream, |tree| Ok(tree.erase_range(low, high)?))
+        self.with(py, stream, |tree| {
+            Ok(tree.erase_range(OneKey::Fields([low, 0, 0, 0]), OneKey::Fields([high, 0, 0, 0]))?)
+        })
     }
 
     fn apply(
@@ -126,7 +136,7 @@ impl Tree {
         self.with(py, stream, |tree| {
             let values = values.map(Tensor::column).transpose()?;
             let operations =
-                RawOperations { ops: ops.view::<Op>()?, keys: keys.column()?, values, ends: None };
+                RawOperations { ops: ops.view::<Op>()?, keys: keys.column()?.into(), values, ends: None };
             stream.fill_bitmap(keys.len(), |bits| {
                 Ok(tree.apply_into(operations, previous.column_mut()?, bits)?)
             })
@@ -177,7 +187,7 @@ impl Tree {
         let found = Tensor::for_output(stream, found)?;
         self.read(py, stream, |reads| {
             let values = values.as_ref().map(Tensor::column_mut).transpose()?;
-            Ok(reads.get_into_bools(keys.column()?, values, found.output()?)?)
+            Ok(reads.get_into_bools(keys.column()?.into(), values, found.output()?)?)
         })
     }
 
@@ -189,9 +199,9 @@ impl Tree {
         is_ceil: bool,
     ) -> PyResult<(Array, Array, Array)> {
         self.read(py, stream, |reads| {
-            let near = reads.nearest(keys.column()?, if is_ceil { Op::CEIL } else { Op::FLOOR })?;
+            let near = reads.nearest(keys.column()?.into(), if is_ceil { Op::CEIL } else { Op::FLOOR })?;
             Ok((
-                near.keys.into(),
+                numbers(near.keys),
                 near.values.values.into(),
                 Array::bools(&near.values.validity, keys.len())?,
             ))
@@ -199,7 +209,9 @@ impl Tree {
     }
 
     fn count(&self, py: Python<'_>, stream: &Stream, lows: &Tensor, highs: &Tensor) -> PyResult<Array> {
-        self.read(py, stream, |reads| Ok(Array::counts(&reads.count(lows.column()?, highs.column()?)?)))
+        self.read(py, stream, |reads| {
+            Ok(Array::counts(&reads.count(lows.column()?.into(), highs.column()?.into())?))
+        })
     }
 
     fn range(
@@ -210,7 +222,13 @@ impl Tree {
         highs: &Tensor,
         limit: u64,
     ) -> PyResult<(Array, Array, Array)> {
-        self.read(py, stream, |reads| Ok(arrays_of(reads.range(lows.column()?, highs.column()?, limit)?)))
+        self.read(py, stream, |reads| {
+            Ok(arrays_of(reads.range(
+                lows.column()?.into(),
+                highs.column()?.into(),
+                Page { limit, ..Page::ALL },
+            )?))
+        })
     }
 
     /// `rows` are the offsets, the keys and the values.
@@ -226,9 +244,11 @@ impl Tree {
         let [offsets, keys, values] = rows.map(|array| Tensor::for_output(stream, &array));
         let (offsets, keys, values) = (offsets?, keys?, values?);
         self.read(py, stream, |reads| {
-            let (ranges, rows) =
-                ((lows.column()?, highs.column()?), (keys.column_mut()?, values.column_mut()?));
-            Ok(reads.range_into(ranges, limit, offsets.output()?, rows)?)
+            let (ranges, rows) = (
+                (lows.column()?.into(), highs.column()?.into()),
+                (keys.column_mut()?.into(), values.column_mut()?),
+            );
+            Ok(reads.range_into(ranges, Page { limit, ..Page::ALL }, offsets.output()?, rows)?)
         })
     }
 
@@ -249,8 +269,9 @@ impl Tree {
     fn diff(&self, py: Python<'_>, stream: &Stream, older: &Self, newer: &Self) -> PyResult<Vec<Array>> {
         self.with(py, stream, |tree| {
             let found = between(&tree, older.past()?, newer.past()?)?;
-            let columns = [found.added, found.changed, found.removed].into_iter().flatten();
-            Ok(columns.chain([found.previous_values]).map(Array::from).collect())
+            let columns = [found.added, found.changed, found.removed]
+                .map(|(keys, values)| [numbers(keys), values.into()]);
+            Ok(columns.into_iter().flatten().chain([found.previous_values.into()]).collect())
         })
     }
 
