@@ -2,6 +2,8 @@
 // may.
 #pragma once
 
+#include <deque>
+#include <lanework/core/queue.hpp>
 #include <lanework/epoch/epoch.hpp>
 #include <lanework/slab/bump.hpp>
 #include <lanework/slab/slab.hpp>
@@ -21,6 +23,19 @@ class Memory {
     u8 bytes[128];
   };
   std::vector<Line> lines_;
+};
+
+// Its scratch and results last as long as it does.
+class TestQueue {
+ public:
+  Queue get() { return Queue({nullptr, allocate, nullptr, this}); }
+
+ private:
+  static void* allocate(void* owner, lw_u64 bytes, lw_u32) {
+    return at_address<void>(static_cast<TestQueue*>(owner)->taken_.emplace_back(bytes).address());
+  }
+
+  std::deque<Memory> taken_;
 };
 
 template <Allocator A>

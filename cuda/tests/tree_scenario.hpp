@@ -12,12 +12,13 @@ namespace harness {
 
 using namespace lanework::bench;
 
-template <Word K, class H, TileLike Caller>
+// The calls are on numbers of type `K`, which the tree has as keys of type `Key`.
+template <Word K, class H, TileLike Caller, AnyWord Key = K>
 class TreeScenario {
   static constexpr bool kVersioned = H::kVersioned;
   static constexpr u32 kTiles = 4, kCalls = 10 * kWorkScale, kMostBlocks = 4096, kMostKept = 2;
-  using Parts = btree::Tree<K, K, H, SlabRef, EpochRef>;
-  using Ref = std::conditional_t<kVersioned, VersionedBTreeWriteRef<K, K>, BTreeWriteRef<K, K>>;
+  using Parts = btree::Tree<Key, K, H, SlabRef, EpochRef>;
+  using Ref = std::conditional_t<kVersioned, VersionedBTreeWriteRef<Key, K>, BTreeWriteRef<Key, K>>;
 
  public:
   void run() {
@@ -56,6 +57,15 @@ class TreeScenario {
  private:
   Ref tree() const { return Ref(parts_); }
 
+  // Both halves of a wide key vary, so that it can be torn.
+  static Key as_key(K number) {
+    if constexpr (WideWord<Key>) {
+      return number == kMax<K> ? Key(kMax<Key>) : Key{number, number};
+    } else {
+      return number;
+    }
+  }
+
   Parts make_parts() {
     const lw_tree raw{state_.address(), inner_.address(), notes_.address(),
                       state_.address() + offsetof(lw_tree_state, refusals), kMostBlocks};
@@ -84,9 +94,9 @@ class TreeScenario {
     plant();
     const u32 filled = std::array{0, 11, 40, 90 + static_cast<int>(random_() % 16)}[random_() % 4];
     const u32 erased_share = std::array{0, 0, 8, 10}[random_() % 4];
-    for (u32 i = 0; i < filled; ++i) tree().insert(Caller{}, 4 * i, contents_[4 * i] = i);
+    for (u32 i = 0; i < filled; ++i) tree().insert(Caller{}, as_key(4 * i), contents_[4 * i] = i);
     for (u32 i = 0; i < filled; ++i) {
-      if (random_() % 10 < erased_share && contents_.erase(4 * i)) tree().erase(Caller{}, 4 * i);
+      if (random_() % 10 < erased_share && contents_.erase(4 * i)) tree().erase(Caller{}, as_key(4 * i));
     }
     span_ = 8u << random_() % 5;
     base_ = random_() % 2 ? 4 * filled - std::min(span_ / 2, 4 * filled) : 0;
@@ -100,9 +110,9 @@ class TreeScenario {
   template <class Source>
   Rows read(const Source& source, K from, K to) const {
     Rows rows;
-    rows.resize(source.range(Caller{}, from, to, [&](u64 row, K key, K value) {
+    rows.resize(source.range(Caller{}, as_key(from), as_key(to), [&](u64 row, Key key, K value) {
       rows.resize(std::max<size_t>(rows.size(), row + 1));
-      rows[row] = {key, value};
+      rows[row] = {static_cast<K>(low_word(key)), value};
     }));
     return rows;
   }
@@ -115,15 +125,15 @@ class TreeScenario {
     if (choice < 7) {
       event = {choice < 4 ? Kind::insert : Kind::erase, key, value, {}, event.began, 0};
       const Written<K> written =
-          choice < 4 ? tree().insert(Caller{}, key, value) : tree().erase(Caller{}, key);
+          choice < 4 ? tree().insert(Caller{}, as_key(key), value) : tree().erase(Caller{}, as_key(key));
       if (written.full) return;
       if (written.existed) event.rows = {{key, written.previous}};
     } else if (choice < 9) {
-      if (const Found<K> got = tree().get(Caller{}, key); got.found) event.rows = {{key, got.value}};
+      if (const Found<K> got = tree().get(Caller{}, as_key(key)); got.found) event.rows = {{key, got.value}};
     } else if (choice < 11) {
       event.kind = choice == 9 ? Kind::ceil : Kind::floor;
-      const auto got = choice == 9 ? tree().ceil(Caller{}, key) : tree().floor(Caller{}, key);
-      if (got.found) event.rows = {{got.key, got.value}};
+      auto got = choice == 9 ? tree().ceil(Caller{}, as_key(key)) : tree().floor(Caller{}, as_key(key));
+      if (got.found) event.rows = {{static_cast<K>(low_word(got.key)), got.value}};
     } else if constexpr (kVersioned) {
       event.argument = end;
       if (!read_atomically(event, choice - 11)) return;
@@ -158,9 +168,9 @@ class TreeScenario {
     require(len == 0, "the pairs are miscounted");
 
     u32 leaves = 0;
-    for (Handle leaf = btree::descend(tile_, parts_, K{0}); leaf != kNoHandle; ++leaves) {
+    for (Handle leaf = btree::descend(tile_, parts_, Key{0}); leaf != kNoHandle; ++leaves) {
       const auto image = Parts::Leaf::template load<Load::settled>(tile_, parts_.leaf(leaf));
-      require(image.low(tile_) == kMax<K> || btree::descend(tile_, parts_, image.low(tile_)) == leaf,
+      require(image.low(tile_) == kMax<Key> || btree::descend(tile_, parts_, image.low(tile_)) == leaf,
               "the index lacks a leaf");
       leaf = image.next(tile_);
     }
@@ -176,9 +186,9 @@ class TreeScenario {
   static constexpr u32 kBlocks = 100;
   Tile tile_;
   std::mt19937_64 random_{seed};
-  TestPool<SlabRef> pool_{sizeof(Node<K, K>), kBlocks, kBlocks};
+  TestPool<SlabRef> pool_{sizeof(Node<Key, K>), kBlocks, kBlocks};
   TestEpoch epoch_;
-  Memory state_{sizeof(lw_tree_state)}, inner_{64 * sizeof(Node<K, Handle>)},
+  Memory state_{sizeof(lw_tree_state)}, inner_{64 * sizeof(Node<Key, Handle>)},
       notes_{64 * sizeof(lw_inner_note)}, history_{sizeof(lw_history_state)};
   Memory log_{kBlocks * sizeof(lw_old_version)}, kept_{(kMostKept + 1) * sizeof(u64)};
   const Parts parts_ = make_parts();

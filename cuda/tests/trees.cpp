@@ -25,6 +25,7 @@ int main(int count, char** arguments) {
       {
           {"checker", checker_scenario},
           {"versioned tree, 32 bits", [] { TreeScenario<u32, btree::History, Tile>().run(); }},
+          {"wide keys, versioned", [] { TreeScenario<u32, btree::History, Tile, U128>().run(); }},
           {"half-done writes", [] { TreeScenario<u32, btree::History, Tile>().run_half_done_writes(); }},
           {"plain tree, 64 bits, by threads", [] { TreeScenario<u64, btree::NoHistory, Solo>().run(); }},
       });

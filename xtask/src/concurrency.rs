@@ -41,7 +41,16 @@ const UNCHECKED_MISS: Fault = Fault {
     scenario: ("cuckoo", "cuckoo map, a restless key"),
 };
 
-const FAULTS: [Fault; 10] = [
+const LATE_STAMP: Fault = Fault {
+    name: "a stamp that is published after the contents",
+    header: "mvbtree/include/lanework/mvbtree/detail/history.hpp",
+    sound: "atomic::store<Order::release>(versions::stamp_word(live), now);",
+    faulty: "",
+    caught_by: Harness::SeededScheduler,
+    scenario: ("snapshots", "beside bulk writes, 32"),
+};
+
+const FAULTS: [Fault; 14] = [
     Fault {
         name: "a node that is linked with no release",
         header: "skiplist/include/lanework/skiplist/detail/list.hpp",
@@ -74,6 +83,28 @@ const FAULTS: [Fault; 10] = [
         caught_by: Harness::ThreadSanitizer,
         scenario: ("parts", "epoch"),
         ..EARLY_FREE
+    },
+    LATE_STAMP,
+    Fault {
+        name: "a leaf that is loaded after its stamp",
+        sound: "if (has_changed) {",
+        faulty: "leaf = Tree::Leaf::template load<Load::fenced>(tile, live); if (has_changed) {",
+        scenario: ("snapshots", "beside concurrent writes, 32"),
+        ..LATE_STAMP
+    },
+    Fault {
+        name: "a reader that trusts a torn index",
+        header: "btree/include/lanework/btree/detail/reader.hpp",
+        sound: "!is_left && key >= page.low",
+        faulty: "!is_left",
+        ..LATE_STAMP
+    },
+    Fault {
+        name: "a long range whose cuts don't meet",
+        header: "btree/include/lanework/btree/batch/long_ranges.hpp",
+        sound: "if (before.range == own.range) lows_[i] = before.key;",
+        faulty: "",
+        ..LATE_STAMP
     },
     UNCHECKED_MISS,
     Fault {
@@ -113,14 +144,14 @@ pub fn check(seeds: u64) -> Result<()> {
     }
     for harness in [Harness::SeededScheduler, Harness::ThreadSanitizer] {
         println!("{harness:?}:");
-        for program in ["parts", "trees", "cuckoo", "skiplist"] {
+        for program in ["parts", "trees", "snapshots", "cuckoo", "skiplist"] {
             test_command(&compile(program, &cuda, harness, &out)?, harness, seeds).run()?;
         }
     }
     for fault in &FAULTS {
         let (program, scenario) = fault.scenario;
         let program = compile(program, &plant(fault, &out)?, fault.caught_by, &out)?;
-        let output = test_command(&program, fault.caught_by, seeds.max(5000)).arg(scenario).output()?;
+        let output = test_command(&program, fault.caught_by, seeds.max(50_000)).arg(scenario).output()?;
         let report = String::from_utf8_lossy(&output.stderr);
         // Failing for any other reason doesn't count.
         let is_caught = report.contains("wrong answer") || report.contains("data race");
