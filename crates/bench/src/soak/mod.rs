@@ -5,6 +5,7 @@ mod maps;
 mod others;
 mod script;
 mod share;
+mod store;
 mod subjects;
 
 use std::io::{self, Write};
@@ -18,6 +19,7 @@ use clap::{Args, value_parser};
 use fastrand::Rng;
 use lanework_core::Device;
 use lanework_core::raw::Meter;
+use lanework_mvbtree::Store;
 
 use self::subjects::{List, NarrowMap, Plain, Versioned, WideMap};
 
@@ -75,11 +77,13 @@ fn set_up(device: &Device, options: &Options) -> Result<Vec<Exercises>> {
     let (narrow, wide) = (NarrowMap::new(device)?, WideMap::new(device)?);
     let first = Seat { thread: 0, threads: options.threads, keys_each: 1 << options.size };
     let (pool, index) = (others::Pool::new(device, first)?, others::Index::shared(device)?);
+    let store = Store::new(device);
     let for_thread = |thread| -> Result<Exercises> {
         let (stream, seat) = (device.new_stream()?, Seat { thread, ..first });
         Ok(vec![
             ("btree", maps::exercise(plain.on(&stream)?, seat)),
             ("mvbtree", maps::exercise(versioned.on(&stream)?, seat)),
+            ("store", Box::new(store::Bank::new(store.on(&stream)?, seat)?)),
             ("cuckoo u32", maps::exercise(narrow.on(&stream)?, seat)),
             ("cuckoo u64", maps::exercise(wide.on(&stream)?, seat)),
             ("skiplist", maps::exercise(list.on(&stream)?, seat)),
