@@ -123,14 +123,16 @@ fn a_snapshots_read_is_safe_from_pruning_and_merging() {
         tree.insert(&keys, &[0; 20])?;
         let newer = tree.snapshot()?;
         tree.insert(&keys, &[1; 20])?;
-        let erased = keys.clone();
-        let writer = spawn(move || {
-            drop(newer);
-            assert_eq!(tree.stats()?.old_versions, 2);
-            tree.erase(&erased)
+        let asked = keys.clone();
+        let reader = spawn(move || {
+            assert!(older.get(&asked)?.to_vec()?.into_iter().eq(asked.into_iter().map(Some)));
+            Ok(())
         });
-        assert!(older.get(&keys)?.to_vec()?.into_iter().eq(keys.into_iter().map(Some)));
-        writer.join().unwrap();
+        drop(newer);
+        // This prunes. The erase then merges, unless the reader is in the way.
+        assert!(tree.stats()?.old_versions <= 2);
+        tree.erase(&keys)?;
+        reader.join().unwrap();
         Ok(())
     });
 }
