@@ -43,6 +43,10 @@ impl Array {
         Self { bytes: Arc::new(ForkSafe::new(bytes, is_on_gpu)), dtype, shape, returns: None }
     }
 
+    pub fn rows(bytes: Buffer<u8>, dtype: Dtype, width: usize) -> Self {
+        Self { shape: vec![bytes.len() / dtype.bytes() / width, width], ..Self::over(bytes, dtype) }
+    }
+
     /// Takes over part of a result, which the caller then drops.
     pub fn taking<T: Pod>(buffer: &Buffer<T>, dtype: Dtype) -> Self {
         assert_eq!(size_of::<T>(), dtype.bytes());

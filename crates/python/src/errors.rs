@@ -38,6 +38,7 @@ impl From<Error> for Raised {
             Error::OutOfMemory { .. } => DeviceFullError::new_err(message),
             Error::PartlyApplied { skipped, .. } => PartlyAppliedError::new_err((message, skipped)),
             Error::NotCapturable(_) => NotCapturableError::new_err(message),
+            Error::File { kind, .. } => std::io::Error::new(kind, message).into(),
             _ if error.is_lack_of_room() => PyMemoryError::new_err(message),
             _ => PyRuntimeError::new_err(message),
         })

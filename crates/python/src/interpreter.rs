@@ -64,6 +64,10 @@ pub fn run<T: Send>(py: Python<'_>, work: impl FnOnce() -> Outcome<T> + Send) ->
     })
 }
 
+pub fn is_in_callback() -> bool {
+    IS_IN_CALLBACK.get()
+}
+
 /// Calls Python from inside [`run`], which then raises any exception.
 pub fn call_back<T>(work: impl FnOnce(Python<'_>) -> PyResult<T>) -> Option<T> {
     let was_in_callback = IS_IN_CALLBACK.replace(true);
@@ -81,6 +85,11 @@ pub struct ForkSafe<T> {
 impl<T> ForkSafe<T> {
     pub fn new(value: T, is_on_gpu: bool) -> Self {
         Self { value: Some(value), is_on_gpu }
+    }
+
+    /// Nothing, if it has leaked.
+    pub fn into_inner(mut self) -> Option<T> {
+        self.take()
     }
 
     /// It may then only be dropped.

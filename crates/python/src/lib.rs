@@ -15,11 +15,14 @@ mod memtable;
 mod returns;
 mod scope;
 mod skiplist;
+mod store;
 mod stream;
 mod strings;
 mod tensor;
 mod topk;
+mod transaction;
 mod tree;
+mod tree_keys;
 mod vector;
 
 use std::ffi::OsString;
@@ -43,9 +46,11 @@ mod _native {
         returns::Returns,
         run_program,
         skiplist::SkipList,
+        store::{Store, StoreSnapshot},
         stream::{Bitmap, Stream},
         tensor::Tensor,
         topk::topk,
+        transaction::Transaction,
         tree::Tree,
         vector::{Index, repair},
     };

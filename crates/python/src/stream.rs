@@ -37,6 +37,14 @@ pub struct Bitmap {
     is_reusable: bool,
 }
 
+impl Bitmap {
+    /// Takes over part of a result, which the caller then drops.
+    pub fn taking(bits: &Buffer<u8>, len: usize) -> Self {
+        // SAFETY: neither alias is written, as this one is never reused.
+        Self { bits: Some(unsafe { bits.alias_bytes() }), len, is_reusable: false }
+    }
+}
+
 #[pymethods]
 impl Stream {
     /// A new stream on the device with this name, or else on the best.

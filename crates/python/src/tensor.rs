@@ -116,7 +116,7 @@ impl Tensor {
         self.len
     }
 
-    fn bytes(&self) -> View<'_, u8> {
+    pub fn bytes(&self) -> View<'_, u8> {
         // SAFETY: any address is aligned for bytes.
         unsafe { self.view_of(self.len * self.dtype.bytes()) }
     }
@@ -161,15 +161,28 @@ impl Tensor {
     /// Likewise, of one that came from [`for_output`](Self::for_output).
     pub fn output<T: Pod>(&self) -> Outcome<Output<'_, T>> {
         self.check_size::<T>()?;
+        // SAFETY: the address is aligned to the elements' size.
+        unsafe { self.output_of(self.len) }
+    }
+
+    /// Likewise, its bytes.
+    pub fn bytes_output(&self) -> Outcome<Output<'_, u8>> {
+        // SAFETY: any address is aligned for bytes.
+        unsafe { self.output_of(self.len * self.dtype.bytes()) }
+    }
+
+    /// # Safety
+    /// As for [`view_of`](Self::view_of).
+    unsafe fn output_of<T: Pod>(&self, len: usize) -> Outcome<Output<'_, T>> {
         if !self.is_writable {
             return invalid("an output must be aligned and writable");
         }
         // SAFETY: as for a view. Nothing else has the array yet, and each call asks for this once.
         Ok(unsafe {
             if self.is_on_host {
-                std::slice::from_raw_parts_mut(self.address as *mut T, self.len).into()
+                std::slice::from_raw_parts_mut(self.address as *mut T, len).into()
             } else {
-                Output::from_raw_parts(self.address as *mut T, self.len)
+                Output::from_raw_parts(self.address as *mut T, len)
             }
         })
     }

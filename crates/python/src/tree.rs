@@ -1,12 +1,13 @@
 //! Both trees, and snapshots.
 
-use lanework_btree::raw::{self, Page, RawOperations, RawRows, Reads};
+use std::path::PathBuf;
+
+use lanework_btree::raw::{self, Fold, Page, RawOperations, RawRows, Reads};
 use lanework_btree::{BTree, Op};
-use lanework_core::Device;
 use lanework_core::kernel::{DeviceRef, Lend, Scope};
-use lanework_core::raw::{KeyType, OneKey, OwnedKeys};
+use lanework_core::raw::{OwnedColumn, RawKeys};
 use lanework_mvbtree::VersionedBTree;
-use lanework_mvbtree::raw::{RawSnapshot, between};
+use lanework_mvbtree::raw::{RawSnapshot, apply_changes, between, load_tree, restore};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
@@ -17,6 +18,8 @@ use crate::interpreter::Owned;
 use crate::scope::lend;
 use crate::stream::{Bitmap, Stream};
 use crate::tensor::Tensor;
+use crate::transaction::report_abandoned;
+use crate::tree_keys::{KeyName, KeysIn, KeysOut, OneKeyIn, room_for_keys};
 
 // These stand for their kinds of tree, whose kernels and refs are the same for any keys and values.
 type Plain = BTree<u64, u64>;
@@ -31,16 +34,28 @@ enum Held {
 #[pyclass(frozen, module = "lanework._native")]
 pub struct Tree(Owned<Held>);
 
-fn numbers(keys: OwnedKeys) -> Array {
-    let OwnedKeys::Numbers(mut columns) = keys else { unreachable!("the package's trees have numbers") };
-    columns.remove(0).into()
+/// The lows and the highs.
+type Ends = (KeysIn, KeysIn);
+type Pairs = (KeysOut, Array);
+type Rows = (Array, KeysOut, Array);
+
+fn arrays_of(rows: RawRows) -> Rows {
+    (Array::counts(&rows.offsets), rows.keys.into(), rows.values.into())
 }
 
-fn arrays_of(rows: RawRows) -> (Array, Array, Array) {
-    (Array::counts(&rows.offsets), numbers(rows.keys), rows.values.into())
+fn page_of((limit, is_descending): (u64, bool)) -> Page {
+    Page { limit, is_descending }
 }
 
 impl Tree {
+    pub fn present(stream: &Stream, tree: raw::Tree) -> Self {
+        Self(stream.own(Held::Present(tree)))
+    }
+
+    pub fn past(stream: &Stream, snapshot: RawSnapshot) -> Self {
+        Self(stream.own(Held::Past(snapshot)))
+    }
+
     fn read<T: Send>(
         &self,
         py: Python<'_>,
@@ -48,7 +63,10 @@ impl Tree {
         read: impl FnOnce(Reads<'_>) -> Outcome<T> + Send,
     ) -> PyResult<T> {
         stream.run(py, |device| match &*self.0 {
-            Held::Present(tree) => read(tree.on(device)?.reads(None)),
+            Held::Present(tree) => {
+                report_abandoned()?;
+                read(tree.on(device)?.reads(None))
+            }
             Held::Past(snapshot) => {
                 let snapshot = snapshot.on(device)?;
                 read(snapshot.tree().reads(Some(&snapshot)))
@@ -63,20 +81,31 @@ impl Tree {
         work: impl FnOnce(raw::Tree) -> Outcome<T> + Send,
     ) -> PyResult<T> {
         stream.run(py, |device| match &*self.0 {
-            Held::Present(tree) => work(tree.on(device)?),
+            Held::Present(tree) => {
+                report_abandoned()?;
+                work(tree.on(device)?)
+            }
             Held::Past(_) => invalid("a snapshot can only be read"),
         })
     }
 
-    fn past(&self) -> Outcome<&RawSnapshot> {
+    fn as_snapshot(&self) -> Outcome<&RawSnapshot> {
         if let Held::Past(snapshot) = &*self.0 { Ok(snapshot) } else { invalid("this is not a snapshot") }
     }
 
-    fn tree_on(&self, device: &Device) -> Outcome<raw::Tree> {
-        Ok(match &*self.0 {
-            Held::Present(tree) => tree.on(device),
-            Held::Past(snapshot) => snapshot.tree().on(device),
-        }?)
+    fn tree(&self) -> &raw::Tree {
+        match &*self.0 {
+            Held::Present(tree) => tree,
+            Held::Past(snapshot) => snapshot.tree(),
+        }
+    }
+
+    fn keys<'k>(&self, stream: &Stream, keys: &'k KeysIn) -> Outcome<RawKeys<'k>> {
+        keys.raw(self.tree().types().0, stream.device())
+    }
+
+    fn ends<'k>(&self, stream: &Stream, (lows, highs): &'k Ends) -> Outcome<(RawKeys<'k>, RawKeys<'k>)> {
+        Ok((self.keys(stream, lows)?, self.keys(stream, highs)?))
     }
 
     fn lend_with_snapshot<S: Lend, const WRITES: bool>(
@@ -97,46 +126,81 @@ impl Tree {
     fn new(
         py: Python<'_>,
         stream: &Stream,
-        key: &str,
+        key: KeyName,
         value: &str,
         is_versioned: bool,
         limit: u64,
     ) -> PyResult<Self> {
-        let scalars = (KeyType::Number(scalar_named(key)?), scalar_named(value)?);
+        let types = (key.kind()?, scalar_named(value)?);
         let plant = if is_versioned {
             raw::Tree::with_own_pool::<Versioned>
         } else {
             raw::Tree::with_own_pool::<Plain>
         };
-        stream.run(py, |device| Ok(Self(stream.own(Held::Present(plant(scalars, device, limit)?)))))
+        stream.run(py, |device| Ok(Self::present(stream, plant(types, device, limit)?)))
     }
 
-    fn write(&self, py: Python<'_>, stream: &Stream, keys: &Tensor, values: Option<&Tensor>) -> PyResult<()> {
+    #[staticmethod]
+    fn load(py: Python<'_>, stream: &Stream, path: PathBuf, limit: u64) -> PyResult<Self> {
+        stream.run(py, |device| Ok(Self::present(stream, load_tree(&path, device, limit)?)))
+    }
+
+    fn types(&self) -> (KeyName, &'static str) {
+        let (key, value) = self.tree().types();
+        (KeyName::of(key), value.name())
+    }
+
+    fn write(&self, py: Python<'_>, stream: &Stream, keys: KeysIn, values: Option<&Tensor>) -> PyResult<()> {
         self.with(py, stream, |tree| {
-            Ok(tree.write(keys.column()?.into(), values.map(Tensor::column).transpose()?)?)
+            Ok(tree.write(self.keys(stream, &keys)?, values.map(Tensor::column).transpose()?)?)
         })
     }
 
-    /// The ends are the keys' bits.
-    fn erase_range(&self, py: Python<'_>, stream: &Stream, low: u64, high: u64) -> PyResult<()> {
+    /// The bools come later, as the package tries a write again if it finds no memory.
+    fn write_returning(
+        &self,
+        py: Python<'_>,
+        stream: &Stream,
+        keys: KeysIn,
+        values: Option<&Tensor>,
+    ) -> PyResult<(Array, Bitmap)> {
         self.with(py, stream, |tree| {
-            Ok(tree.erase_range(OneKey::Fields([low, 0, 0, 0]), OneKey::Fields([high, 0, 0, 0]))?)
+            let old =
+                tree.write_returning(self.keys(stream, &keys)?, values.map(Tensor::column).transpose()?)?;
+            let found = Bitmap::taking(&old.validity, old.values.len());
+            Ok((old.values.into(), found))
         })
+    }
+
+    fn insert_if_absent(
+        &self,
+        py: Python<'_>,
+        stream: &Stream,
+        keys: KeysIn,
+        values: &Tensor,
+    ) -> PyResult<(Array, Bitmap)> {
+        self.with(py, stream, |tree| {
+            let (is_new, held) = tree.insert_if_absent(self.keys(stream, &keys)?, values.column()?)?;
+            Ok((held.into(), Bitmap::taking(is_new.bits(), is_new.len())))
+        })
+    }
+
+    fn erase_range(&self, py: Python<'_>, stream: &Stream, low: OneKeyIn, high: OneKeyIn) -> PyResult<()> {
+        self.with(py, stream, |tree| Ok(tree.erase_range(low.raw(), high.raw())?))
     }
 
     fn apply(
         &self,
         stream: &Stream,
         ops: &Tensor,
-        keys: &Tensor,
+        keys: KeysIn,
         values: Option<&Tensor>,
         previous: &Bound<'_, PyAny>,
     ) -> PyResult<Bitmap> {
         let (py, previous) = (previous.py(), Tensor::for_output(stream, previous)?);
         self.with(py, stream, |tree| {
-            let values = values.map(Tensor::column).transpose()?;
-            let operations =
-                RawOperations { ops: ops.view::<Op>()?, keys: keys.column()?.into(), values, ends: None };
+            let (keys, values) = (self.keys(stream, &keys)?, values.map(Tensor::column).transpose()?);
+            let operations = RawOperations { ops: ops.view::<Op>()?, keys, values, ends: None };
             stream.fill_bitmap(keys.len(), |bits| {
                 Ok(tree.apply_into(operations, previous.column_mut()?, bits)?)
             })
@@ -179,7 +243,7 @@ impl Tree {
     fn get(
         &self,
         stream: &Stream,
-        keys: &Tensor,
+        keys: KeysIn,
         values: Option<&Bound<'_, PyAny>>,
         found: &Bound<'_, PyAny>,
     ) -> PyResult<()> {
@@ -187,7 +251,7 @@ impl Tree {
         let found = Tensor::for_output(stream, found)?;
         self.read(py, stream, |reads| {
             let values = values.as_ref().map(Tensor::column_mut).transpose()?;
-            Ok(reads.get_into_bools(keys.column()?.into(), values, found.output()?)?)
+            Ok(reads.get_into_bools(self.keys(stream, &keys)?, values, found.output()?)?)
         })
     }
 
@@ -195,89 +259,132 @@ impl Tree {
         &self,
         py: Python<'_>,
         stream: &Stream,
-        keys: &Tensor,
+        keys: KeysIn,
         is_ceil: bool,
-    ) -> PyResult<(Array, Array, Array)> {
+    ) -> PyResult<(KeysOut, Array, Array)> {
         self.read(py, stream, |reads| {
-            let near = reads.nearest(keys.column()?.into(), if is_ceil { Op::CEIL } else { Op::FLOOR })?;
-            Ok((
-                numbers(near.keys),
-                near.values.values.into(),
-                Array::bools(&near.values.validity, keys.len())?,
-            ))
+            let near =
+                reads.nearest(self.keys(stream, &keys)?, if is_ceil { Op::CEIL } else { Op::FLOOR })?;
+            let found = Array::bools(&near.values.validity, near.values.values.len())?;
+            Ok((near.keys.into(), near.values.values.into(), found))
         })
     }
 
-    fn count(&self, py: Python<'_>, stream: &Stream, lows: &Tensor, highs: &Tensor) -> PyResult<Array> {
+    fn count(&self, py: Python<'_>, stream: &Stream, ends: Ends) -> PyResult<Array> {
         self.read(py, stream, |reads| {
-            Ok(Array::counts(&reads.count(lows.column()?.into(), highs.column()?.into())?))
+            let (lows, highs) = self.ends(stream, &ends)?;
+            Ok(Array::counts(&reads.count(lows, highs)?))
         })
     }
 
-    fn range(
+    fn reduce(&self, py: Python<'_>, stream: &Stream, ends: Ends, reduction: &str) -> PyResult<Array> {
+        self.read(py, stream, |reads| {
+            let fold = match reduction {
+                "sum" | "add" => Fold::Sum,
+                "min" => Fold::Min,
+                "max" => Fold::Max,
+                other => return invalid(format!("{other:?} is not a reduction: give sum, min or max")),
+            };
+            let (ends, scalar) = (self.ends(stream, &ends)?, fold.result_of(self.tree().types().1));
+            // SAFETY: the fold fills it.
+            let mut results = unsafe { OwnedColumn::uninitialized(stream.device(), scalar, ends.0.len()) }?;
+            reads.reduce_into(ends, fold, results.column_mut(), None)?;
+            Ok(results.into())
+        })
+    }
+
+    /// `page` is the limit, and whether the ranges descend.
+    fn range(&self, py: Python<'_>, stream: &Stream, ends: Ends, page: (u64, bool)) -> PyResult<Rows> {
+        self.read(py, stream, |reads| {
+            let (lows, highs) = self.ends(stream, &ends)?;
+            Ok(arrays_of(reads.range(lows, highs, page_of(page))?))
+        })
+    }
+
+    fn scan_prefix(
         &self,
         py: Python<'_>,
         stream: &Stream,
-        lows: &Tensor,
-        highs: &Tensor,
-        limit: u64,
-    ) -> PyResult<(Array, Array, Array)> {
+        prefixes: KeysIn,
+        page: (u64, bool),
+    ) -> PyResult<Rows> {
         self.read(py, stream, |reads| {
-            Ok(arrays_of(reads.range(
-                lows.column()?.into(),
-                highs.column()?.into(),
-                Page { limit, ..Page::ALL },
-            )?))
+            Ok(arrays_of(reads.scan_prefix(self.keys(stream, &prefixes)?, page_of(page))?))
         })
     }
 
     /// `rows` are the offsets, the keys and the values.
-    fn range_into(
+    fn range_into<'py>(
         &self,
-        py: Python<'_>,
+        py: Python<'py>,
         stream: &Stream,
-        lows: &Tensor,
-        highs: &Tensor,
-        limit: u64,
-        rows: [Bound<'_, PyAny>; 3],
+        ends: Ends,
+        page: (u64, bool),
+        rows: (Bound<'py, PyAny>, Vec<Bound<'py, PyAny>>, Bound<'py, PyAny>),
     ) -> PyResult<()> {
-        let [offsets, keys, values] = rows.map(|array| Tensor::for_output(stream, &array));
-        let (offsets, keys, values) = (offsets?, keys?, values?);
+        let import = |array| Tensor::for_output(stream, array);
+        let (offsets, values) = (import(&rows.0)?, import(&rows.2)?);
+        let keys = rows.1.iter().map(import).collect::<PyResult<Vec<_>>>()?;
         self.read(py, stream, |reads| {
-            let (ranges, rows) = (
-                (lows.column()?.into(), highs.column()?.into()),
-                (keys.column_mut()?.into(), values.column_mut()?),
-            );
-            Ok(reads.range_into(ranges, Page { limit, ..Page::ALL }, offsets.output()?, rows)?)
+            let rows = (room_for_keys(self.tree().types().0, &keys)?, values.column_mut()?);
+            Ok(reads.range_into(self.ends(stream, &ends)?, page_of(page), offsets.output()?, rows)?)
         })
     }
 
-    fn export(&self, py: Python<'_>, stream: &Stream) -> PyResult<(Array, Array)> {
+    fn export(&self, py: Python<'_>, stream: &Stream) -> PyResult<Pairs> {
         let (_, keys, values) = self.read(py, stream, |reads| Ok(arrays_of(reads.export()?)))?;
         Ok((keys, values))
     }
 
     fn snapshot(&self, py: Python<'_>, stream: &Stream) -> PyResult<Self> {
-        self.with(py, stream, |tree| Ok(Self(stream.own(Held::Past(RawSnapshot::take(&tree)?)))))
+        self.with(py, stream, |tree| Ok(Self::past(stream, RawSnapshot::take(&tree)?)))
     }
 
     fn version(&self) -> PyResult<u64> {
-        Ok(self.past()?.number())
+        Ok(self.as_snapshot()?.number())
     }
 
-    /// The keys and values that were added, changed and removed, and last the changed keys' older values.
-    fn diff(&self, py: Python<'_>, stream: &Stream, older: &Self, newer: &Self) -> PyResult<Vec<Array>> {
+    /// The pairs that were added, changed and removed, and the changed keys' older values.
+    fn diff(
+        &self,
+        py: Python<'_>,
+        stream: &Stream,
+        older: &Self,
+        newer: &Self,
+    ) -> PyResult<([Pairs; 3], Array)> {
         self.with(py, stream, |tree| {
-            let found = between(&tree, older.past()?, newer.past()?)?;
-            let columns = [found.added, found.changed, found.removed]
-                .map(|(keys, values)| [numbers(keys), values.into()]);
-            Ok(columns.into_iter().flatten().chain([found.previous_values.into()]).collect())
+            let found = between(&tree, older.as_snapshot()?, newer.as_snapshot()?)?;
+            let lists = [found.added, found.changed, found.removed]
+                .map(|(keys, values)| (keys.into(), values.into()));
+            Ok((lists, found.previous_values.into()))
         })
+    }
+
+    fn apply_changes(
+        &self,
+        py: Python<'_>,
+        stream: &Stream,
+        erased: KeysIn,
+        inserts: Vec<(KeysIn, Py<Tensor>)>,
+    ) -> PyResult<()> {
+        self.with(py, stream, |tree| {
+            let inserts =
+                inserts.iter().map(|(keys, values)| Ok((self.keys(stream, keys)?, values.get().column()?)));
+            Ok(apply_changes(&tree, self.keys(stream, &erased)?, &inserts.collect::<Outcome<Vec<_>>>()?)?)
+        })
+    }
+
+    fn restore(&self, py: Python<'_>, stream: &Stream, snapshot: &Self) -> PyResult<()> {
+        self.with(py, stream, |tree| Ok(restore(&tree, snapshot.as_snapshot()?)?))
+    }
+
+    fn save(&self, py: Python<'_>, stream: &Stream, path: PathBuf) -> PyResult<()> {
+        stream.run(py, |device| Ok(self.as_snapshot()?.on(device)?.save(&path)?))
     }
 
     fn read_scope(&self, py: Python<'_>, stream: &Stream, launch: Py<PyAny>) -> PyResult<Py<PyAny>> {
         stream.run(py, |device| {
-            let tree = self.tree_on(device)?;
+            let tree = self.tree().on(device)?;
             // SAFETY: the ref is of the tree's kind, and only its bytes are used.
             unsafe {
                 match tree.history() {

@@ -175,6 +175,36 @@ def test_torch_graphs(kind):
     structure.validate()
 
 
+@pytest.mark.parametrize("key", [("int64", "int64"), "int128"], ids=str)
+def test_wide_keys_in_a_graph(key):
+    tree, numbers = lw.BTree(key, "int64", "cuda"), torch.arange(1000, device="cuda")
+    tree.reserve(10_000)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        keys = torch.stack([numbers, numbers], 1) if key == "int128" else (numbers, numbers)
+        tree.insert(keys, 2 * numbers)
+        values, _ = tree.get(keys)
+        sums = tree.reduce(keys, keys, "sum")
+    for turn in range(3):
+        numbers.copy_(torch.arange(1000) + 1000 * turn)
+        graph.replay()
+        assert torch.equal(values, 2 * numbers) and torch.equal(sums, values)
+        assert len(tree) == 1000 * (turn + 1)
+    tree.check()
+
+
+def test_an_undo_follows_the_writes_of_a_slow_side_stream():
+    store, side = lw.Store("cuda"), torch.cuda.Stream()
+    tree, keys = store.tree("numbers", "int64", "int64"), torch.arange(COUNT, device="cuda")
+    tree.insert(keys, keys)
+    torch.cuda.synchronize()
+    with pytest.raises(KeyError), store.transaction(), torch.cuda.stream(side):
+        torch.cuda._sleep(SLOW_CYCLES)
+        tree.insert(keys, -keys)
+        raise KeyError
+    assert torch.equal(tree.get(keys)[0], keys)
+
+
 def test_cupy_graphs(cupy):
     tree, keys = filled(), cupy.arange(1000)
     cupy.cuda.Device().synchronize()

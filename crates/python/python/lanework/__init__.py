@@ -18,10 +18,12 @@ from ._memtable import MemTable
 from ._native import VERSION
 from ._scopes import Scope, get_include
 from ._skiplist import SkipList
+from ._store import Store, StoreSnapshot, Transaction
 from ._strings import ByteStrings
 from ._topk import topk
 from ._trees import BTree, Difference, Op, Snapshot, VersionedBTree
 from ._vectors import VectorIndex, repair
+from ._wide import WideKeys
 
 __version__ = VERSION
 
@@ -39,8 +41,12 @@ __all__ = [
     "Scope",
     "SkipList",
     "Snapshot",
+    "Store",
+    "StoreSnapshot",
+    "Transaction",
     "VectorIndex",
     "VersionedBTree",
+    "WideKeys",
     "get_include",
     "repair",
     "topk",

@@ -4,16 +4,19 @@ from typing import Any
 
 from . import _native
 from ._convert import Array, count_or_all, scalar_name
+from ._keys import Numbers
 from ._libraries import Context, lend
 from ._scopes import Launch, T, run_scope
 from ._structure import Keyed, Map
 
 
 class Table(Keyed[_native.Table]):
+    _keys: Numbers
+
     def _build(self, value: str | None) -> None:
         for name in ("capacity", "fixed_capacity", "memory_limit", "seed"):
             count_or_all(self._options[name], name)
-        self._native = _native.Table(self._stream, self._key, value, self._options)
+        self._native = _native.Table(self._stream, self._keys.dtype, value, self._options)
 
     def _look_up(self, context: Context, keys: Any, count: int, values: Any) -> Array:
         return context.bools(self._native.get(context.stream, keys, values), count)
@@ -21,7 +24,7 @@ class Table(Keyed[_native.Table]):
     def erase(self, keys: Array) -> None:
         """Erases the keys that are present."""
         context = self._context(keys)
-        self._native.erase(context.stream, self._keys(context, keys)[0])
+        self._native.erase(context.stream, self._keys.lend(context, keys)[0])
 
     def clear(self) -> None:
         """Erases all keys, and keeps the memory."""
@@ -79,10 +82,10 @@ class CuckooMap(Table, Map[_native.Table]):
         seed: int | None = None,
     ) -> None:
         """It takes memory at once for `capacity` keys, and grows above `max_load`, or 0.9, unless that is fixed."""
-        self._key, self._value = scalar_name(key, "keys"), scalar_name(value, "values")
+        self._keys, self._value = Numbers(key), scalar_name(value, "values")
         super().__init__(
             device,
-            key=self._key,
+            key=self._keys.dtype,
             value=self._value,
             memory_limit=memory_limit,
             capacity=capacity,
@@ -103,7 +106,7 @@ class CuckooMap(Table, Map[_native.Table]):
     def insert_if_absent(self, keys: Array, values: Array) -> tuple[Array, Array]:
         """Adds the pairs whose keys are absent. Returns each key's value now, and whether the element added it."""
         context = self._context(keys)
-        columns = self._keys(context, keys)[0], lend(context, values, self._value, "values")
+        columns = self._keys.lend(context, keys)[0], lend(context, values, self._value, "values")
         is_new, held = context.grow(self._native.insert_if_absent, *columns)
         return context.results(held, is_new)
 
@@ -114,7 +117,7 @@ class CuckooMap(Table, Map[_native.Table]):
 
     def _insert(self, keys: Array, values: Array, reduction: str | None) -> None:
         context = self._context(keys)
-        columns = self._keys(context, keys)[0], lend(context, values, self._value, "values")
+        columns = self._keys.lend(context, keys)[0], lend(context, values, self._value, "values")
         context.grow(self._native.insert, *columns, reduction)
 
     def _contents(self) -> tuple[Any, ...]:
@@ -145,10 +148,10 @@ class CuckooSet(Table):
         max_load: float | None = None,
         seed: int | None = None,
     ) -> None:
-        self._key = scalar_name(key, "keys")
+        self._keys = Numbers(key)
         super().__init__(
             device,
-            key=self._key,
+            key=self._keys.dtype,
             memory_limit=memory_limit,
             capacity=capacity,
             fixed_capacity=fixed_capacity,
@@ -160,12 +163,12 @@ class CuckooSet(Table):
     def insert(self, keys: Array) -> None:
         """Adds keys."""
         context = self._context(keys)
-        context.grow(self._native.insert, self._keys(context, keys)[0], None, None)
+        context.grow(self._native.insert, self._keys.lend(context, keys)[0], None, None)
 
     def insert_if_absent(self, keys: Array) -> Array:
         """Adds keys, and says which elements added theirs. Of equal keys in the batch, at most one did."""
         context = self._context(keys)
-        (is_new,) = context.grow(self._native.insert_if_absent, self._keys(context, keys)[0], None)
+        (is_new,) = context.grow(self._native.insert_if_absent, self._keys.lend(context, keys)[0], None)
         return context.result(is_new)
 
     def export(self, *, like: Array = None) -> Array:

@@ -4,9 +4,9 @@ from typing import Any
 
 from . import _native
 from ._convert import Array, count_or_all, scalar_name, type_name
+from ._keys import Numbers, Strings
 from ._libraries import Context, lend
 from ._scopes import Launch, T, run_scope
-from ._strings import lend_strings, strings_from
 from ._structure import Map
 
 
@@ -34,9 +34,9 @@ class SkipList(Map[_native.SkipList]):
     ) -> None:
         """`memory_limit` is in bytes, for the arena that has the values and the strings."""
         number = None if type_name(key) == "bytes" else scalar_name(key, "keys")
-        self._key, self._value = number or "bytes", scalar_name(value, "values")
+        self._keys, self._value = Numbers(number) if number else Strings(), scalar_name(value, "values")
         super().__init__(
-            device, key=self._key, value=self._value, memory_limit=memory_limit, descending=descending
+            device, key=self.key_dtype, value=self._value, memory_limit=memory_limit, descending=descending
         )
         limit = count_or_all(memory_limit, "memory_limit")
         self._native = _native.SkipList(self._stream, number, self._value, descending, limit)
@@ -45,7 +45,9 @@ class SkipList(Map[_native.SkipList]):
         """Adds pairs or replaces their values, as a whole or not at all. Of equal keys, the last wins."""
         context = self._context(keys)
         context.grow(
-            self._native.insert, self._keys(context, keys)[0], lend(context, values, self._value, "values")
+            self._native.insert,
+            self._keys.lend(context, keys)[0],
+            lend(context, values, self._value, "values"),
         )
 
     def ceil(self, keys: Array) -> tuple[Array, Array, Array]:
@@ -59,15 +61,18 @@ class SkipList(Map[_native.SkipList]):
     def range(self, lows: Array, highs: Array) -> tuple[Array, Array, Array]:
         """The offsets, keys and values of the ranges, in the list's order, with both ends included."""
         context = self._context(lows)
-        (starts, _), (ends, _) = self._keys(context, lows, "lows"), self._keys(context, highs, "highs")
+        (starts, _), (ends, _) = (
+            self._keys.lend(context, lows, "lows"),
+            self._keys.lend(context, highs, "highs"),
+        )
         offsets, keys, values = self._native.range(context.stream, starts, ends)
-        return context.result(offsets), keys_from(context, keys), context.result(values)
+        return context.result(offsets), self._keys.result(context, keys), context.result(values)
 
     def export(self, *, like: Array = None) -> tuple[Array, Array]:
         """All keys and values, in order, as arrays of `like`'s library."""
         context = self._context(like)
         keys, values = self._native.export(context.stream)
-        return keys_from(context, keys), context.result(values)
+        return self._keys.result(context, keys), context.result(values)
 
     def reserve(self, inserts: int, key_bytes: int = 0) -> None:
         """Grows now, so that so many more keys fit, with `key_bytes` of strings in all."""
@@ -95,26 +100,16 @@ class SkipList(Map[_native.SkipList]):
         room = count_or_all(inserts, "inserts"), count_or_all(key_bytes, "key_bytes")
         return run_scope(self, self._native.write_scope, launch, like, *room)
 
-    def _keys(self, context: Context, keys: Array, what: str = "keys") -> tuple[Any, int]:
-        if self._key != "bytes":
-            return super()._keys(context, keys, what)
-        offsets, data = lend_strings(context, keys, what)
-        return (offsets, data), max(len(offsets) - 1, 0)
-
     def _look_up(self, context: Context, keys: Any, count: int, values: Any) -> Array:
         return context.bools(self._native.get(context.stream, keys, values), count)
 
     def _nearest(self, keys: Array, is_ceil: bool) -> tuple[Array, Array, Array]:
         context = self._context(keys)
-        near, values, found = self._native.nearest(context.stream, self._keys(context, keys)[0], is_ceil)
-        return keys_from(context, near), context.result(values), context.result(found)
+        near, values, found = self._native.nearest(context.stream, self._keys.lend(context, keys)[0], is_ceil)
+        return self._keys.result(context, near), context.result(values), context.result(found)
 
     def _contents(self) -> tuple[Any, ...]:
         return self.export()
 
     def _load(self, *contents: Any) -> None:
         self.insert(*contents)
-
-
-def keys_from(context: Context, keys: _native.Array | tuple[_native.Array, _native.Array]) -> Array:
-    return strings_from(context, keys) if isinstance(keys, tuple) else context.result(keys)

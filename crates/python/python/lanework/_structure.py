@@ -4,9 +4,11 @@ from typing import Any, Generic, Protocol, TypeVar
 
 from ._convert import Array
 from ._devices import open_device
-from ._libraries import NUMPY, Context, Library, lend, library_of
+from ._keys import KeyForm, Keys, KeyType
+from ._libraries import NUMPY, Context, Library, library_of
 from ._native import Stream
 from ._strings import ByteStrings
+from ._wide import WideKeys
 
 
 class Counted(Protocol):
@@ -20,11 +22,11 @@ class Structure(Generic[Native]):
     """It pickles as its constructor's arguments and its contents."""
 
     _native: Native
+    _framework: Library = NUMPY
 
     def __init__(self, device: Any, **options: Any) -> None:
         self._device = open_device(device)
         self._options = options
-        self._framework: Library = NUMPY
 
     @property
     def device(self) -> str:
@@ -34,8 +36,12 @@ class Structure(Generic[Native]):
     def _context(self, like: Any = None) -> Context:
         """With no framework's array, a call follows the last that had one. So it joins that one's capture, and
         comes after its replays."""
-        library = library_of(like.data if type(like) is ByteStrings else like)
+        library = library_of(like)
         if library is NUMPY:
+            if isinstance(like, ByteStrings | WideKeys):
+                return self._context(like.data)
+            if isinstance(like, tuple) and like:
+                return self._context(like[0])
             return self._framework.context(self._device).for_numpy()
         context = library.context(self._device)
         self._framework = library
@@ -77,26 +83,21 @@ class Structure(Generic[Native]):
 
 
 class Keyed(Structure[Native]):
-    _key: str
+    _keys: KeyForm
 
     @property
-    def key_dtype(self) -> str:
-        """The name of the keys' type."""
-        return self._key
-
-    def _keys(self, context: Context, keys: Array, what: str = "keys") -> tuple[Any, int]:
-        """The native form of some keys, and their number."""
-        tensor = lend(context, keys, self._key, what)
-        return tensor, len(tensor)
+    def key_dtype(self) -> KeyType:
+        """The name of the keys' type, or a tuple of names."""
+        return self._keys.dtype
 
     def _look_up(self, context: Context, keys: Any, count: int, values: Any) -> Array:
         """Fills the values, if there are any, and says which keys were found."""
         raise NotImplementedError
 
-    def contains(self, keys: Array) -> Array:
+    def contains(self, keys: Keys) -> Array:
         """Whether each key is present."""
         context = self._context(keys)
-        asked, count = self._keys(context, keys)
+        asked, count = self._keys.lend(context, keys)
         return self._look_up(context, asked, count, None)
 
     def __contains__(self, key: Any) -> bool:
@@ -112,10 +113,10 @@ class Map(Keyed[Native]):
         """The name of the values' type."""
         return self._value
 
-    def get(self, keys: Array) -> tuple[Array, Array]:
+    def get(self, keys: Keys) -> tuple[Array, Array]:
         """Each key's value or 0, and whether it was found."""
         context = self._context(keys)
-        asked, count = self._keys(context, keys)
+        asked, count = self._keys.lend(context, keys)
         values = context.output((count,), self._value)
         found = self._look_up(context, asked, count, values)
         return context.filled(values), found

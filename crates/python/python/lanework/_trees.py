@@ -1,13 +1,19 @@
 """The two trees, and snapshots."""
 
+from collections.abc import Callable
 from enum import IntEnum
-from typing import Any, NamedTuple, NoReturn, Self
+from os import PathLike
+from typing import Any, NamedTuple, NoReturn, Self, TypeAlias
 
 from . import _native
-from ._convert import Array, bits_of, count_or_all, scalar_name
+from ._convert import Array, count_or_all, scalar_name
+from ._devices import open_device
+from ._keys import Keys, form_for_tree
 from ._libraries import Context, lend
 from ._scopes import Launch, T, run_scope
-from ._structure import Map
+from ._structure import Map, Structure
+
+FilePath: TypeAlias = str | PathLike[str]
 
 
 class Op(IntEnum):
@@ -21,34 +27,45 @@ class Op(IntEnum):
 class Difference(NamedTuple):
     """What differs between two snapshots. The first three are keys and values, in key order."""
 
-    added: tuple[Array, Array]
-    changed: tuple[Array, Array]
+    added: tuple[Keys, Array]
+    changed: tuple[Keys, Array]
     """With their newer values."""
-    removed: tuple[Array, Array]
+    removed: tuple[Keys, Array]
     previous_values: Array
     """The older values of the changed keys."""
 
 
 class TreeReads(Map[_native.Tree]):
+    def _adopt(self, native: _native.Tree, device: Any, **options: Any) -> None:
+        key, self._value = native.types()
+        self._keys, self._native = form_for_tree(key), native
+        Structure.__init__(self, device, key=self.key_dtype, value=self._value, **options)
+
     def _look_up(self, context: Context, keys: Any, count: int, values: Any) -> Array:
         found = context.output((count,), "bool")
         self._native.get(context.stream, keys, values, found)
         return context.filled(found)
 
-    def ceil(self, keys: Array) -> tuple[Array, Array, Array]:
+    def ceil(self, keys: Keys) -> tuple[Keys, Array, Array]:
         """For each key, the least key that is at least it, that one's value, and whether there is one."""
-        context = self._context(keys)
-        return context.results(*self._native.nearest(context.stream, self._keys(context, keys)[0], True))
+        return self._nearest(keys, True)
 
-    def floor(self, keys: Array) -> tuple[Array, Array, Array]:
+    def floor(self, keys: Keys) -> tuple[Keys, Array, Array]:
         """Like `ceil`, for the greatest key that is at most each."""
-        context = self._context(keys)
-        return context.results(*self._native.nearest(context.stream, self._keys(context, keys)[0], False))
+        return self._nearest(keys, False)
 
     def range(
-        self, lows: Array, highs: Array, limit: int | None = None, *, room: int | None = None
-    ) -> tuple[Array, Array, Array]:
+        self,
+        lows: Keys,
+        highs: Keys,
+        limit: int | None = None,
+        descending: bool = False,
+        *,
+        room: int | None = None,
+    ) -> tuple[Array, Keys, Array]:
         """The offsets, keys and values of the ranges, with both ends included and at most `limit` pairs each.
+
+        A `descending` range starts at its high end, and so does its limit.
 
         Range `i` has the rows from `offsets[i]` to before `offsets[i + 1]`. The call waits for their number.
         With `room` it doesn't, and the keys and values have that length. The offsets are still complete, so
@@ -59,60 +76,136 @@ class TreeReads(Map[_native.Tree]):
         >>> tree.insert([1, 2, 3, 4], [10, 20, 30, 40])
         >>> [array.tolist() for array in tree.range([0, 4], [2, 9])]
         [[0, 2, 3], [1, 2, 4], [10, 20, 40]]
+        >>> tree.range([0], [9], limit=2, descending=True)[1].tolist()
+        [4, 3]
         """
-        context, most = self._context(lows), count_or_all(limit, "limit")
-        (starts, count), (ends, _) = self._keys(context, lows, "lows"), self._keys(context, highs, "highs")
+        context, page = self._context(lows), (count_or_all(limit, "limit"), bool(descending))
+        ends, count = self._ends(context, lows, highs)
         if room is None:
-            return context.results(*self._native.range(context.stream, starts, ends, most))
-        offsets, shape = context.output((count + 1,), "int64"), (count_or_all(room, "room"),)
-        keys, values = context.output(shape, self._key), context.output(shape, self._value)
-        self._native.range_into(context.stream, starts, ends, most, (offsets, keys, values))
-        return context.filled(offsets), context.filled(keys), context.filled(values)
+            return self._rows(context, *self._native.range(context.stream, ends, page))
+        offsets, room = context.output((count + 1,), "int64"), count_or_all(room, "room")
+        keys, values = self._keys.outputs(context, room), context.output((room,), self._value)
+        self._native.range_into(context.stream, ends, page, (offsets, keys, values))
+        return context.filled(offsets), self._keys.filled(context, keys), context.filled(values)
 
-    def count(self, lows: Array, highs: Array) -> Array:
+    def scan_prefix(
+        self, prefixes: Keys, limit: int | None = None, descending: bool = False
+    ) -> tuple[Array, Keys, Array]:
+        """Like `range`, of the strings that start with each prefix.
+
+        >>> import lanework as lw
+        >>> pages = lw.BTree("bytes", "int32")
+        >>> pages.insert(["/a", "/a/b", "/c"], [1, 2, 3])
+        >>> pages.scan_prefix(["/a"])[1].to_list()
+        [b'/a', b'/a/b']
+        """
+        if self.key_dtype != "bytes":
+            raise TypeError(f"scan_prefix needs keys of bytes, and these are {self.key_dtype}")
+        context, page = self._context(prefixes), (count_or_all(limit, "limit"), bool(descending))
+        starts, _ = self._keys.lend(context, prefixes, "prefixes")
+        return self._rows(context, *self._native.scan_prefix(context.stream, starts, page))
+
+    def count(self, lows: Keys, highs: Keys) -> Array:
         """The number of pairs in each range."""
         context = self._context(lows)
-        (starts, _), (ends, _) = self._keys(context, lows, "lows"), self._keys(context, highs, "highs")
-        return context.result(self._native.count(context.stream, starts, ends))
+        return context.result(self._native.count(context.stream, self._ends(context, lows, highs)[0]))
 
-    def export(self, *, like: Array = None) -> tuple[Array, Array]:
+    def reduce(self, lows: Keys, highs: Keys, reduction: str = "sum") -> Array:
+        """The "sum", "min" or "max" of each range's values. Sums have 64 bits, and those of integers wrap.
+
+        An empty range has the value that would change no other: 0, or the type's greatest or least.
+
+        >>> import lanework as lw
+        >>> tree = lw.BTree("int32", "int32")
+        >>> tree.insert([1, 2, 3], [10, 20, 30])
+        >>> tree.reduce([2, 7], [9, 9], "sum").tolist()
+        [50, 0]
+        """
+        context = self._context(lows)
+        ends, _ = self._ends(context, lows, highs)
+        return context.result(self._native.reduce(context.stream, ends, str(reduction)))
+
+    def export(self, *, like: Array = None) -> tuple[Keys, Array]:
         """All keys and values, in order, as arrays of `like`'s library."""
         context = self._context(like)
-        return context.results(*self._native.export(context.stream))
+        return self._pairs(context, *self._native.export(context.stream))
 
     def read_scope(self, launch: Launch[T], *, like: Array = None) -> T:
         """Calls `launch` with a `Scope`, to queue kernels that read. Returns what it does."""
         return run_scope(self, self._native.read_scope, launch, like)
+
+    def _nearest(self, keys: Keys, is_ceil: bool) -> tuple[Keys, Array, Array]:
+        context = self._context(keys)
+        near, values, found = self._native.nearest(context.stream, self._keys.lend(context, keys)[0], is_ceil)
+        return *self._pairs(context, near, values), context.result(found)
+
+    def _ends(self, context: Context, lows: Keys, highs: Keys) -> tuple[tuple[Any, Any], int]:
+        starts, count = self._keys.lend(context, lows, "lows")
+        return (starts, self._keys.lend(context, highs, "highs")[0]), count
+
+    def _pairs(self, context: Context, keys: Any, values: _native.Array) -> tuple[Keys, Array]:
+        return self._keys.result(context, keys), context.result(values)
+
+    def _rows(
+        self, context: Context, offsets: _native.Array, keys: Any, values: _native.Array
+    ) -> tuple[Array, Keys, Array]:
+        return context.result(offsets), *self._pairs(context, keys, values)
 
 
 class Tree(TreeReads):
     _is_versioned: bool
 
     def __init__(self, key: Any, value: Any, device: Any = None, memory_limit: int | None = None) -> None:
-        """`key` and `value` are 32- or 64-bit types. `memory_limit` is in bytes."""
-        self._key, self._value = scalar_name(key, "keys"), scalar_name(value, "values")
-        super().__init__(device, key=self._key, value=self._value, memory_limit=memory_limit)
-        limit = count_or_all(memory_limit, "memory_limit")
-        self._native = _native.Tree(self._stream, self._key, self._value, self._is_versioned, limit)
+        """`value` is a 32- or 64-bit type, and `memory_limit` is in bytes.
 
-    def insert(self, keys: Array, values: Array) -> None:
-        """Adds pairs or replaces their values, as a whole or not at all. Of equal keys, the last wins."""
-        context = self._context(keys)
-        context.grow(
-            self._native.write, self._keys(context, keys)[0], lend(context, values, self._value, "values")
+        `key` is such a type, a tuple of them with up to 16 bytes in all, "uint128", "int128", "bytes16", or
+        "bytes" for strings. Tuples go in and come out as a tuple of arrays, strings come out as `ByteStrings`,
+        and the other three as `WideKeys`.
+        """
+        types = form_for_tree(key).dtype, scalar_name(value, "values")
+        stream, limit = open_device(device).stream, count_or_all(memory_limit, "memory_limit")
+        self._adopt(
+            _native.Tree(stream, *types, self._is_versioned, limit), device, memory_limit=memory_limit
         )
 
-    def erase(self, keys: Array) -> None:
+    def insert(self, keys: Keys, values: Array) -> None:
+        """Adds pairs or replaces their values, as a whole or not at all. Of equal keys, the last wins."""
+        context = self._context(keys)
+        context.grow(self._native.write, *self._lend_pairs(context, keys, values))
+
+    def insert_returning(self, keys: Keys, values: Array) -> tuple[Array, Array]:
+        """Like `insert`. Returns the value that each key had before the batch or 0, and whether it had one."""
+        context = self._context(keys)
+        return self._write(context, self._native.write_returning, *self._lend_pairs(context, keys, values))
+
+    def insert_if_absent(self, keys: Keys, values: Array) -> tuple[Array, Array]:
+        """Adds the pairs whose keys are absent. Returns each key's value now, and whether the element added it.
+
+        >>> import lanework as lw
+        >>> ids = lw.BTree("bytes", "int32")
+        >>> ids.insert(["ash"], [0])
+        >>> [array.tolist() for array in ids.insert_if_absent(["ash", "elm"], [1, 2])]
+        [[0, 2], [False, True]]
+        """
+        context = self._context(keys)
+        return self._write(context, self._native.insert_if_absent, *self._lend_pairs(context, keys, values))
+
+    def erase(self, keys: Keys) -> None:
         """Erases the keys that are present."""
         context = self._context(keys)
-        context.grow(self._native.write, self._keys(context, keys)[0], None)
+        context.grow(self._native.write, self._keys.lend(context, keys)[0], None)
+
+    def erase_returning(self, keys: Keys) -> tuple[Array, Array]:
+        """Like `erase`, and returns what `insert_returning` does."""
+        context = self._context(keys)
+        return self._write(context, self._native.write_returning, self._keys.lend(context, keys)[0], None)
 
     def erase_range(self, low: Any, high: Any) -> None:
-        """Erases the keys from one number to another, both included."""
-        ends = bits_of(low, self._key, "low"), bits_of(high, self._key, "high")
+        """Erases the keys from one to another, both included."""
+        ends = self._keys.one(low, "low"), self._keys.one(high, "high")
         self._own_context().grow(self._native.erase_range, *ends)
 
-    def apply(self, ops: Array, keys: Array, values: Array = None) -> tuple[Array, Array]:
+    def apply(self, ops: Array, keys: Keys, values: Array = None) -> tuple[Array, Array]:
         """Runs gets, inserts and erases concurrently, in no particular order. `ops` has each one's `Op`, as uint8.
 
         Returns the value that each found or 0, and whether it found one.
@@ -124,7 +217,7 @@ class Tree(TreeReads):
         [10, 0]
         """
         context = self._context(ops)
-        kinds, (asked, count) = lend(context, ops, "uint8", "ops"), self._keys(context, keys)
+        kinds, (asked, count) = lend(context, ops, "uint8", "ops"), self._keys.lend(context, keys)
         given = None if values is None else lend(context, values, self._value, "values")
         previous = context.output((count,), self._value)
         found = context.bools(context.grow(self._native.apply, kinds, asked, given, previous), count)
@@ -162,6 +255,14 @@ class Tree(TreeReads):
         """Makes room for `writes`, calls `launch` with a `Scope`, and waits for the kernels that it queues."""
         return run_scope(self, self._native.write_scope, launch, like, count_or_all(writes, "writes"))
 
+    def _lend_pairs(self, context: Context, keys: Keys, values: Array) -> tuple[Any, _native.Tensor]:
+        return self._keys.lend(context, keys)[0], lend(context, values, self._value, "values")
+
+    def _write(self, context: Context, write: Callable[..., Any], *columns: Any) -> tuple[Array, Array]:
+        """For a write that has a value and a flag for each key."""
+        values, flags = context.grow(write, *columns)
+        return context.result(values), context.bools(flags, values.shape[0])
+
     def _contents(self) -> tuple[Any, ...]:
         return self.export()
 
@@ -185,22 +286,9 @@ class BTree(Tree):
     _is_versioned = False
 
 
-class Snapshot(TreeReads):
-    """One version of a `VersionedBTree`, which no later write changes. It has all of the tree's reads.
-
-    It is released by `release`, at the end of a `with`, or when it is collected.
-    """
-
-    def __init__(self, tree: "VersionedBTree") -> None:
-        self._key, self._value = tree._key, tree._value
-        self._native = tree._native.snapshot(tree._stream)
-        self.version = self._native.version()
-        """Later snapshots of the same tree have greater versions."""
-        super().__init__(tree.device, key=self._key, value=self._value, version=self.version)
-        self._framework = tree._framework
-
+class Releasable:
     def release(self) -> None:
-        """Lets the tree free what only this version has. Any later use is a `ValueError`."""
+        """Lets a tree free what only this version has. Any later use is a `ValueError`."""
         self.__dict__.pop("_native", None)
 
     def __getattr__(self, name: str) -> NoReturn:
@@ -214,9 +302,30 @@ class Snapshot(TreeReads):
     def __exit__(self, *exception: object) -> None:
         self.release()
 
+
+class Snapshot(Releasable, TreeReads):
+    """One version of a `VersionedBTree`, which no later write changes. It has all of the tree's reads.
+
+    It is released by `release`, at the end of a `with`, or when it is collected.
+    """
+
+    version: int
+    """Later snapshots of the same tree have greater versions."""
+
+    def __init__(self, tree: "VersionedBTree") -> None:
+        self._follow(tree, tree._native.snapshot(tree._stream))
+
+    def _follow(self, source: Structure[Any], native: _native.Tree) -> None:
+        self.version, self._framework = native.version(), source._framework
+        self._adopt(native, source.device, version=self.version)
+
+    def save(self, path: FilePath) -> None:
+        """Writes an Arrow IPC file, while other threads go on writing. It appears whole or not at all."""
+        self._own_context().grow(self._native.save, path)
+
     def __reduce__(self) -> tuple[Any, ...]:
         """It comes back as a snapshot of a tree of its own."""
-        copy = VersionedBTree(self._key, self._value, self.device)
+        copy = VersionedBTree(self.key_dtype, self._value, self.device)
         copy.insert(*self.export())
         return Snapshot, (copy,)
 
@@ -236,8 +345,18 @@ class VersionedBTree(Tree):
 
     _is_versioned = True
 
+    @staticmethod
+    def load(path: FilePath, device: Any = None, memory_limit: int | None = None) -> "VersionedBTree":
+        """Reads what `Snapshot.save` wrote, on any device. A file that is damaged or cut short is an `OSError`."""
+        native = _native.Tree.load(
+            open_device(device).stream, path, count_or_all(memory_limit, "memory_limit")
+        )
+        tree = VersionedBTree.__new__(VersionedBTree)
+        tree._adopt(native, device, memory_limit=memory_limit)
+        return tree
+
     def snapshot(self) -> Snapshot:
-        """The present version. It copies nothing."""
+        """The present version, less the writes of a transaction that is open. It copies nothing."""
         return Snapshot(self)
 
     def diff(self, older: Snapshot, newer: Snapshot, *, like: Array = None) -> Difference:
@@ -245,5 +364,32 @@ class VersionedBTree(Tree):
         if not isinstance(older, Snapshot) or not isinstance(newer, Snapshot):
             raise TypeError("diff takes two snapshots")
         context = self._context(like)
-        found = context.results(*self._native.diff(context.stream, older._native, newer._native))
-        return Difference(found[0:2], found[2:4], found[4:6], found[6])
+        lists, previous = self._native.diff(context.stream, older._native, newer._native)
+        added, changed, removed = (self._pairs(context, *pairs) for pairs in lists)
+        return Difference(added, changed, removed, context.result(previous))
+
+    def apply_diff(self, difference: Difference) -> None:
+        """Applies any tree's difference, as a whole or not at all.
+
+        A tree that equalled its older snapshot then equals the newer.
+        """
+        if not isinstance(difference, Difference):
+            raise TypeError("apply_diff takes a Difference")
+        context = self._context(difference.added)
+        inserts = [self._lend_pairs(context, *pairs) for pairs in (difference.added, difference.changed)]
+        context.grow(self._native.apply_changes, self._keys.lend(context, difference.removed[0])[0], inserts)
+
+    def restore(self, snapshot: Snapshot) -> None:
+        """Returns to one of its snapshots, as a whole or not at all. It writes only what differs.
+
+        >>> import lanework as lw
+        >>> tree = lw.VersionedBTree("int64", "int64")
+        >>> with tree.snapshot() as before:
+        ...     tree.insert([1], [10])
+        ...     tree.restore(before)
+        >>> len(tree)
+        0
+        """
+        if not isinstance(snapshot, Snapshot):
+            raise TypeError("restore takes a snapshot of the tree")
+        self._own_context().grow(self._native.restore, snapshot._native)

@@ -1,6 +1,7 @@
 """PyTorch: its current stream, and its allocator."""
 
 from functools import cache, partial
+from math import prod
 from typing import Any
 
 import torch
@@ -63,8 +64,9 @@ class TorchContext(Context):
 
     def result(self, array: _native.Array) -> Array:
         # Unlike a tensor from DLPack, a view of torch's own block heeds `record_stream`.
-        dtype = dtype_named(array.dtype)
-        return array.block(self.stream)[: array.shape[0] * dtype.itemsize].view(dtype)
+        dtype, shape = dtype_named(array.dtype), array.shape
+        elements = array.block(self.stream)[: prod(shape) * dtype.itemsize].view(dtype)
+        return elements if len(shape) == 1 else elements.view(shape)
 
     def is_captured(self) -> bool:
         return bool(torch.cuda.is_current_stream_capturing())
