@@ -4,8 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-const ON_BOTH_BACK_ENDS: [&str; 6] =
-    ["word_count", "own_parts", "hash_join", "order_book", "near_duplicates", "stacks"];
+const ON_BOTH_BACK_ENDS: [&str; 7] =
+    ["word_count", "own_parts", "hash_join", "order_book", "near_duplicates", "stacks", "bank"];
 
 /// On a machine that didn't build them, `LANEWORK_EXAMPLES` names their folder.
 fn run(example: &str, device: &str) {
