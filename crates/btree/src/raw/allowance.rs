@@ -1,6 +1,7 @@
 //! One memory limit for several parts that grow: the trees of a store, or a tree and its strings.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use lanework_core::sync::Mutex;
 use lanework_core::{Error, Result};
@@ -8,6 +9,7 @@ use lanework_core::{Error, Result};
 pub(super) struct Allowance {
     limit: u64,
     free: Mutex<u64>,
+    has_refused: AtomicBool,
 }
 
 /// What one part has taken. It goes back when this is dropped.
@@ -18,11 +20,19 @@ pub(super) struct Share {
 
 impl Allowance {
     pub(super) fn new(limit: u64) -> Arc<Self> {
-        Arc::new(Self { limit, free: Mutex::new(limit) })
+        Arc::new(Self { limit, free: Mutex::new(limit), has_refused: false.into() })
     }
 
     pub(super) fn limit(&self) -> u64 {
         self.limit
+    }
+
+    pub(super) fn has_refused(&self) -> bool {
+        self.has_refused.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn forget_refusals(&self) {
+        self.has_refused.store(false, Ordering::Relaxed);
     }
 
     pub(super) fn share(self: &Arc<Self>) -> Share {
@@ -36,7 +46,7 @@ impl Share {
     pub(super) fn grow(&mut self, needed: u64, wanted: u64) -> Result<u64> {
         let mut free = self.allowance.free.lock();
         if needed.saturating_sub(self.bytes) > *free {
-            return Err(self.limit_error());
+            return Err(self.refuse());
         }
         let added = wanted.saturating_sub(self.bytes).min(*free / 4).max(needed.saturating_sub(self.bytes));
         *free -= added;
@@ -58,7 +68,8 @@ impl Share {
         *self.allowance.free.lock() / 4 >= bytes
     }
 
-    pub(super) fn limit_error(&self) -> Error {
+    pub(super) fn refuse(&self) -> Error {
+        self.allowance.has_refused.store(true, Ordering::Relaxed);
         Error::MemoryLimit { bytes: self.allowance.limit }
     }
 }

@@ -3,18 +3,19 @@
 //! Ordinary writes share the turn, and a transaction has it alone. While one is open, other threads read the snapshots from
 //! before it. All trees switch to and from those under one lock, so no thread sees part of a transaction.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use lanework_core::sync::thread::{self, ThreadId};
 use lanework_core::sync::{Mutex, MutexGuard};
 use lanework_core::{Device, Error, Gate, OwnedPass, Pass, Phase, Result};
 
 use super::allowance::Allowance;
-use super::{PointInTime, Tree, invalid};
+use super::{Owner, PointInTime, Tree, invalid};
 
 /// The shared state.
 pub struct Domain {
     pub(super) allowance: Arc<Allowance>,
+    pub(super) members: Mutex<Vec<Weak<Owner>>>,
     /// It orders threads only, so it is entered for the `host`. Each tree's own gate orders the streams.
     turn: Arc<Gate>,
     host: Device,
@@ -45,6 +46,7 @@ impl Domain {
         let (clock, open) = (Mutex::new(0), Mutex::new(None));
         Arc::new(Self {
             allowance: Allowance::new(limit),
+            members: Mutex::new(Vec::new()),
             turn: Arc::default(),
             host: Device::cpu(),
             clock,

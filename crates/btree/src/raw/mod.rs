@@ -15,6 +15,7 @@ mod readers;
 mod results;
 mod room;
 mod scopes;
+mod spare_room;
 mod undoable;
 mod upkeep;
 mod write;
@@ -226,7 +227,10 @@ impl Shared {
         phase: Phase,
     ) -> Result<Access<'a, 'c>> {
         let turn = match &self.domain {
-            Some((domain, number)) if phase != Phase::Read => domain.begin_write(*number)?,
+            Some((domain, number)) if phase != Phase::Read => {
+                domain.recover_room(call.device())?;
+                domain.begin_write(*number)?
+            }
             _ => None,
         };
         let access = Access::new(self, parts, call, Some(phase), (call.enter(&self.gate, phase)?, turn));

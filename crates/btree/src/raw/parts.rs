@@ -289,6 +289,7 @@ impl Tree {
         }
         access.plant()?;
         drop(access);
+        tree.domain().iter().for_each(|domain| domain.members.lock().push(Arc::downgrade(&tree.owner)));
         Ok(tree)
     }
 }

@@ -405,7 +405,9 @@ impl Access<'_, '_> {
         let blocks =
             self.shared.room.lock().bounds_after(Growth::default()).blocks.saturating_add(growth.blocks());
         match &self.shared.own_pool {
-            Some(pool) if blocks > pool.limit() => Err(pool.limit_error()),
+            Some(pool) if blocks > pool.limit() => {
+                Err(self.shared.room.lock().share.as_ref().map_or_else(|| pool.limit_error(), Share::refuse))
+            }
             _ => self.grow(blocks, growth, is_logged),
         }
     }
@@ -526,7 +528,7 @@ impl Access<'_, '_> {
         if let Some(share) =
             room.share.as_ref().filter(|share| !share.can_spare(room.layout.bytes_per_block()))
         {
-            return share.limit_error();
+            return share.refuse();
         }
         drop(room);
         match (self.parts.capacity(), &self.shared.own_pool) {

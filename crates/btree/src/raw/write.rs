@@ -103,14 +103,21 @@ impl Tree {
         }
         let access = self.enter(&call, Phase::Exclusive)?;
         access.tidy()?;
-        match write(&access, batch) {
-            // Collecting the strings loses this batch's too.
-            Err(error) if error.is_lack_of_room() && self.shared().arena.is_some() => {
-                access.reclaim_all()?;
-                write(&access, self.shared().batch_to_write(&call, keys, values)?)
-            }
-            outcome => outcome,
+        let lack = match write(&access, batch) {
+            Err(error) if error.is_lack_of_room() => error,
+            outcome => return outcome,
+        };
+        let has_strings = self.shared().arena.is_some();
+        if has_strings {
+            access.reclaim_all()?;
         }
+        drop(access);
+        if !self.domain().map_or(Ok(false), |domain| domain.recover_room(self.device()))? && !has_strings {
+            return Err(lack);
+        }
+        // Collecting the strings loses this batch's too.
+        let batch = self.shared().batch_to_write(&call, keys, values)?;
+        write(&self.enter(&call, Phase::Exclusive)?, batch)
     }
 
     /// Erases a range of keys, both ends included.
@@ -157,8 +164,7 @@ impl Tree {
             return invalid("a tree can't be compacted in a transaction");
         }
         self.shared().readers.wait_until_idle()?;
-        let pairs = access.read_stored(ptr::null(), access.one_range(access.all_keys())?, Page::ALL)?;
-        access.without_readers(|| access.rebuild(pairs.batch()))?;
+        access.pack()?;
         optional(access.collect_strings()).map(drop)
     }
 }
@@ -418,6 +424,12 @@ impl Access<'_, '_> {
         }?;
         self.shared.room.lock().is_planted = true;
         Ok(())
+    }
+
+    /// Exclusive, when leaves may merge.
+    pub(super) fn pack(&self) -> Result<()> {
+        let pairs = self.read_stored(ptr::null(), self.one_range(self.all_keys())?, Page::ALL)?;
+        self.without_readers(|| self.rebuild(pairs.batch()))
     }
 
     /// Replaces the contents by ascending pairs, which are no more than it has.

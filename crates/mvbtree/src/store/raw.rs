@@ -87,6 +87,7 @@ impl RawStore {
     }
 
     fn add(&self, name: &str, types: (KeyType, Scalar)) -> Result<Tree> {
+        self.domain.recover_room(&self.device)?;
         let turn = self.domain.share_turn()?;
         let mut trees = self.trees.lock();
         if let Some((_, tree)) = trees.iter().find(|(own, _)| own == name) {
@@ -154,6 +155,7 @@ impl RawStore {
         let (turn, call) = (self.domain.take_turn()?, Call::new(&self.device, "Store::transaction")?);
         // SAFETY: this thread has the turn, and keeps it until the transaction has closed.
         unsafe {
+            self.domain.recover_room_with_turn(&self.device)?;
             self.all_trees()?.iter().try_for_each(|(_, tree)| tree.prepare_for_transaction(&call))?;
             self.domain.open(
                 self.snapshot()?

@@ -12,6 +12,8 @@ use crate::both_trees::strings::urls;
 on_both_back_ends!(
     a_transaction_is_undone_at_the_limit_with_no_memory,
     the_room_of_an_undone_transaction_serves_other_keys,
+    the_room_of_an_undone_transaction_serves_other_trees,
+    trees_share_the_limit,
     transactions_alone_leak_nothing,
     a_restore_that_does_not_fit_changes_nothing
 );
@@ -72,6 +74,42 @@ fn the_room_of_an_undone_transaction_serves_other_keys(device: &Device) -> Resul
     assert!(undone > 40_000 && committed > undone * 9 / 10, "{committed} keys after {undone}");
     assert_eq!(tree.len()?, committed as u64);
     tree.validate()
+}
+
+fn the_room_of_an_undone_transaction_serves_other_trees(device: &Device) -> Result<()> {
+    for way in 0..3 {
+        let store = Store::with_memory_limit(device, LIMIT);
+        let (greedy, other) = (store.tree("greedy")?, store.tree("other")?);
+        insert(&greedy, 0..500)?;
+        let undone = fill_and_undo(&store, &greedy)?;
+        let written = fill(0, |keys| match way {
+            0 => store.transaction(|| insert(&other, keys)),
+            1 => insert(&other, keys),
+            _ => insert(&store.tree("new")?, keys),
+        });
+        assert!(written > undone * 3 / 4, "{written} keys after {undone}, in way {way}");
+        assert_eq!(greedy.export()?.keys().to_vec()?, counting(0..500));
+        greedy.validate().and(other.validate())?;
+    }
+    Ok(())
+}
+
+fn trees_share_the_limit(device: &Device) -> Result<()> {
+    let only = Store::with_memory_limit(device, LIMIT).tree("only")?;
+    let (alone, store) = (fill(0, |keys| insert(&only, keys)), Store::with_memory_limit(device, LIMIT));
+    let trees = ["a", "b", "c"].into_iter().map(|name| store.tree(name)).collect::<Result<Vec<_>>>()?;
+    (0..alone / 4).step_by(1000).try_for_each(|first| insert(&trees[0], first..first + 1000))?;
+    insert(&trees[1], 0..alone / 4)?;
+    let rest = fill(0, |keys| insert(&trees[2], keys));
+    assert!((alone * 2 / 5..alone * 2 / 3).contains(&rest), "{rest} keys of {alone}");
+    let taken = trees.iter().map(|tree| Ok(tree.stats()?.device_bytes)).sum::<Result<u64>>()?;
+    // Each index has room to add two nodes on each level.
+    assert!(taken <= LIMIT + 3 * 5000, "{taken} bytes");
+
+    trees[0].clear().and_then(|()| trees[1].erase_range(0, u32::MAX))?;
+    let all = rest + fill(rest, |keys| insert(&trees[2], keys));
+    assert!(all > alone * 9 / 10, "{all} keys of {alone}");
+    trees.iter().try_for_each(Numbers::validate)
 }
 
 /// No write is outside a transaction, and the keys that pass through would fill the limit many times over.
