@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use lanework_core::raw::{self, Call, PerBackend, Storage};
+use lanework_core::raw::{self, Call, Extent, PerBackend, Storage};
 use lanework_core::sync::Mutex;
 use lanework_core::{Buffer, Device, Error, Result, View};
 
@@ -169,6 +169,23 @@ impl Pool {
         });
         self.note_addresses(memory);
         outcome
+    }
+
+    /// As [`Storage::movable`], for its blocks.
+    pub fn movable_blocks(&self) -> Option<Extent> {
+        self.shared.memory.lock().blocks.movable()
+    }
+
+    /// As [`Storage::move_to`], likewise.
+    ///
+    /// # Safety
+    /// As there, and the pool is private.
+    pub unsafe fn move_blocks_to(&self, copy: &mut Storage) -> Result<()> {
+        let memory = &mut *self.shared.memory.lock();
+        // SAFETY: the caller's promise is passed on.
+        unsafe { memory.blocks.move_to(&self.device, copy) }?;
+        self.note_addresses(memory);
+        Ok(())
     }
 
     /// Makes the first `in_use` blocks of a private pool allocated and the others free, and gives back the memory of all but

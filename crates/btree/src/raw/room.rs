@@ -2,7 +2,7 @@
 //! cases of the calls in flight, and waits for exact counts only when that sum no longer fits.
 
 use lanework_core::raw::ffi::lw_status;
-use lanework_core::raw::{self, Call, KeyType, Scalar, Status, Storage};
+use lanework_core::raw::{self, Call, Extent, KeyType, Scalar, Status, Storage};
 use lanework_core::{Device, Error, Phase, Result};
 
 use super::allowance::Share;
@@ -342,6 +342,28 @@ impl Access<'_, '_> {
         }
     }
 
+    /// Exclusive: likewise, but readers wait only for the change of addresses, and not for the copying or the freeing.
+    fn pin_beside_readers(&self) -> Result<()> {
+        let device = self.device();
+        let pool = self.shared.own_pool.as_ref().map(|pool| pool.on(device)).transpose()?;
+        let arrays = Vec::from_iter(self.shared.room.lock().arrays().map(|array| array.movable()));
+        // SAFETY: the pass is exclusive and on this stream, so nothing else writes or moves the arrays.
+        let copy =
+            |extent: Option<Extent>| extent.map(|from| unsafe { from.mapped_copy(device) }).transpose();
+        let mut arrays = arrays.into_iter().map(copy).collect::<Result<Vec<_>>>()?;
+        let mut blocks = copy(pool.as_ref().and_then(|pool| pool.movable_blocks()))?;
+        self.without_readers(|| {
+            // SAFETY: nothing has changed since the copies were made, and nothing else uses the memory.
+            unsafe {
+                for (array, copy) in self.shared.room.lock().arrays().zip(&mut arrays) {
+                    copy.iter_mut().try_for_each(|copy| array.move_to(device, copy))?;
+                }
+                pool.iter().zip(&mut blocks).try_for_each(|(pool, copy)| pool.move_blocks_to(copy))?;
+            }
+            self.pin()
+        })
+    }
+
     /// Whether the index, the log if it `is_logged`, and a pool of the tree's own are sure to have the room.
     pub(super) fn has_room_for(&self, growth: Growth, is_logged: bool) -> bool {
         self.fits(&mut self.shared.room.lock(), growth, is_logged)
@@ -440,7 +462,7 @@ impl Access<'_, '_> {
             if !is_large {
                 return self.without_readers(|| self.grow_share(needed_blocks, growth, is_logged));
             }
-            self.without_readers(|| self.pin())?;
+            self.pin_beside_readers()?;
         }
         self.grow_share(needed_blocks, growth, is_logged)
     }

@@ -21,7 +21,7 @@ pub use meter::Meter;
 pub use milestone::Milestone;
 pub use region::Region;
 pub use status::Status;
-pub use storage::Storage;
+pub use storage::{Extent, Storage};
 pub(crate) use workspace::Kept;
 
 use crate::{Device, Error, Result};

@@ -131,8 +131,54 @@ impl Storage {
         }
     }
 
+    /// What a copy is made from, unless it is mapped already.
+    pub fn movable(&self) -> Option<Extent> {
+        (!self.is_mapped()).then(|| self.extent())
+    }
+
+    /// Trades places with a copy of itself. Dropping `copy` then frees the old place.
+    ///
+    /// # Safety
+    /// As for `grow`. The array hasn't changed since it was copied, on this stream.
+    pub unsafe fn move_to(&mut self, device: &Device, copy: &mut Self) -> Result<()> {
+        // The old place is released on the stream that made it.
+        match &self.place {
+            Place::Moving(old) if old.device().is_same_stream(device) => {}
+            Place::Nowhere => {}
+            _ => device.stream().synchronize()?,
+        }
+        std::mem::swap(&mut self.place, &mut copy.place);
+        Ok(())
+    }
+
+    fn extent(&self) -> Extent {
+        Extent { address: self.address(), len: self.usable(), limit: self.limit }
+    }
+
     unsafe fn relocate(&mut self, device: &Device, len: usize, in_place: bool) -> Result<()> {
-        let (from, kept) = (self.address(), self.usable().min(len));
+        // SAFETY: the caller keeps other work away.
+        unsafe { self.move_to(device, &mut self.extent().copy(device, len, in_place)?) }
+    }
+}
+
+/// Where a [`Storage`]'s bytes are. Copying from it needs no lock on the array, so reads can go on meanwhile.
+pub struct Extent {
+    address: u64,
+    len: usize,
+    limit: usize,
+}
+
+impl Extent {
+    /// A copy that grows in place.
+    ///
+    /// # Safety
+    /// The array is still there, and `device`'s stream follows all work that writes it.
+    pub unsafe fn mapped_copy(self, device: &Device) -> Result<Storage> {
+        // SAFETY: the caller's promise is passed on.
+        unsafe { self.copy(device, self.len, true) }
+    }
+
+    unsafe fn copy(&self, device: &Device, len: usize, in_place: bool) -> Result<Storage> {
         let place = if in_place {
             let mut region = Region::new(device, self.limit)?;
             region.grow(len)?;
@@ -141,19 +187,12 @@ impl Storage {
             // SAFETY: its contents are unspecified.
             Place::Moving(unsafe { Buffer::uninitialized(device, len) }?)
         };
-        let new = Self { place, ..*self };
+        let (copy, kept) = (Storage { place, ..Storage::new(self.limit) }, self.len.min(len));
         if kept > 0 {
-            // SAFETY: both places have these bytes, and the caller keeps other work away.
-            unsafe { device.stream().copy(new.address(), from, kept) }?;
+            // SAFETY: both places have these bytes, and the caller keeps writers away.
+            unsafe { device.stream().copy(copy.address(), self.address, kept) }?;
         }
-        // The old place is released on the stream that made it.
-        match &self.place {
-            Place::Moving(old) if old.device().is_same_stream(device) => {}
-            Place::Nowhere => {}
-            _ => device.stream().synchronize()?,
-        }
-        *self = new;
-        Ok(())
+        Ok(copy)
     }
 }
 
