@@ -31,7 +31,7 @@ pub const LW_COUNT_MERGES: _bindgen_ty_7 = 4;
 pub const LW_COUNT_MERGED_AT: _bindgen_ty_7 = 5;
 pub const LW_COUNT_NEEDED_LEAVES: _bindgen_ty_7 = 6;
 pub const LW_COUNT_NEEDED_COPIES: _bindgen_ty_7 = 7;
-pub const LW_COUNT_BATCH_ASCENDED: _bindgen_ty_7 = 8;
+pub const LW_COUNT_ASCENDED: _bindgen_ty_7 = 8;
 pub const LW_TREE_COUNTS: _bindgen_ty_7 = 9;
 pub type _bindgen_ty_7 = ::std::os::raw::c_uint;
 #[repr(C)]
@@ -40,7 +40,7 @@ pub struct lw_tree_shape {
     pub leaves: lw_u32,
     pub inner_nodes: lw_u32,
     pub emptied: lw_u32,
-    pub padding: lw_u32,
+    pub ascended: lw_u32,
 }
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]

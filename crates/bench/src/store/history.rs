@@ -60,13 +60,8 @@ pub fn read_beside_write(at: &Scale) -> Result<Figure> {
     asked.redraw(Draw::in_order(Keys::Random, BATCHES * at.tree))?;
     asked.check_found(&tree.get(&asked.keys)?)?;
     seconds.sort_by(f64::total_cmp);
-    eprintln!(
-        "{} reads: median {:.0} us, slowest {:.0} us",
-        seconds.len(),
-        1e6 * seconds[seconds.len() / 2],
-        1e6 * seconds[seconds.len() - 1]
-    );
-    Ok(Figure::microseconds(seconds[seconds.len() * 99 / 100]))
+    Ok(Figure::microseconds(seconds[seconds.len() * 99 / 100])
+        .beside("the slowest", Figure::microseconds(seconds[seconds.len() - 1])))
 }
 
 pub fn range_sum(at: &Scale) -> Result<Figure> {

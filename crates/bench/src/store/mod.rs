@@ -1,5 +1,6 @@
 //! What a database does with the trees: wide keys, transactions, reads beside writes, and saves.
 
+mod files;
 mod history;
 mod keys;
 mod transactions;
@@ -18,4 +19,6 @@ pub const ROWS: &[(&str, Row)] = &[
     ("store.read_beside_write", history::read_beside_write),
     ("store.range_sum", history::range_sum),
     ("store.get_100_back", history::get_100_back),
+    ("store.save", files::save),
+    ("store.load", files::load),
 ];

@@ -223,7 +223,7 @@ impl Access<'_, '_> {
     }
 
     /// A radix sort beats the kernel's own grouping for batches that are large, or that have a key for most leaves. If the
-    /// last batch ascended, this one is likely to need neither.
+    /// last of its kind ascended, this one is likely to need neither.
     fn sort_if_worthwhile(
         &self,
         batch: lw_tree_batch,
@@ -231,7 +231,10 @@ impl Access<'_, '_> {
     ) -> Result<lw_sorted_batch> {
         let (leaves, has_ascended) = {
             let mut room = self.shared.room.lock();
-            (room.reported(ffi::LW_COUNT_LEAVES), room.reported(ffi::LW_COUNT_BATCH_ASCENDED) != 0)
+            (
+                room.reported(ffi::LW_COUNT_LEAVES),
+                room.reported(ffi::LW_COUNT_ASCENDED) >> u8::from(!batch.values.is_null()) & 1 != 0,
+            )
         };
         let (least, least_if_sparse) =
             if self.device().is_gpu() { (1 << 17, 1 << 19) } else { (1 << 12, u64::MAX) };

@@ -34,7 +34,7 @@ enum {
   LW_COUNT_MERGED_AT,
   LW_COUNT_NEEDED_LEAVES,
   LW_COUNT_NEEDED_COPIES,
-  LW_COUNT_BATCH_ASCENDED,
+  LW_COUNT_ASCENDED,
   LW_TREE_COUNTS
 };
 
@@ -43,7 +43,8 @@ typedef struct lw_tree_shape {
   lw_u32 inner_nodes;
   /* How often a concurrent erase took a leaf's last entry, since all leaves were last looked at. */
   lw_u32 emptied;
-  lw_u32 padding;
+  /* A bit each for the last batch of erases and of inserts: whether it ascended. */
+  lw_u32 ascended;
 } lw_tree_shape;
 
 /* The room that the host has made. It is on the device so that a graph sees later growth. */

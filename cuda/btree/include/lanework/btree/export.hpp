@@ -21,7 +21,7 @@ struct CopyLeaves;
 template <class Tree>
 void report(Queue queue, const void* parts, const lw_status* status) {
   const Edit<Tree> edit{tree_at<Tree>(parts), {*status, 0, LW_EDIT_ASSURED, 0, 0}};
-  queue.for_each<ReportCounts>(1, [=] LW_LAMBDA(u64) { edit.report(0, 0, false); });
+  queue.for_each<ReportCounts>(1, [=] LW_LAMBDA(u64) { edit.report(0, 0); });
 }
 
 template <class Tree>

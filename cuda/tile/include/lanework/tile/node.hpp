@@ -57,16 +57,6 @@ struct Node {
     return count;
   }
 
-  // Likewise, where those come first. It reads fewer keys, one after another.
-  template <u32 Slots, class Holds>
-  LW_DEVICE u32 bisect_keys(Holds holds) {
-    u32 count = 0;
-    LW_NO_UNROLL
-    for (u32 step = kNodeSlots / 2; step != 0; step /= 2)
-      count += count + step <= Slots && holds(atomic::load_live(&key(count + step - 1))) ? step : 0;
-    return count;
-  }
-
   Quad<K> keys[kTileLanes];
   Quad<V> values[kTileLanes];
 };

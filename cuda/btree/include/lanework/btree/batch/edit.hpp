@@ -139,7 +139,7 @@ struct Edit {
   }
 
   // The last step. All others have ended with a barrier, if they changed the tree.
-  LW_DEVICE void finish(Grid grid, bool batch_ascended = false) const {
+  LW_DEVICE void finish(Grid grid) const {
     grid.once([&] {
       lw_tree_state& state = *tree.state();
       const lw_tree_steps& seen = steps();
@@ -158,19 +158,19 @@ struct Edit {
       if constexpr (Tree::kVersioned) {
         if (seen.has_merged) tree.history.note_merge();
       }
-      report(needed_leaves, needed_copies, batch_ascended);
+      report(needed_leaves, needed_copies);
       state.steps = {};
     });
   }
 
-  LW_DEVICE void report(u32 needed_leaves, u32 needed_copies, bool batch_ascended) const {
+  LW_DEVICE void report(u32 needed_leaves, u32 needed_copies) const {
     u64 counts[LW_TREE_COUNTS] = {};
     counts[LW_COUNT_LEAVES] = shape().leaves;
     counts[LW_COUNT_INDEX_SLACK] = tree.state()->index_slack;
     if constexpr (Tree::kVersioned) tree.history.report(counts);
     counts[LW_COUNT_NEEDED_LEAVES] = needed_leaves;
     counts[LW_COUNT_NEEDED_COPIES] = needed_copies;
-    counts[LW_COUNT_BATCH_ASCENDED] = batch_ascended;
+    counts[LW_COUNT_ASCENDED] = shape().ascended;
     publish(request.status, counts);
   }
 

@@ -12,6 +12,17 @@ LW_DEVICE u32 most_for_one_split(const Image& node) {
   return Image::kCapacity - node.count() + Image::kHalf;
 }
 
+// `search`, with few comparisons where each may be a trip to memory.
+template <class Image>
+LW_DEVICE Place search_alone(const Image& node, typename Image::Key key) {
+  if constexpr (kSame<typename Image::Key, StringKey>) {
+    Probe probe(key);
+    return bisect(node.count(), probe, [&](u32 slot) { return node.key(Alone{}, slot); });
+  } else {
+    return node.search(Alone{}, key);
+  }
+}
+
 // Inserts at most `most_for_one_split` entries, stores the node, and returns how many were new.
 //
 // `Entries` is a cursor, with `is_done`, `advance`, `key`, `value` and, for one that a later entry with its
@@ -31,9 +42,12 @@ LW_DEVICE u32 insert_few(Image& node, Handle handle, Entries rest, Locate locate
     for (; !entry.is_done(); entry.advance()) {
       const auto key = entry.key();
       const auto value = entry.value();
-      needs_upper |= key > node.high(alone);
-      if (key < node.low(alone) || key > node.high(alone)) continue;
-      const Place place = node.search(alone, key);
+      if (sibling != kNoHandle) {
+        const bool is_above = key > node.high(alone);
+        needs_upper |= is_above;
+        if (is_above || key < node.low(alone)) continue;
+      }
+      const Place place = search_alone(node, key);
       first_changed = lesser(first_changed, place.slot);
       if (place.found) {
         if (!entry.is_overridden()) node.replace(alone, place.slot, value);

@@ -46,8 +46,9 @@ class Grouping {
               tags_are_values ? reinterpret_cast<const V*>(presorted_.tags) : batch.values, *presorted_.count,
               stored};
     }
-    if (is_known_to_ascend_ || (may_ascend = may_ascend && ascends(grid, edit)))
-      return {batch.keys, nullptr, batch.values, count, batch.order};
+    // A rebuild says nothing about the user's next batch.
+    may_ascend = may_ascend && !is_known_to_ascend_ && ascends(grid, edit);
+    if (is_known_to_ascend_ || may_ascend) return {batch.keys, nullptr, batch.values, count, batch.order};
 
     u32 listed = 0;
     // With many keys for each leaf, nearly all would be crowded.

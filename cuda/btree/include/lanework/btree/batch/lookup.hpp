@@ -174,7 +174,7 @@ void answer_lookups(Queue queue, Tree tree, typename Tree::Moment moment, KeyOrd
 #endif
   if (moment.is_present()) {
     if constexpr (WideWord<typename Tree::Key>) {
-      // Such keys cost more to fetch and compare than to wait for, so each lane bisects for its own.
+      // Each lane searches for its own key.
       answer_in_tiles<GetWideKeys, 12, Tree>(
           queue, order, batch, [=] LW_LAMBDA(LockstepTile tile, const Keys& keys, Values& values) {
             const auto sources = tile.map([&](Lane lane) { return find_value(tree, keys[lane]); });

@@ -81,7 +81,8 @@ class RangeSpan {
 
   LW_DEVICE u32 step(Path& path, K key) const {
     auto* node = tree_.inner(path.node);
-    const u32 slot = child_slot(node, key);
+    Probe probe(key);
+    const u32 slot = child_slot(node, key, probe);
     path.width = share_of(path.width, node->status().count());
     path.position += slot * path.width;
     go_down(path, node, slot);

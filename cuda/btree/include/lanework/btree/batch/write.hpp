@@ -41,7 +41,7 @@ class Inserts {
       u32 rows = leaf.count();
       LW_NO_UNROLL
       for (; !keys.is_done(); keys.advance())
-        rows += !leaf.search(Alone{}, keys.key()).found && !keys.is_overridden();
+        rows += !search_alone(leaf, keys.key()).found && !keys.is_overridden();
       return edit.count_needs(route.leaf, rows > Leaf::kCapacity), true;
     }
     edit.preserve(Alone{}, edit.tree.leaf(route.leaf), leaf);
@@ -138,7 +138,7 @@ class Erases {
     u32 entries = 0;
     LW_NO_UNROLL
     for (; !keys.is_done(); keys.advance()) {
-      const Place place = leaf.search(Alone{}, keys.key());
+      const Place place = search_alone(leaf, keys.key());
       entries |= u32{place.found} << place.slot;
     }
     return remove(Alone{}, edit, route, leaf, entries, is_dry), true;
@@ -227,7 +227,10 @@ void launch_writes(Queue queue, Edit<Tree> edit, Grouping<Tree> grouping, Writes
                     [&](u64 i) { grouping.claims.owned_by(edit.tree, static_cast<u32>(i), true); });
           break;
         }
-        edit.finish(grid, may_ascend);
+        constexpr u32 kOwnBit = 1 << Writes::kAddsKeys;
+        grid.once(
+            [&] { edit.shape().ascended = (edit.shape().ascended & ~kOwnBit) | (may_ascend ? kOwnBit : 0); });
+        edit.finish(grid);
       });
 }
 

@@ -12,6 +12,7 @@
 //    contain the key. Exactly one node of a level does.
 #pragma once
 
+#include <lanework/btree/detail/probe.hpp>
 #include <lanework/btree/detail/tree.hpp>
 
 namespace lanework::inline LW_BACKEND::btree {
@@ -99,21 +100,21 @@ LW_DEVICE u32 child_slot(T tile, const Inner& node, typename Inner::Key key) {
 
 // The same, for one thread. It stays in bounds on a torn node.
 template <AnyWord K>
-LW_DEVICE u32 child_slot(Node<K, Handle>* node, K key) {
+LW_DEVICE u32 child_slot(Node<K, Handle>* node, K key, Probe<K>& probe) {
   if (key == kMax<K>) return node->status().count() - 1;
-  const auto is_passed = [&](K low) { return low <= key; };
   if constexpr (!LW_CUDA || WideWord<K>) {
-    return greater(node->template bisect_keys<kMaxEntries>(is_passed), 1) - 1;
+    const Place place = bisect<kMaxEntries>(node, probe);
+    return greater(place.slot + place.found, 1) - 1;
   } else {
-    return greater(node->template count_keys<kMaxEntries>(is_passed), 1) - 1;
+    return greater(node->template count_keys<kMaxEntries>([&](K low) { return low <= key; }), 1) - 1;
   }
 }
 
 // The child that covers a key, and its fence. The handles come with the keys, which saves a trip to memory.
 template <AnyWord K>
-LW_DEVICE Handle child_for(Node<K, Handle>* node, K key, K& low) {
+LW_DEVICE Handle child_for(Node<K, Handle>* node, K key, Probe<K>& probe, K& low) {
   if (!LW_CUDA || WideWord<K> || key == kMax<K>) {
-    const u32 slot = child_slot(node, key);
+    const u32 slot = child_slot(node, key, probe);
     return low = node->key(slot), node->value(slot);
   }
   Handle child = kNoHandle;
@@ -136,20 +137,27 @@ struct Route {
 };
 
 // One thread's search, while the levels above `level` don't change: exactly its node for a key.
-template <class Tree>
-LW_DEVICE Handle find_inner(const Tree& tree, u32 level, typename Tree::Key key) {
+template <class Tree, class K = typename Tree::Key>
+LW_DEVICE Handle find_inner(const Tree& tree, u32 level, Exactly<K> key, Probe<K>& probe) {
   u32 at = greater(tree.state()->height, level);
   Handle handle = at - 1;
   LW_NO_UNROLL
-  for (typename Tree::Key low; at > level; --at) handle = child_for(tree.inner(handle), key, low);
+  for (K low; at > level; --at) handle = child_for(tree.inner(handle), key, probe, low);
   return handle;
+}
+
+template <class Tree>
+LW_DEVICE Handle find_inner(const Tree& tree, u32 level, typename Tree::Key key) {
+  Probe probe(key);
+  return find_inner(tree, level, key, probe);
 }
 
 // Likewise for a leaf. Sets `low` to its fence.
 template <class Tree>
 LW_DEVICE Route find_route(const Tree& tree, typename Tree::Key key, typename Tree::Key& low) {
-  const Handle parent = find_inner(tree, 1, key);
-  return {parent, child_for(tree.inner(parent), key, low)};
+  Probe probe(key);
+  const Handle parent = find_inner(tree, 1, key, probe);
+  return {parent, child_for(tree.inner(parent), key, probe, low)};
 }
 
 struct Spot {
@@ -161,15 +169,17 @@ struct Spot {
 // Likewise for a key's own slot, while nobody writes.
 template <class Tree>
 LW_DEVICE Spot find_spot(const Tree& tree, typename Tree::Key key) {
+  Probe probe(key);
   typename Tree::Key low;
-  const Handle handle = find_route(tree, key, low).leaf;
+  const Handle handle = child_for(tree.inner(find_inner(tree, 1, key, probe)), key, probe, low);
   auto* leaf = tree.leaf(handle);
-  const u32 slot =
-      leaf->template bisect_keys<Tree::Leaf::kCapacity>([&](typename Tree::Key held) { return held < key; });
-  // Unused slots hold the greatest key too.
-  const bool is_entry =
-      key == kMax<typename Tree::Key> ? slot < leaf->status().count() : slot < Tree::Leaf::kCapacity;
-  return {handle, slot, is_entry && leaf->key(slot) == key};
+  if (key == kMax<typename Tree::Key>) {
+    // Unused slots hold that key too.
+    const u32 count = leaf->status().count();
+    return {handle, count - 1, count != 0 && leaf->key(count - 1) == key};
+  }
+  const Place place = bisect<Tree::Leaf::kCapacity>(leaf, probe);
+  return {handle, place.slot, place.found};
 }
 
 // Calls `attempt(glimpse, handle)` on looks at the unlocked node of `level` that seems to cover a key, until

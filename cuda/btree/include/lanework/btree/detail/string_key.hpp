@@ -54,6 +54,14 @@ struct StringKey {
     return digest;
   }
 
+  // For keys whose words are equal as far as both go: less than zero if `a` comes first.
+  static LW_DEVICE int break_tie(StringKey a, StringKey b) {
+    const auto rank = [](StringKey key) {
+      return static_cast<int>(key.length() * 8 + ((key.high ^ 4) & kNudge));
+    };
+    return rank(a) - rank(b);
+  }
+
   u64 low, high;
 
  private:
@@ -76,10 +84,7 @@ struct StringKey {
       }
       if (order != 0) return order;
     }
-    const auto tie_break = [](StringKey key) {
-      return static_cast<int>(key.length() * 8 + ((key.high ^ 4) & kNudge));
-    };
-    return tie_break(a) - tie_break(b);
+    return break_tie(a, b);
   }
 };
 

@@ -93,7 +93,7 @@ void prune(Queue queue, const void* parts, const lw_status* status, const u64* l
       tree.history.state()->recorded = tree.history.state()->recorded_at_merge = lower(tally);
       tree.history.state()->kept_below = 0;
       if (lower(tally) == 0) tree.history.state()->has_jumps = 0;
-      edit.report(0, 0, false);
+      edit.report(0, 0);
     });
   });
 }

@@ -149,23 +149,12 @@ class History {
   // Copies a leaf to a block. Only a version that `is_kept` gets a jump.
   template <TileLike T, class Tree, class Leaf>
   LW_DEVICE void store_version(T tile, const Tree& tree, Leaf& leaf, Handle copy, bool is_kept = true) const {
-    versions::Jump jump{0, kNoHandle};
-    const Handle previous = is_kept && host().oldest < stamp(tile, leaf)
-                                ? versions::link_in(tile, leaf, versions::kKeptSlot)
-                                : kNoHandle;
-    if (previous != kNoHandle) {
-      jump.rank = tile.elect([&] {
-        const versions::Jump own = versions::jump_over(tree, previous, host().oldest);
-        if (own.rank != 0) versions::set_target(tree, copy, own.target);
-        if (own.rank != 0 && !atomic::load_hint(&state()->has_jumps))
-          atomic::store<Order::relaxed>(&state()->has_jumps, 1);
-        return own.rank;
-      });
-    }
     const Status status = leaf.status();
-    leaf.set_status(jump.status(status.count()));
+    leaf.set_status(versions::with_rank(0, status.count()));
     leaf.store_private(tile, tree.leaf(copy));
     leaf.set_status(status);
+    if (is_kept && host().oldest < stamp(tile, leaf))
+      tile.elect([&] { versions::add_jump(tree, copy, host().oldest); });
   }
 
   // Takes a snapshot that lasts until `close_snapshot` gets `pin`.

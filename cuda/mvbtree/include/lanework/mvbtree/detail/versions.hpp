@@ -65,9 +65,9 @@ LW_DEVICE Handle kept_before(Node<K, V>* leaf, u64 oldest) {
 struct Jump {
   u32 rank;
   Handle target;
-
-  LW_DEVICE Status status(u32 count) const { return Status(rank << 5).with_count(count); }
 };
+
+LW_DEVICE Status with_rank(u32 rank, u32 count) { return Status(rank << 5).with_count(count); }
 
 template <class Tree>
 LW_DEVICE Jump jump_from(const Tree& tree, Handle version, u64 oldest) {
@@ -80,15 +80,20 @@ LW_DEVICE void set_target(const Tree& tree, Handle version, Handle target) {
   *tree.allocator.link(version) = target + 1;
 }
 
-// The jump for a new version, which follows `previous`.
+// For a new version, of rank 0, that nobody else reads yet.
 template <class Tree>
-LW_OUT_OF_LINE Jump jump_over(const Tree& tree, Handle previous, u64 oldest) {
-  const Jump first = jump_from(tree, previous, oldest);
-  if (first.target == kNoHandle) return {0, kNoHandle};
+LW_OUT_OF_LINE void add_jump(const Tree& tree, Handle version, u64 oldest) {
+  auto* own = tree.leaf(version);
+  if (kept_link(own) == kNoHandle) return;
+  const Jump first = jump_from(tree, kept_link(own), oldest);
+  if (first.target == kNoHandle) return;
   const Jump second = jump_from(tree, first.target, oldest);
   // Freeing versions shortens jumps, so ranks needn't be equal.
-  const bool joins = first.rank >= second.rank && second.target != kNoHandle;
-  return joins ? Jump{lesser(first.rank + 1, 31), second.target} : Jump{0, kNoHandle};
+  if (first.rank < second.rank || second.target == kNoHandle) return;
+  set_target(tree, version, second.target);
+  own->value(own->kStatusSlot) = with_rank(lesser(first.rank + 1, 31), own->status().count()).bits();
+  u64* has_jumps = &tree.history.state()->has_jumps;
+  if (!atomic::load_hint(has_jumps)) atomic::store<Order::relaxed>(has_jumps, 1);
 }
 
 // The version that a held snapshot sees, on the chain from a newer one, or `kNoHandle` if that ends first.
