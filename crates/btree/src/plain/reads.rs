@@ -1,6 +1,6 @@
 //! The reads of a [`BTree`].
 
-use crate::raw::{Page, RawEntries, RawRows, RawValues, Reads};
+use crate::raw::{Fold, Page, RawEntries, RawRows, RawValues, Reads};
 use lanework_core::raw::{ColumnMut, OwnedColumn};
 use lanework_core::{
     Buffer, Entries, Keys, KeysOutput, Mask, OrderedKey, Output, Pairs, Result, Rows, Value, Values,
@@ -146,14 +146,56 @@ impl<K: OrderedKey, V: Value, A: Allocator, R: Reclaimer> BTree<K, V, A, R> {
         self.reads().sum(from.untyped(), to.untyped()).map(OwnedColumn::typed)
     }
 
+    /// [`sum`](Self::sum), into your memory.
+    pub fn sum_into<'a>(
+        &self,
+        from: impl Keys<'a, K>,
+        to: impl Keys<'a, K>,
+        sums: impl Into<Output<'a, V::Sum>>,
+    ) -> Result<()> {
+        self.reads().reduce_into((from.untyped(), to.untyped()), Fold::Sum, ColumnMut::of(sums), None)
+    }
+
     /// Each range's least value, or a NaN if it has one.
     pub fn min<'a>(&self, from: impl Keys<'a, K>, to: impl Keys<'a, K>) -> Result<Values<V>> {
         self.reads().extreme(from.untyped(), to.untyped(), true).map(RawValues::typed)
     }
 
+    /// [`min`](Self::min), into your memory: each range's value or zero, and a bit for each that isn't empty.
+    pub fn min_into<'a>(
+        &self,
+        from: impl Keys<'a, K>,
+        to: impl Keys<'a, K>,
+        values: impl Into<Output<'a, V>>,
+        found: impl Into<Output<'a, u8>>,
+    ) -> Result<()> {
+        self.reads().reduce_into(
+            (from.untyped(), to.untyped()),
+            Fold::Min,
+            ColumnMut::of(values),
+            Some(found.into()),
+        )
+    }
+
     /// Each range's greatest value, or a NaN if it has one.
     pub fn max<'a>(&self, from: impl Keys<'a, K>, to: impl Keys<'a, K>) -> Result<Values<V>> {
         self.reads().extreme(from.untyped(), to.untyped(), false).map(RawValues::typed)
+    }
+
+    /// [`max`](Self::max), into your memory: each range's value or zero, and a bit for each that isn't empty.
+    pub fn max_into<'a>(
+        &self,
+        from: impl Keys<'a, K>,
+        to: impl Keys<'a, K>,
+        values: impl Into<Output<'a, V>>,
+        found: impl Into<Output<'a, u8>>,
+    ) -> Result<()> {
+        self.reads().reduce_into(
+            (from.untyped(), to.untyped()),
+            Fold::Max,
+            ColumnMut::of(values),
+            Some(found.into()),
+        )
     }
 
     /// All pairs, in order. Waits for the stream.

@@ -88,6 +88,13 @@ fn folds_of_special_values(device: &Device) -> Result<()> {
         (greatest.to_vec()?, greatest.values().to_vec()?),
         (vec![Some(i32::MIN), None], vec![i32::MIN, 0])
     );
+
+    signed.insert(&[7], &[5])?;
+    let (mut sums, mut extremes, mut found) = ([1; 2], [[1; 2]; 2], [[0]; 2]);
+    signed.sum_into(&[7, 9], &[8, 8], &mut sums)?;
+    signed.min_into(&[7, 9], &[8, 8], &mut extremes[0], &mut found[0])?;
+    signed.max_into(&[7, 9], &[8, 8], &mut extremes[1], &mut found[1])?;
+    assert_eq!((sums, extremes, found), ([i64::from(i32::MIN) + 5, 0], [[i32::MIN, 0], [5, 0]], [[1]; 2]));
     Ok(())
 }
 
