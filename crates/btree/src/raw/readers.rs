@@ -12,6 +12,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use lanework_core::raw::{Call, Milestone};
 use lanework_core::sync::Mutex;
+use lanework_core::sync::thread::{self, ThreadId};
 use lanework_core::{Device, Gate, Phase, Result};
 
 use super::{Access, PointInTime, Tree};
@@ -28,7 +29,9 @@ pub(super) struct Readers {
 struct Queued {
     /// Writers go on copying for a snapshot that was dropped, until the kernels that read it have ended.
     snapshots: Vec<(Milestone, Box<dyn Any + Send>)>,
-    latest_stream: Option<Device>,
+    /// Who made the latest read, and the writes since.
+    latest: Option<(ThreadId, Device)>,
+    later_writes: u64,
 }
 
 impl Readers {
@@ -52,9 +55,16 @@ impl Readers {
     pub(super) fn hold_until_read(&self, device: &Device, snapshot: Box<dyn Any + Send>) {
         let Ok(end) = Milestone::now(device) else { return drop(device.synchronize()) };
         self.release_finished();
+        self.queued.lock().snapshots.push((end, snapshot));
+    }
+
+    fn note_read(&self, device: &Device) {
         let mut queued = self.queued.lock();
-        queued.snapshots.push((end, snapshot));
-        queued.latest_stream = Some(device.clone());
+        (queued.latest, queued.later_writes) = (Some((thread::current().id(), device.clone())), 0);
+    }
+
+    pub(super) fn note_write(&self) {
+        self.queued.lock().later_writes += 1;
     }
 
     pub(super) fn release_finished(&self) {
@@ -82,6 +92,7 @@ impl Tree {
             call.device().check_same_memory(self.device())?;
             let pass = call.enter(&shared.readers.gate, Phase::Read)?;
             if shared.readers.is_open() {
+                shared.readers.note_read(call.device());
                 return Ok(Access::new(shared, &*self.parts, call, None, (pass, None)));
             }
         }
@@ -132,11 +143,24 @@ impl Access<'_, '_> {
             || !(self.shared.readers.gate.is_busy(Some(self.device())) || self.would_pass_on_a_wait())
     }
 
+    /// Likewise for merging leaves. After that each snapshot's next read lists its old versions, so it also waits until other
+    /// threads and streams seem to have stopped reading.
+    pub(super) fn is_quiet_for_merges(&self) -> bool {
+        const RECENT_WRITES: u64 = 16;
+        let is_read_elsewhere = || {
+            let queued = self.shared.readers.queued.lock();
+            let is_other = |(thread, stream): &(ThreadId, Device)| {
+                *thread != thread::current().id() || !stream.is_same_stream(self.device())
+            };
+            queued.later_writes < RECENT_WRITES && queued.latest.as_ref().is_some_and(is_other)
+        };
+        self.is_quiet() && !(self.has_readers() && is_read_elsewhere())
+    }
+
     /// Whether another stream's reads, by waiting for this call, would also wait for earlier writes.
     fn would_pass_on_a_wait(&self) -> bool {
-        let is_elsewhere = |stream: &Device| !stream.is_same_stream(self.device());
-        let reads_elsewhere =
-            self.shared.readers.queued.lock().latest_stream.as_ref().is_some_and(is_elsewhere);
+        let is_elsewhere = |(_, stream): &(ThreadId, Device)| !stream.is_same_stream(self.device());
+        let reads_elsewhere = self.shared.readers.queued.lock().latest.as_ref().is_some_and(is_elsewhere);
         reads_elsewhere && self.shared.gate.is_busy(None)
     }
 

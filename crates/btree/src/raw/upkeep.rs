@@ -74,9 +74,8 @@ impl Access<'_, '_> {
         if self.call.is_captured() {
             return Ok(());
         }
-        if self.device().is_gpu() {
-            self.shared.readers.release_finished();
-        }
+        self.shared.readers.note_write();
+        self.shared.readers.release_finished();
         if self.may_merge() && std::mem::take(&mut self.shared.room.lock().is_starved) {
             return self.reclaim();
         }
@@ -160,8 +159,8 @@ impl Access<'_, '_> {
             let mut room = self.shared.room.lock();
             (room.erased, room.erases_before_merging())
         };
-        // Readers put it off until about the whole tree may have been erased.
-        if erased < due || !self.may_merge() || (erased < 64 * due && !self.is_quiet()) {
+        // Readers put it off until more than the whole tree may have been erased.
+        if erased < due || !self.may_merge() || (erased < 128 * due && !self.is_quiet_for_merges()) {
             return Ok(());
         }
         self.shared.room.lock().erased = 0;

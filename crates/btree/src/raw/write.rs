@@ -192,7 +192,7 @@ impl Access<'_, '_> {
         }
         let merges = is_erase
             && self.may_merge()
-            && (!self.has_readers() || (count <= BRIEF_ERASE && self.is_quiet()));
+            && (!self.has_readers() || (count <= BRIEF_ERASE && self.is_quiet_for_merges()));
         let (fill, is_logged) = (u64::from(functions.leaf_capacity) - 2, self.holds_snapshots());
         let inserts = if is_erase { 0 } else { count };
         // Merges may copy as many leaves again.
@@ -264,7 +264,7 @@ impl Access<'_, '_> {
 
     /// Cutting a range out is much quicker, but can't be undone, nor run beside readers.
     fn erase_stored_range(&self, ends: [u128; 2]) -> Result<()> {
-        if self.may_merge() && self.is_quiet() {
+        if self.may_merge() && self.is_quiet_for_merges() {
             return self.without_readers(|| self.cut_out(ends));
         }
         match self.erase_key_by_key(ends) {

@@ -39,7 +39,7 @@ fn every_snapshot_balances(device: &Device) -> Result<()> {
                     assert!(snapshot.version() >= std::mem::replace(&mut last_version, snapshot.version()));
                     audit(&snapshot, accounts)?;
                 }
-                Ok(())
+                Ok::<_, Error>(())
             })
         });
         drop(is_open);
