@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 
 use bytemuck::{Pod, Zeroable};
-use lanework_core::raw::{Column, RawKeys};
+use lanework_core::raw::{Column, ColumnOf, RawKeys};
 use lanework_core::{Buffer, Error, Keys, OrderedKey, Result, Rows, Value, Values, View};
 
 use crate::ffi;
@@ -211,11 +211,11 @@ pub enum Answer<K, V> {
 
 /// The answers to a mixed batch, as columns on the device with a place for every operation.
 #[derive(Debug)]
-pub struct Answers<K: OrderedKey, V> {
+pub struct Answers<K, V> {
     pub(crate) ops: Buffer<Op>,
     pub(crate) allowed: Allowed,
     pub(crate) values: Values<V>,
-    pub(crate) keys: Option<K::Column>,
+    pub(crate) keys: Option<ColumnOf<K>>,
     pub(crate) counts: Option<Buffer<u64>>,
     pub(crate) rows: Option<Rows<K, V>>,
 }
@@ -238,7 +238,7 @@ impl<K: OrderedKey, V: Value> Answers<K, V> {
 
     /// The key that each ceil or floor found, unless the batch is known to have had none.
     pub fn keys(&self) -> Option<&K::Column> {
-        self.keys.as_ref()
+        self.keys.as_ref().map(ColumnOf::get)
     }
 
     /// The size of each count or range, and the version of each snapshot, unless the batch is known to have had none.
@@ -259,7 +259,7 @@ impl<K: OrderedKey, V: Value> Answers<K, V> {
         let ops = self.ops.to_vec()?;
         ops.iter().try_for_each(|&op| self.allowed.check(op))?;
         let values = self.values.to_vec()?;
-        let keys = self.keys.as_ref().map_or(Ok(Vec::new()), K::download)?;
+        let keys = self.keys().map_or(Ok(Vec::new()), K::download)?;
         let counts = self.counts.as_ref().map_or(Ok(Vec::new()), Buffer::to_vec)?;
         let mut rows = self.rows.as_ref().map_or(Ok(Vec::new()), Rows::to_vec)?;
         let answers = ops.into_iter().enumerate().map(|(i, op)| match op {

@@ -24,7 +24,7 @@ mod sealed {
 /// | `Vec<u8>`, of up to 32,768 bytes | as by `memcmp` | a [`ByteStringBuffer`] | `string-keys` |
 pub trait OrderedKey: Clone + Debug + Send + Sync + 'static + sealed::Sealed {
     /// A column of such keys, on a device.
-    type Column: Debug + Send + Sync;
+    type Column: Debug + Send + Sync + 'static;
 
     #[doc(hidden)]
     const TYPE: KeyType;

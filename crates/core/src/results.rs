@@ -1,6 +1,6 @@
 //! Results, in Arrow's layout. They stay on the device until `to_vec`, which waits for them.
 
-use crate::raw::OwnedColumn;
+use crate::raw::{ColumnOf, OwnedColumn};
 use crate::{Buffer, OrderedKey, Result, Value};
 
 fn is_set(bitmap: &[u8], i: usize) -> bool {
@@ -120,8 +120,8 @@ impl<V: Value> Inserted<V> {
 
 /// A pair or nothing, for each query.
 #[derive(Debug)]
-pub struct Entries<K: OrderedKey, V> {
-    keys: K::Column,
+pub struct Entries<K, V> {
+    keys: ColumnOf<K>,
     values: Values<V>,
 }
 
@@ -129,7 +129,7 @@ impl<K: OrderedKey, V: Value> Entries<K, V> {
     #[doc(hidden)]
     pub fn new(keys: K::Column, values: Values<V>) -> Self {
         assert_eq!(K::untyped(&keys).len(), values.len());
-        Self { keys, values }
+        Self { keys: ColumnOf::new(keys), values }
     }
 
     /// The number of queries.
@@ -144,7 +144,7 @@ impl<K: OrderedKey, V: Value> Entries<K, V> {
 
     /// Each query's key, or zero where it has none.
     pub fn keys(&self) -> &K::Column {
-        &self.keys
+        self.keys.get()
     }
 
     /// Each query's value, and whether it has a pair.
@@ -154,7 +154,7 @@ impl<K: OrderedKey, V: Value> Entries<K, V> {
 
     /// Copies the answers to the host.
     pub fn to_vec(&self) -> Result<Vec<Option<(K, V)>>> {
-        Ok(K::download(&self.keys)?
+        Ok(K::download(self.keys())?
             .into_iter()
             .zip(self.values.to_vec()?)
             .map(|(key, value)| Some((key, value?)))
@@ -164,8 +164,8 @@ impl<K: OrderedKey, V: Value> Entries<K, V> {
 
 /// Pairs, as a column of keys and a column of values.
 #[derive(Debug)]
-pub struct Pairs<K: OrderedKey, V> {
-    keys: K::Column,
+pub struct Pairs<K, V> {
+    keys: ColumnOf<K>,
     values: Buffer<V>,
 }
 
@@ -173,7 +173,7 @@ impl<K: OrderedKey, V: Value> Pairs<K, V> {
     #[doc(hidden)]
     pub fn new(keys: K::Column, values: Buffer<V>) -> Self {
         assert_eq!(K::untyped(&keys).len(), values.len());
-        Self { keys, values }
+        Self { keys: ColumnOf::new(keys), values }
     }
 
     /// The number of pairs.
@@ -188,7 +188,7 @@ impl<K: OrderedKey, V: Value> Pairs<K, V> {
 
     /// The keys.
     pub fn keys(&self) -> &K::Column {
-        &self.keys
+        self.keys.get()
     }
 
     /// The values.
@@ -198,13 +198,13 @@ impl<K: OrderedKey, V: Value> Pairs<K, V> {
 
     /// Copies the pairs to the host.
     pub fn to_vec(&self) -> Result<Vec<(K, V)>> {
-        Ok(K::download(&self.keys)?.into_iter().zip(self.values.to_vec()?).collect())
+        Ok(K::download(self.keys())?.into_iter().zip(self.values.to_vec()?).collect())
     }
 }
 
 /// A list of pairs, for each query.
 #[derive(Debug)]
-pub struct Rows<K: OrderedKey, V> {
+pub struct Rows<K, V> {
     offsets: Buffer<u64>,
     pairs: Pairs<K, V>,
 }

@@ -8,7 +8,7 @@ use crate::{undo, versions};
 
 /// What differs between two snapshots, each list in key order. Values are compared bit for bit.
 #[derive(Debug)]
-pub struct Difference<K: OrderedKey, V> {
+pub struct Difference<K, V> {
     added: Pairs<K, V>,
     changed: Pairs<K, V>,
     previous_values: Buffer<V>,

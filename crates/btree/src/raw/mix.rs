@@ -5,7 +5,7 @@ use std::any::Any;
 use std::ptr;
 use std::sync::Arc;
 
-use lanework_core::raw::{Call, Column, ColumnMut, OwnedKeys, RawKeys, check_length};
+use lanework_core::raw::{Call, Column, ColumnMut, ColumnOf, OwnedKeys, RawKeys, check_length};
 use lanework_core::{Buffer, Error, OrderedKey, Output, Phase, Result, Value, View};
 
 use super::read::output;
@@ -51,7 +51,7 @@ impl RawAnswers {
             ops,
             allowed,
             values: values.typed(),
-            keys: keys.map(K::typed),
+            keys: keys.map(|keys| ColumnOf::new(K::typed(keys))),
             counts,
             rows: rows.map(RawRows::typed),
         }

@@ -141,7 +141,7 @@ pub struct Access<'a, 'c> {
 impl Tree {
     /// The same tree on another stream.
     pub fn on(&self, device: &Device) -> Result<Self> {
-        if !device.is_same_stream(self.device()) {
+        if self.history().is_some() && !device.is_same_stream(self.device()) {
             self.shared().readers.expect_other_streams();
         }
         Ok(Self { owner: self.owner.clone(), parts: self.parts.on(device)? })

@@ -1,11 +1,12 @@
 //! A tree's keys, whose type is a value.
 
+use std::any::Any;
 use std::fmt;
 use std::marker::PhantomData;
 
 use super::ffi::lw_key_order;
 use super::{Column, ColumnMut, OwnedColumn, Scalar};
-use crate::{Buffer, ByteStringBuffer, ByteStrings, Device, Error, Output, Result, View};
+use crate::{Buffer, ByteStringBuffer, ByteStrings, Device, Error, OrderedKey, Output, Result, View};
 
 /// The most numbers in a tuple.
 pub const MOST_FIELDS: usize = 4;
@@ -306,5 +307,30 @@ impl OwnedKeys {
             Self::Wide(kind, bytes) => RawKeys::Wide(*kind, bytes.view()),
             Self::Strings(strings) => RawKeys::Strings(strings.view()),
         }
+    }
+}
+
+trait AnyColumn: Any + fmt::Debug + Send + Sync {}
+
+impl<T: Any + fmt::Debug + Send + Sync> AnyColumn for T {}
+
+/// A `K::Column`, for a result whose type puts no bound on `K`.
+pub struct ColumnOf<K>(Box<dyn AnyColumn>, PhantomData<K>);
+
+impl<K: OrderedKey> ColumnOf<K> {
+    /// Holds one.
+    pub fn new(column: K::Column) -> Self {
+        Self(Box::new(column), PhantomData)
+    }
+
+    /// The column.
+    pub fn get(&self) -> &K::Column {
+        (&*self.0 as &dyn Any).downcast_ref().expect("`new` took this type")
+    }
+}
+
+impl<K> fmt::Debug for ColumnOf<K> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(formatter)
     }
 }

@@ -16,7 +16,7 @@ use bytemuck::Pod;
 pub use call::Call;
 pub(crate) use call::{RecordedLaunch, failed_calls};
 pub use column::{Column, ColumnMut, OwnedColumn, Scalar};
-pub use keys::{Fields, HostRows, KeyType, MOST_FIELDS, OneKey, OwnedKeys, RawKeys, RawKeysMut};
+pub use keys::{ColumnOf, Fields, HostRows, KeyType, MOST_FIELDS, OneKey, OwnedKeys, RawKeys, RawKeysMut};
 pub use meter::Meter;
 pub use milestone::Milestone;
 pub use region::Region;

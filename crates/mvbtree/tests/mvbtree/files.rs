@@ -26,7 +26,6 @@ on_both_back_ends!(
     a_full_store_loads_within_its_own_limit,
     saves_beside_transactions_are_consistent,
     refused_memory_harms_no_save,
-    version_1_loads,
 );
 
 type Plain = VersionedBTree<u32, u32>;
@@ -172,7 +171,10 @@ fn every_type_round_trips(device: &Device) -> Result<()> {
 const FIXTURE_PAIRS: usize = 26;
 
 /// The fixture is never written again. A new version of the format gets one of its own.
-fn version_1_loads(device: &Device) -> Result<()> {
+#[test]
+fn version_1_loads() -> Result<()> {
+    // A GPU's tests also run where there is no checkout.
+    let device = &Device::cpu();
     let store = Store::load(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/version-1"), device)?;
     assert_eq!(store.names().len(), 14);
     for_every_type!(holds(&store, FIXTURE_PAIRS));
