@@ -76,7 +76,7 @@ pub struct Operations<'a, K, V> {
     keys: RawKeys<'a>,
     values: Option<View<'a, V>>,
     ends: Option<RawKeys<'a>>,
-    key: PhantomData<K>,
+    key: PhantomData<fn() -> K>,
 }
 
 impl<'a, K: OrderedKey, V: Value> Operations<'a, K, V> {
