@@ -70,7 +70,7 @@ impl<K: OrderedKey, V: Value, A: Allocator, R: Reclaimer> BTree<K, V, A, R> {
     /// Waits for the stream, and reports what the device has refused since the last check.
     ///
     /// # Errors
-    /// [`Error::ReplayRefused`] if replayed writes found no room, or [`Error::InvalidInput`] if a mixed batch's kinds, which
+    /// [`Error::ReplayRefused`](crate::Error::ReplayRefused) if replayed writes found no room, or [`Error::InvalidInput`](crate::Error::InvalidInput) if a mixed batch's kinds, which
     /// were on the device, were not allowed. Neither changed anything.
     pub fn check(&self) -> Result<()> {
         self.tree.check()
@@ -84,7 +84,7 @@ impl<K: OrderedKey, V: Value, A: Allocator, R: Reclaimer> BTree<K, V, A, R> {
     /// Copies the whole tree to the host and checks every invariant of its structure.
     ///
     /// # Errors
-    /// [`Error::Corrupt`], naming the first that is broken.
+    /// [`Error::Corrupt`](crate::Error::Corrupt), naming the first that is broken.
     pub fn validate(&self) -> Result<()> {
         self.tree.validate()
     }
@@ -101,7 +101,7 @@ impl<K: OrderedKey, V: Value, A: Allocator, R: Reclaimer> BTree<K, V, A, R> {
     /// count is only sure to see the keys that were there throughout. With those, it waits for the stream.
     ///
     /// # Errors
-    /// [`Error::PartlyApplied`] if memory runs out for some of the writes.
+    /// [`Error::PartlyApplied`](crate::Error::PartlyApplied) if memory runs out for some of the writes.
     pub fn apply<'a>(&self, operations: impl Into<Operations<'a, K, V>>) -> Result<Answers<K, V>> {
         Ok(self.tree.apply(operations.into().untyped(), false)?.0.typed())
     }

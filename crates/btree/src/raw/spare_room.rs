@@ -28,7 +28,7 @@ impl Domain {
         let members = self.members.lock().clone();
         for owner in members.iter().filter_map(|member| member.upgrade()) {
             let (call, parts) = (Call::new(device, "Store::recover_room")?, owner.0.parts.on(device)?);
-            optional(owner.0.enter_with_turn_taken(&*parts, &call)?.give_back_spare_room())?;
+            optional(owner.0.enter_with_turn_taken(&*parts, &call)?.release_spare_room())?;
         }
         self.allowance.forget_refusals();
         Ok(())
@@ -37,7 +37,7 @@ impl Domain {
 
 impl Access<'_, '_> {
     /// Only packing the leaves can shrink a pool, and old versions can't move.
-    fn give_back_spare_room(&self) -> Result<()> {
+    fn release_spare_room(&self) -> Result<()> {
         self.reclaim_all()?;
         let used = self.count()?.blocks;
         let taken = u64::from(self.shared.room.lock().budget.blocks);

@@ -14,12 +14,16 @@ class Grouping {
   // A batch that is known to ascend, or that `presorted` has, needs no scratch memory.
   Grouping(Queue queue, Batch<Tree> input, lw_sorted_batch presorted, bool is_known_to_ascend)
       : batch(input),
-        claims(queue, presorted.keys || is_known_to_ascend || input.count > kMostClaims ? 0 : input.count),
+        claims(queue, may_claim(input, presorted) && !is_known_to_ascend ? input.count : 0),
         presorted_(presorted),
         is_known_to_ascend_(is_known_to_ascend),
         listed_(TaggedColumns<K>::in_scratch(queue, presorted.keys || is_known_to_ascend ? 0 : input.count)),
         spare_(TaggedColumns<K>::in_scratch(queue, presorted.keys || is_known_to_ascend ? 0 : input.count)),
         room_(queue.scratch<ScanRoom>(1)) {}
+
+  static bool may_claim(const Batch<Tree>& input, const lw_sorted_batch& presorted) {
+    return !presorted.keys && input.count <= kMostClaims;
+  }
 
   // From a few keys at irregular places, as batches are often interleaved runs.
   LW_DEVICE bool seems_to_ascend() const {

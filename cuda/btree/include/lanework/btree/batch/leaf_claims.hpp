@@ -8,6 +8,19 @@
 
 namespace lanework::inline LW_BACKEND::btree {
 
+struct FindRoutes;
+
+template <class Tree>
+void find_routes(Queue queue, Tree tree, Batch<Tree> batch, Route* routes) {
+  queue.for_each<FindRoutes>(
+      batch.count,
+      [=] LW_LAMBDA(u64 i) {
+        typename Tree::Key low;
+        routes[i] = find_route(tree, batch.key(i), low);
+      },
+      1 << 10);
+}
+
 template <class Tree>
 class LeafClaims {
   using K = typename Tree::Key;
@@ -21,13 +34,21 @@ class LeafClaims {
   LeafClaims(Queue queue, u64 count)
       : routes_(queue.scratch<Route>(count)), earlier_(queue.scratch<u32>(count)) {}
 
+  // Before the grid. A search for a wide key is a long chain of loads, and a writing grid has too few threads
+  // to hide it.
+  void find_routes_ahead([[maybe_unused]] Queue queue, [[maybe_unused]] Tree tree,
+                         [[maybe_unused]] Batch<Tree> batch) const {
+    if constexpr (WideWord<K>) find_routes(queue, tree, batch, routes_);
+  }
+
   // It ends with a barrier.
   LW_DEVICE void claim(Grid grid, const Edit<Tree>& edit, const Batch<Tree>& batch) const {
     grid.each(
         batch.count,
         [&](u64 i) {
           K low;
-          const Route route = routes_[i] = find_route(edit.tree, batch.key(i), low);
+          const Route route =
+              WideWord<K> ? routes_[i] : routes_[i] = find_route(edit.tree, batch.key(i), low);
           earlier_[i] = join(edit, route.leaf, static_cast<u32>(i));
         },
         1 << 10);

@@ -239,6 +239,8 @@ void write_batch(Queue queue, const void* parts, const lw_tree_edit* request, co
                  const lw_sorted_batch* presorted) {
   const Edit<Tree> edit{tree_at<Tree>(parts), *request};
   const Grouping<Tree> grouping(queue, Batch<Tree>(*raw), *presorted, false);
+  if (grouping.may_claim(grouping.batch, *presorted))
+    grouping.claims.find_routes_ahead(queue, edit.tree, grouping.batch);
   const u64 leaves = edit.tree.raw.most_leaves;
   if (!raw->values) return launch_writes(queue, edit, grouping, Erases<Tree>(queue, leaves, raw->count));
   // New leaves keep two slots free, so that the next inserts don't split them all.
