@@ -6,6 +6,7 @@ fn main() {
         .source("cuda/src/bench.cu")
         .source("cuda/src/calls.cu")
         .source("cuda/src/everyday.cu")
+        .source("cuda/src/hot_keys.cu")
         .source("cuda/src/sweep.cu")
         .build();
 }

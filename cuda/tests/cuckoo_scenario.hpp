@@ -71,6 +71,30 @@ class CuckooScenario {
     check_bookkeeping(1);
   }
 
+  // Tiles add to one key while it moves, and is erased. No unit may be lost, or counted twice.
+  void run_with_hot_key() {
+    const K key = 1;
+    const cuckoo::Place place = table_.place(key);
+    u64 erased = 0;
+    std::vector<Body> bodies(kTiles - 1, [&] {
+      for (u32 call = 0; call < kCalls; ++call) {
+        let_others_run();
+        map_.insert_or_reduce(tile_, key, 1, Reduction::add);
+      }
+    });
+    bodies.push_back([&] {
+      for (u32 call = 0, from = place.home; call < kCalls; ++call, from = place.other_than(from)) {
+        let_others_run();
+        cuckoo::lock_and_move(tile_, table_, from, {0, place.other_than(from)});
+        if (call % 4 == 3) erased += map_.erase(tile_, key).previous;
+      }
+    });
+    run_together(bodies);
+    require(erased + map_.erase(tile_, key).previous == (kTiles - 1) * kCalls,
+            "wrong answer: an add was lost");
+    check_bookkeeping(0);
+  }
+
   // The batches' steps without locks. All threads bring the same keys, which claim, displace and spill until
   // the table is full or has them all. Then they erase the odd ones.
   void run_with_claims() {
@@ -200,8 +224,8 @@ class CuckooScenario {
   // A quarter are absent at any time, so these keep the table about full, and keys move both ways.
   const u32 keys_ = bucket_count_ * Table::kSlots * (4 + random_() % 2) / 4;
   Memory buckets_{(kMostBuckets + 1) * LW_CUCKOO_BUCKET_BYTES}, flags_{8}, state_{sizeof(lw_cuckoo_state)},
-      moves_{4 * (kMostBuckets + 1)}, refusals_{8};
-  const Table table_{{buckets_.address(), flags_.address(), state_.address(), moves_.address(),
+      homes_{sizeof(lw_cuckoo_homes) * (kMostBuckets + 1)}, refusals_{8};
+  const Table table_{{buckets_.address(), flags_.address(), state_.address(), homes_.address(),
                       refusals_.address(), bucket_count_, 6},
                      Mixer(random_())};
   const Ref map_{table_};

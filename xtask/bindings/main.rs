@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use bindgen::callbacks::{DeriveInfo, ParseCallbacks};
 
 /// Each component, where its bindings go, and the types that they take from others.
-const COMPONENTS: [(&str, &str, &str); 11] = [
+const COMPONENTS: [(&str, &str, &str); 13] = [
     ("core", "raw/ffi.rs", ""),
     ("slab", "ffi.rs", "use lanework_core::raw::ffi::*;"),
     ("epoch", "ffi.rs", "use lanework_core::raw::ffi::*;\nuse lanework_slab::ffi::lw_pool;"),
@@ -15,6 +15,8 @@ const COMPONENTS: [(&str, &str, &str); 11] = [
     ("mvbtree", "ffi.rs", "use lanework_core::raw::ffi::*;"),
     ("hash", "ffi.rs", "use lanework_core::raw::ffi::*;"),
     ("cuckoo", "ffi.rs", "use lanework_core::raw::ffi::*;"),
+    ("relational", "ffi.rs", "use lanework_core::raw::ffi::*;"),
+    ("rows", "ffi.rs", "use lanework_core::raw::ffi::*;"),
     ("select", "ffi.rs", "use lanework_core::raw::ffi::*;"),
     ("skiplist", "ffi.rs", "use lanework_core::raw::ffi::*;"),
     ("vector", "ffi.rs", "use lanework_core::raw::ffi::*;"),

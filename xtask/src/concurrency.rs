@@ -50,7 +50,7 @@ const LATE_STAMP: Fault = Fault {
     scenario: ("snapshots", "beside bulk writes, 32"),
 };
 
-const FAULTS: [Fault; 14] = [
+const FAULTS: [Fault; 15] = [
     Fault {
         name: "a node that is linked with no release",
         header: "skiplist/include/lanework/skiplist/detail/list.hpp",
@@ -112,6 +112,14 @@ const FAULTS: [Fault; 14] = [
         header: "cuckoo/include/lanework/cuckoo/detail/evict.hpp",
         sound: "// Passes on whatever",
         faulty: "atomic::store_fenced_element(table.slots(from) + escape.slot, successor); //",
+        ..UNCHECKED_MISS
+    },
+    Fault {
+        name: "a move that doesn't wait for pins",
+        header: "cuckoo/include/lanework/cuckoo/detail/pins.hpp",
+        sound: "seen % kBlocker != 0;",
+        faulty: "seen == ~0ull;",
+        scenario: ("cuckoo", "cuckoo map, a hot key"),
         ..UNCHECKED_MISS
     },
     Fault {

@@ -60,7 +60,16 @@ fn from_packages(outside: &Path, cuda: &Cuda) -> Result<()> {
         "{}[build-dependencies]\nlanework-build = \"{VERSION}\"\n[features]\ncuda = [\"lanework-mvbtree/nvrtc\", \"lanework-cuckoo/cuda\"]",
         dependencies.concat()
     );
-    let examples = ["word_count", "own_parts", "hash_join", "order_book", "near_duplicates", "stacks"];
+    let examples = [
+        "word_count",
+        "own_parts",
+        "hash_join",
+        "order_book",
+        "near_duplicates",
+        "stacks",
+        "bank",
+        "revenue",
+    ];
     let project = write_project(&unpacked.join("project"), &examples, &manifest)?;
     let package = |name: &str| unpacked.join(format!("lanework-{name}-{VERSION}"));
     for with_cuda in [false, true] {

@@ -15,13 +15,16 @@ struct Peer {
     includes: &'static [&'static str],
 }
 
-const PEERS: [Peer; 2] = [
-    // RAFT's package carries cuCollections' headers, and the version of CCCL that they need.
-    Peer {
-        name: "cucollections",
-        package: "libraft-cu13==25.12.0",
-        includes: &["libraft/include/rapids", "libraft/include"],
-    },
+/// RAFT's package carries cuCollections' headers, and the version of CCCL that they need.
+const CUCOLLECTIONS: Peer = Peer {
+    name: "cucollections",
+    package: "libraft-cu13==25.12.0",
+    includes: &["libraft/include/rapids", "libraft/include"],
+};
+
+const PEERS: [Peer; 3] = [
+    CUCOLLECTIONS,
+    Peer { name: "cucollections_relational", ..CUCOLLECTIONS },
     Peer {
         name: "cub_top_k",
         package: "nvidia-cuda-cccl==13.3.5.0.6",
@@ -30,7 +33,7 @@ const PEERS: [Peer; 2] = [
 ];
 
 fn build(cuda: &Cuda, peer: &Peer) -> Result<PathBuf> {
-    let home = install_from_pypi(peer.name, &[peer.package])?;
+    let home = install_from_pypi(&peer.package.replace("==", "-"), &[peer.package])?;
     let program = build_folder().join("peers").join(peer.name);
     fs::create_dir_all(build_folder().join("peers"))?;
     command(&cuda.nvcc)
@@ -47,7 +50,17 @@ fn build(cuda: &Cuda, peer: &Peer) -> Result<PathBuf> {
 pub fn compare(cuda: &Cuda, arguments: &[String]) -> Result<()> {
     let mut bench = cuda.cargo("run");
     bench
-        .args(["--release", "--package", "lanework-bench", "--", "run", "everyday.map", "cuckoo", "select"])
+        .args([
+            "--release",
+            "--package",
+            "lanework-bench",
+            "--",
+            "run",
+            "everyday.map",
+            "cuckoo",
+            "select",
+            "relational",
+        ])
         .args(arguments);
     for peer in &PEERS {
         bench.arg("--peer").arg(build(cuda, peer)?);

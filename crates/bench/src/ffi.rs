@@ -2,18 +2,18 @@
 #![allow(clippy::undocumented_unsafe_blocks)]
 use lanework_core::raw::ffi::*;
 
-pub const LW_CALL_INSERT: _bindgen_ty_3 = 0;
-pub const LW_CALL_INSERT_IF_ABSENT: _bindgen_ty_3 = 1;
-pub const LW_CALL_ADD: _bindgen_ty_3 = 2;
-pub const LW_CALL_ERASE: _bindgen_ty_3 = 3;
-pub const LW_CALL_CEIL: _bindgen_ty_3 = 4;
-pub const LW_CALL_FLOOR: _bindgen_ty_3 = 5;
-pub const LW_CALL_GET: _bindgen_ty_3 = 6;
-pub const LW_CALL_RANGE: _bindgen_ty_3 = 7;
-pub const LW_CALL_SNAPSHOT: _bindgen_ty_3 = 8;
-pub type _bindgen_ty_3 = ::std::os::raw::c_uint;
-pub const LW_CALL_REFUSED: _bindgen_ty_4 = 1073741824;
+pub const LW_CALL_INSERT: _bindgen_ty_4 = 0;
+pub const LW_CALL_INSERT_IF_ABSENT: _bindgen_ty_4 = 1;
+pub const LW_CALL_ADD: _bindgen_ty_4 = 2;
+pub const LW_CALL_ERASE: _bindgen_ty_4 = 3;
+pub const LW_CALL_CEIL: _bindgen_ty_4 = 4;
+pub const LW_CALL_FLOOR: _bindgen_ty_4 = 5;
+pub const LW_CALL_GET: _bindgen_ty_4 = 6;
+pub const LW_CALL_RANGE: _bindgen_ty_4 = 7;
+pub const LW_CALL_SNAPSHOT: _bindgen_ty_4 = 8;
 pub type _bindgen_ty_4 = ::std::os::raw::c_uint;
+pub const LW_CALL_REFUSED: _bindgen_ty_5 = 1073741824;
+pub type _bindgen_ty_5 = ::std::os::raw::c_uint;
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
 pub struct lw_call {

@@ -6,6 +6,7 @@ mod ffi;
 mod kernels;
 mod measure;
 mod output;
+mod relational;
 mod replay;
 mod rows;
 mod run;

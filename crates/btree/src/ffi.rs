@@ -2,38 +2,38 @@
 #![allow(clippy::undocumented_unsafe_blocks)]
 use lanework_core::raw::ffi::*;
 
-pub const LW_TREE_LEVELS: _bindgen_ty_3 = 12;
-pub const LW_TREE_LEN_STRIPES: _bindgen_ty_3 = 16;
-pub const LW_LEAST_FANOUT: _bindgen_ty_3 = 6;
-pub type _bindgen_ty_3 = ::std::os::raw::c_uint;
-pub const LW_LONGEST_STRING_KEY: _bindgen_ty_4 = 32768;
-pub const LW_MOST_KEY_FIELDS: _bindgen_ty_4 = 4;
+pub const LW_TREE_LEVELS: _bindgen_ty_4 = 12;
+pub const LW_TREE_LEN_STRIPES: _bindgen_ty_4 = 16;
+pub const LW_LEAST_FANOUT: _bindgen_ty_4 = 6;
 pub type _bindgen_ty_4 = ::std::os::raw::c_uint;
-pub const LW_OP_GET: _bindgen_ty_5 = 0;
-pub const LW_OP_INSERT: _bindgen_ty_5 = 1;
-pub const LW_OP_ERASE: _bindgen_ty_5 = 2;
-pub const LW_OP_CEIL: _bindgen_ty_5 = 3;
-pub const LW_OP_FLOOR: _bindgen_ty_5 = 4;
-pub const LW_OP_COUNT: _bindgen_ty_5 = 5;
-pub const LW_OP_RANGE: _bindgen_ty_5 = 6;
-pub const LW_OP_SNAPSHOT: _bindgen_ty_5 = 7;
-pub const LW_OP_KINDS: _bindgen_ty_5 = 8;
+pub const LW_LONGEST_STRING_KEY: _bindgen_ty_5 = 32768;
+pub const LW_MOST_KEY_FIELDS: _bindgen_ty_5 = 4;
 pub type _bindgen_ty_5 = ::std::os::raw::c_uint;
-pub const LW_PROGRESS_PENDING: _bindgen_ty_6 = 0;
-pub const LW_PROGRESS_ABSENT: _bindgen_ty_6 = 1;
-pub const LW_PROGRESS_PRESENT: _bindgen_ty_6 = 2;
+pub const LW_OP_GET: _bindgen_ty_6 = 0;
+pub const LW_OP_INSERT: _bindgen_ty_6 = 1;
+pub const LW_OP_ERASE: _bindgen_ty_6 = 2;
+pub const LW_OP_CEIL: _bindgen_ty_6 = 3;
+pub const LW_OP_FLOOR: _bindgen_ty_6 = 4;
+pub const LW_OP_COUNT: _bindgen_ty_6 = 5;
+pub const LW_OP_RANGE: _bindgen_ty_6 = 6;
+pub const LW_OP_SNAPSHOT: _bindgen_ty_6 = 7;
+pub const LW_OP_KINDS: _bindgen_ty_6 = 8;
 pub type _bindgen_ty_6 = ::std::os::raw::c_uint;
-pub const LW_COUNT_LEAVES: _bindgen_ty_7 = 0;
-pub const LW_COUNT_INDEX_SLACK: _bindgen_ty_7 = 1;
-pub const LW_COUNT_INSERTS: _bindgen_ty_7 = 2;
-pub const LW_COUNT_VERSIONS: _bindgen_ty_7 = 3;
-pub const LW_COUNT_MERGES: _bindgen_ty_7 = 4;
-pub const LW_COUNT_MERGED_AT: _bindgen_ty_7 = 5;
-pub const LW_COUNT_NEEDED_LEAVES: _bindgen_ty_7 = 6;
-pub const LW_COUNT_NEEDED_COPIES: _bindgen_ty_7 = 7;
-pub const LW_COUNT_ASCENDED: _bindgen_ty_7 = 8;
-pub const LW_TREE_COUNTS: _bindgen_ty_7 = 9;
+pub const LW_PROGRESS_PENDING: _bindgen_ty_7 = 0;
+pub const LW_PROGRESS_ABSENT: _bindgen_ty_7 = 1;
+pub const LW_PROGRESS_PRESENT: _bindgen_ty_7 = 2;
 pub type _bindgen_ty_7 = ::std::os::raw::c_uint;
+pub const LW_COUNT_LEAVES: _bindgen_ty_8 = 0;
+pub const LW_COUNT_INDEX_SLACK: _bindgen_ty_8 = 1;
+pub const LW_COUNT_INSERTS: _bindgen_ty_8 = 2;
+pub const LW_COUNT_VERSIONS: _bindgen_ty_8 = 3;
+pub const LW_COUNT_MERGES: _bindgen_ty_8 = 4;
+pub const LW_COUNT_MERGED_AT: _bindgen_ty_8 = 5;
+pub const LW_COUNT_NEEDED_LEAVES: _bindgen_ty_8 = 6;
+pub const LW_COUNT_NEEDED_COPIES: _bindgen_ty_8 = 7;
+pub const LW_COUNT_ASCENDED: _bindgen_ty_8 = 8;
+pub const LW_TREE_COUNTS: _bindgen_ty_8 = 9;
+pub type _bindgen_ty_8 = ::std::os::raw::c_uint;
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
 pub struct lw_tree_shape {
@@ -188,10 +188,10 @@ impl Default for lw_tree_rows {
         }
     }
 }
-pub const LW_EDIT_ASSURED: _bindgen_ty_8 = 0;
-pub const LW_EDIT_CHECKED: _bindgen_ty_8 = 1;
-pub const LW_EDIT_COUNT_ONLY: _bindgen_ty_8 = 2;
-pub type _bindgen_ty_8 = ::std::os::raw::c_uint;
+pub const LW_EDIT_ASSURED: _bindgen_ty_9 = 0;
+pub const LW_EDIT_CHECKED: _bindgen_ty_9 = 1;
+pub const LW_EDIT_COUNT_ONLY: _bindgen_ty_9 = 2;
+pub type _bindgen_ty_9 = ::std::os::raw::c_uint;
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
 pub struct lw_tree_edit {
@@ -207,10 +207,10 @@ pub struct lw_tree_page {
     pub limit: lw_u64,
     pub is_descending: lw_u64,
 }
-pub const LW_FOLD_SUM: _bindgen_ty_9 = 0;
-pub const LW_FOLD_MIN: _bindgen_ty_9 = 1;
-pub const LW_FOLD_MAX: _bindgen_ty_9 = 2;
-pub type _bindgen_ty_9 = ::std::os::raw::c_uint;
+pub const LW_FOLD_SUM: _bindgen_ty_10 = 0;
+pub const LW_FOLD_MIN: _bindgen_ty_10 = 1;
+pub const LW_FOLD_MAX: _bindgen_ty_10 = 2;
+pub type _bindgen_ty_10 = ::std::os::raw::c_uint;
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
 pub struct lw_tree_fold {

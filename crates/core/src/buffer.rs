@@ -6,6 +6,7 @@ use std::sync::Arc;
 use bytemuck::Pod;
 
 use crate::memory::Memory;
+use crate::view::Source;
 use crate::{Device, Error, Result, View};
 
 /// An array in a device's memory. Any stream of that device can read it, and it may be dropped while they do.
@@ -111,6 +112,13 @@ impl<T: Pod> Buffer<T> {
     #[doc(hidden)]
     pub unsafe fn alias_bytes(&self) -> Buffer<u8> {
         Buffer::over(self.memory.clone(), self.len * size_of::<T>())
+    }
+
+    /// A view of its bytes as elements of another type.
+    #[doc(hidden)]
+    pub fn view_as<U: Pod>(&self) -> View<'_, U> {
+        const { assert!(align_of::<U>() <= 128) };
+        View::new(Source::Own(&self.memory), self.len * size_of::<T>() / size_of::<U>())
     }
 
     /// The device address, for a kernel that writes on the buffer's own stream. That stream is first ordered after

@@ -1,8 +1,8 @@
 use bytemuck::{Pod, Zeroable};
 
-use crate::raw::ffi::{self, lw_byte_strings, lw_core_functions, lw_offset_findings};
-use crate::raw::{Call, table_for};
-use crate::{Buffer, Device, Error, Result, View, per_backend};
+use crate::raw::ffi::{lw_byte_strings, lw_offset_findings};
+use crate::raw::{Call, Validity, core_functions};
+use crate::{Buffer, Device, Error, Result, View};
 
 /// An input column of byte strings, on the host or the device.
 #[derive(Debug, Clone, Copy)]
@@ -11,12 +11,14 @@ pub struct ByteStrings<'a> {
     layout: Layout<'a>,
     /// No string has more bytes.
     longest: usize,
+    validity: Option<Validity<'a>>,
 }
 
 #[derive(Debug, Clone, Copy)]
 enum Layout<'a> {
     Width(usize),
-    Offsets(View<'a, u64>),
+    /// With the bytes of each.
+    Offsets(View<'a, u8>, usize),
 }
 
 /// What a kernel takes by value, as `lanework::ByteStringsRef`.
@@ -37,7 +39,20 @@ impl<'a> ByteStrings<'a> {
         offsets: impl Into<View<'a, u64>>,
         bytes: impl Into<View<'a, u8>>,
     ) -> Result<Self> {
-        let (offsets, bytes) = (offsets.into(), bytes.into());
+        Self::checked(device, offsets.into(), bytes.into())
+    }
+
+    /// Likewise, with the 32-bit offsets of Arrow's `Utf8` and `Binary`.
+    pub fn with_i32_offsets(
+        device: &Device,
+        offsets: impl Into<View<'a, i32>>,
+        bytes: impl Into<View<'a, u8>>,
+    ) -> Result<Self> {
+        Self::checked(device, offsets.into(), bytes.into())
+    }
+
+    fn checked<O: Pod>(device: &Device, offsets: View<'a, O>, bytes: View<'a, u8>) -> Result<Self> {
+        refuse_null_bytes(bytes)?;
         if offsets.is_empty() {
             return Err(Error::InvalidInput(
                 "there must be one more offset than strings, and there are none".into(),
@@ -48,28 +63,34 @@ impl<'a> ByteStrings<'a> {
                 "offsets that a graph rewrites can't be checked: copy them".into(),
             ));
         }
-        let (resident, count, most, mut findings) = (
-            offsets.resident_on(device)?,
-            offsets.len() as u64,
-            bytes.len() as u64,
-            lw_offset_findings::default(),
-        );
-        // SAFETY: the table is a constant, and the call reads only these offsets.
-        unsafe {
-            let check =
-                table_for::<lw_core_functions>(device, per_backend!(ffi::lw_core_cpu, ffi::lw_core_cuda))
-                    .check_offsets
-                    .unwrap();
-            Call::new(device, "ByteStrings::new")?
-                .run(|queue| check(queue, resident.as_ptr(), count, most, &mut findings))?;
-        }
+        let (call, count, most) =
+            (Call::new(device, "ByteStrings::new")?, offsets.len() as u64, bytes.len() as u64);
+        let (check, mut findings) =
+            (core_functions(device).check_offsets.unwrap(), lw_offset_findings::default());
+        let width = size_of::<O>();
+        let raw = lw_byte_strings {
+            bytes: 0,
+            offsets: call.input(offsets)? as u64,
+            width: width as u64,
+            count: count - 1,
+        };
+        // SAFETY: the call reads only these offsets.
+        unsafe { call.run(|queue| check(queue, raw, most, &mut findings)) }?;
         if findings.bad_from_end != 0 {
             let bad = count - findings.bad_from_end;
             return Err(Error::InvalidInput(format!(
                 "offset {bad} is less than the one before it, or lies past the {most} bytes"
             )));
         }
-        Ok(Self { bytes, layout: Layout::Offsets(offsets), longest: findings.longest as usize })
+        let layout = Layout::Offsets(offsets.without_validity().into_bytes(), width);
+        Ok(Self { bytes, layout, longest: findings.longest as usize, validity: None })
+    }
+
+    /// # Safety
+    /// As for [`ByteStringBuffer::from_parts`].
+    #[doc(hidden)]
+    pub unsafe fn from_parts(offsets: View<'a, u64>, bytes: View<'a, u8>, longest: usize) -> Self {
+        Self { bytes, layout: Layout::Offsets(offsets.into_bytes(), 8), longest, validity: None }
     }
 
     /// Strings of `width` bytes each, end to end.
@@ -78,20 +99,32 @@ impl<'a> ByteStrings<'a> {
     /// If `width` is zero or doesn't divide the bytes.
     pub fn fixed(width: usize, bytes: impl Into<View<'a, u8>>) -> Result<Self> {
         let bytes = bytes.into();
+        refuse_null_bytes(bytes)?;
         if bytes.len().checked_rem(width) != Some(0) {
             return Err(Error::InvalidInput(format!(
                 "{} bytes can't be cut into strings of {width}",
                 bytes.len()
             )));
         }
-        Ok(Self { bytes, layout: Layout::Width(width), longest: width })
+        Ok(Self { bytes, layout: Layout::Width(width), longest: width, validity: None })
+    }
+
+    /// The same strings, with nulls, as for [`View::with_validity`].
+    pub fn with_validity(self, bits: impl Into<View<'a, u8>>) -> Result<Self> {
+        Ok(Self { validity: Some(Validity::new(bits.into(), self.len())?), ..self })
+    }
+
+    /// The strings as if none were null, and which are.
+    #[doc(hidden)]
+    pub fn split_validity(self) -> (Self, Option<Validity<'a>>) {
+        (Self { validity: None, ..self }, self.validity)
     }
 
     /// The number of strings.
     pub fn len(&self) -> usize {
         match self.layout {
             Layout::Width(width) => self.bytes.len() / width,
-            Layout::Offsets(offsets) => offsets.len() - 1,
+            Layout::Offsets(offsets, width) => offsets.len() / width - 1,
         }
     }
 
@@ -115,9 +148,10 @@ impl<'a> ByteStrings<'a> {
     /// Makes the strings an input of a call.
     #[doc(hidden)]
     pub fn input_of(self, call: &Call<'a>) -> Result<lw_byte_strings> {
+        call.note_validity(self.validity)?;
         let (offsets, width) = match self.layout {
             Layout::Width(width) => (0, width as u64),
-            Layout::Offsets(offsets) => (call.input(offsets)? as u64, 0),
+            Layout::Offsets(offsets, width) => (call.input(offsets)? as u64, width as u64),
         };
         Ok(lw_byte_strings {
             bytes: call.input(self.bytes)? as u64,
@@ -128,11 +162,15 @@ impl<'a> ByteStrings<'a> {
     }
 
     /// Lends the strings to the kernels that `launch` queues on `device`'s stream.
+    ///
+    /// # Errors
+    /// If one is null.
     pub fn lend<T>(&self, device: &Device, launch: impl FnOnce(ByteStringsRef) -> Result<T>) -> Result<T> {
+        self.validity.map_or(Ok(()), |validity| validity.refuse_nulls(device))?;
         let (bytes, count) = (self.bytes.resident_on(device)?, self.len() as u64);
         let (offsets, width) = match self.layout {
             Layout::Width(width) => (None, width as u64),
-            Layout::Offsets(offsets) => (Some(offsets.resident_on(device)?), 0),
+            Layout::Offsets(offsets, width) => (Some(offsets.resident_on(device)?), width as u64),
         };
         let address = offsets.as_ref().map_or(0, |offsets| offsets.as_ptr() as u64);
         launch(ByteStringsRef(lw_byte_strings {
@@ -142,6 +180,12 @@ impl<'a> ByteStrings<'a> {
             count,
         }))
     }
+}
+
+fn refuse_null_bytes(bytes: View<'_, u8>) -> Result<()> {
+    bytes.validity().map_or(Ok(()), |_| {
+        Err(Error::InvalidInput("validity belongs to strings, and not to their bytes".into()))
+    })
 }
 
 /// Byte strings in a device's memory.
@@ -197,10 +241,7 @@ impl ByteStringBuffer {
 
     /// The strings, as an input.
     pub fn view(&self) -> ByteStrings<'_> {
-        ByteStrings {
-            bytes: self.bytes.view(),
-            layout: Layout::Offsets(self.offsets.view()),
-            longest: self.longest,
-        }
+        // SAFETY: they were checked, or vouched for, when this was made.
+        unsafe { ByteStrings::from_parts(self.offsets.view(), self.bytes.view(), self.longest) }
     }
 }

@@ -20,6 +20,13 @@ pub enum Error {
         bytes: u64,
     },
 
+    /// A join's result doesn't fit in memory. It can be taken in pieces.
+    #[error("the result has {rows} rows of 16 bytes, and there is no room for them: take it in pieces")]
+    TooLarge {
+        /// How many.
+        rows: u64,
+    },
+
     /// A structure or a pool would have to grow past the limit that it was given.
     #[error("the memory limit of {bytes} bytes has been reached")]
     MemoryLimit {
@@ -94,6 +101,7 @@ impl Error {
             _ => matches!(
                 self,
                 Self::OutOfMemory { .. }
+                    | Self::TooLarge { .. }
                     | Self::MemoryLimit { .. }
                     | Self::Full { .. }
                     | Self::ReplayRefused { .. }

@@ -26,6 +26,7 @@ mod ordered_key;
 mod output;
 #[doc(hidden)]
 pub mod raw;
+mod reduction;
 mod results;
 mod stream;
 #[doc(hidden)]
@@ -45,6 +46,7 @@ pub use key::{Key, Value, Word};
 pub use memory::MemorySource;
 pub use ordered_key::{Keys, KeysOutput, OrderedKey};
 pub use output::Output;
+pub use reduction::Reduction;
 pub use results::{Entries, Inserted, Mask, Pairs, Rows, Values};
 pub use view::View;
 

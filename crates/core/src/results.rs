@@ -1,7 +1,7 @@
 //! Results, in Arrow's layout. They stay on the device until `to_vec`, which waits for them.
 
 use crate::raw::{ColumnOf, OwnedColumn};
-use crate::{Buffer, OrderedKey, Result, Value};
+use crate::{Buffer, OrderedKey, Result, Value, View};
 
 fn is_set(bitmap: &[u8], i: usize) -> bool {
     bitmap[i / 8] >> (i % 8) & 1 == 1
@@ -77,6 +77,11 @@ impl<V: Value> Values<V> {
         &self.validity
     }
 
+    /// The values as the input of another call, with a null for each query that has none.
+    pub fn view(&self) -> View<'_, V> {
+        self.values.view().with_validity(&self.validity).expect("there is a bit for each")
+    }
+
     /// Whether each query has a value.
     pub fn into_mask(self) -> Mask {
         Mask::new(self.validity, self.values.len())
@@ -86,6 +91,12 @@ impl<V: Value> Values<V> {
     pub fn to_vec(&self) -> Result<Vec<Option<V>>> {
         let (values, validity) = (self.values.to_vec()?, self.validity.to_vec()?);
         Ok(values.iter().enumerate().map(|(i, &value)| is_set(&validity, i).then_some(value)).collect())
+    }
+}
+
+impl<'a, V: Value> From<&'a Values<V>> for View<'a, V> {
+    fn from(values: &'a Values<V>) -> Self {
+        values.view()
     }
 }
 

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use bytemuck::Pod;
 
 use crate::memory::Memory;
+use crate::raw::Validity;
 use crate::{Buffer, Device, Error, Result};
 
 /// Whatever must live until the work that reads a view has been queued.
@@ -32,17 +33,21 @@ pub(crate) enum Source<'a> {
 
 /// An input column. Calls take `impl Into<View>`, which covers host slices, arrays and vectors, [`Buffer`]s, and
 /// cudarc's slices. Only host memory is ever copied.
+///
+/// A view can have [nulls](Self::with_validity), as one of a lookup's [`Values`](crate::Values) does.
 #[derive(Clone, Copy)]
 pub struct View<'a, T> {
     source: Source<'a>,
     start: usize,
     len: usize,
+    /// With the bytes of a row, as those of an element change when a view's type is erased.
+    validity: Option<(Validity<'a>, usize)>,
     elements: PhantomData<&'a [T]>,
 }
 
 impl<'a, T: Pod> View<'a, T> {
     pub(crate) fn new(source: Source<'a>, len: usize) -> Self {
-        Self { source, start: 0, len, elements: PhantomData }
+        Self { source, start: 0, len, validity: None, elements: PhantomData }
     }
 
     /// A view of memory that Lanework doesn't manage.
@@ -52,6 +57,30 @@ impl<'a, T: Pod> View<'a, T> {
     /// ordered before the reading stream's work, and they stay unchanged and allocated until that work is done.
     pub unsafe fn from_raw_parts(elements: *const T, len: usize) -> Self {
         Self::new(Source::Raw(elements as u64), len)
+    }
+
+    /// The same elements, which are null where Arrow's validity bitmap has a clear bit. A null key is never found. Any other
+    /// null is an error, so a call that takes none waits to check a bitmap that is on a GPU.
+    ///
+    /// # Errors
+    /// If there are too few bits.
+    pub fn with_validity(self, bits: impl Into<View<'a, u8>>) -> Result<Self> {
+        Ok(Self { validity: Some((Validity::new(bits.into(), self.len)?, size_of::<T>())), ..self })
+    }
+
+    #[doc(hidden)]
+    pub fn validity(&self) -> Option<Validity<'a>> {
+        self.validity.map(|(validity, _)| validity)
+    }
+
+    /// Whatever the null rows hold, as if they weren't.
+    #[doc(hidden)]
+    pub fn without_validity(self) -> Self {
+        Self { validity: None, ..self }
+    }
+
+    pub(crate) fn place(&self) -> (Source<'a>, usize) {
+        (self.source, self.start)
     }
 
     /// The number of elements.
@@ -84,13 +113,18 @@ impl<'a, T: Pod> View<'a, T> {
             "{start}..{end} is not within a view of {} elements",
             self.len
         );
-        Self { start: self.start + start, len: end - start, ..self }
+        let validity = self.validity.map(|(validity, row_bytes)| {
+            let [first, len] = [start, end - start].map(|elements| elements * size_of::<T>() / row_bytes);
+            (validity.slice(first, len), row_bytes)
+        });
+        Self { start: self.start + start, len: end - start, validity, ..self }
     }
 
-    /// The elements, if they are in host memory.
+    /// The elements, if they are in host memory and have no validity.
     #[doc(hidden)]
     pub fn as_host_slice(self) -> Option<&'a [T]> {
         match self.source {
+            _ if self.validity.is_some() => None,
             Source::Host(_) if self.is_empty() => Some(&[]),
             Source::Host(bytes) => {
                 Some(bytemuck::cast_slice(&bytes[self.start * size_of::<T>()..][..self.len * size_of::<T>()]))
@@ -104,9 +138,16 @@ impl<'a, T: Pod> View<'a, T> {
         matches!(self.source, Source::Own(memory) if memory.is_written_by_graph())
     }
 
-    pub(crate) fn into_bytes(self) -> View<'a, u8> {
-        let size = size_of::<T>();
-        View { source: self.source, start: self.start * size, len: self.len * size, elements: PhantomData }
+    #[doc(hidden)]
+    pub fn into_bytes(self) -> View<'a, u8> {
+        let Self { source, start, len, validity, .. } = self;
+        View {
+            source,
+            start: start * size_of::<T>(),
+            len: len * size_of::<T>(),
+            validity,
+            elements: PhantomData,
+        }
     }
 
     /// Waits for `device`'s stream, and copies the elements to the host.
@@ -162,10 +203,14 @@ impl<'a, T: Pod> View<'a, T> {
     }
 
     /// Makes the elements readable by work on `device`'s stream.
+    ///
+    /// # Errors
+    /// If one is null.
     pub fn resident_on<'b>(self, device: &'b Device) -> Result<Resident<'b, T>>
     where
         'a: 'b,
     {
+        self.validity().map_or(Ok(()), |validity| validity.refuse_nulls(device))?;
         let offset = self.start * size_of::<T>();
         let is_captured = device.stream().capture()?.is_some();
         let (address, guard): (u64, Option<Box<dyn Guard>>) = match self.source {

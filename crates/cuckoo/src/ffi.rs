@@ -2,28 +2,21 @@
 #![allow(clippy::undocumented_unsafe_blocks)]
 use lanework_core::raw::ffi::*;
 
-pub const LW_CUCKOO_BUCKET_BYTES: _bindgen_ty_3 = 64;
-pub const LW_CUCKOO_REGION_BUCKETS: _bindgen_ty_3 = 512;
-pub const LW_CUCKOO_HINTS: _bindgen_ty_3 = 7;
-pub const LW_CUCKOO_COUNT_STRIPES: _bindgen_ty_3 = 64;
-pub const LW_CUCKOO_MOVE_STRIPES: _bindgen_ty_3 = 4096;
-pub const LW_CUCKOO_REACH_STRIPES: _bindgen_ty_3 = 64;
-pub const LW_CUCKOO_PLACING_ROUNDS: _bindgen_ty_3 = 3;
-pub const LW_CUCKOO_TIDY_SHARE: _bindgen_ty_3 = 4;
-pub const LW_CUCKOO_SKETCH_REGISTERS: _bindgen_ty_3 = 1024;
-pub type _bindgen_ty_3 = ::std::os::raw::c_uint;
-pub const LW_RULE_REPLACE: _bindgen_ty_4 = 0;
-pub const LW_RULE_KEEP: _bindgen_ty_4 = 1;
-pub const LW_RULE_ADD: _bindgen_ty_4 = 2;
-pub const LW_RULE_ADD_FLOATS: _bindgen_ty_4 = 3;
-pub const LW_RULE_MIN: _bindgen_ty_4 = 4;
-pub const LW_RULE_MAX: _bindgen_ty_4 = 5;
+pub const LW_CUCKOO_BUCKET_BYTES: _bindgen_ty_4 = 64;
+pub const LW_CUCKOO_REGION_BUCKETS: _bindgen_ty_4 = 512;
+pub const LW_CUCKOO_HINTS: _bindgen_ty_4 = 7;
+pub const LW_CUCKOO_COUNT_STRIPES: _bindgen_ty_4 = 64;
+pub const LW_CUCKOO_HOME_STRIPES: _bindgen_ty_4 = 4096;
+pub const LW_CUCKOO_REACH_STRIPES: _bindgen_ty_4 = 64;
+pub const LW_CUCKOO_PLACING_ROUNDS: _bindgen_ty_4 = 3;
+pub const LW_CUCKOO_TIDY_SHARE: _bindgen_ty_4 = 4;
 pub type _bindgen_ty_4 = ::std::os::raw::c_uint;
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
-pub struct lw_cuckoo_rule {
-    pub kind: lw_u64,
-    pub order: lw_key_order,
+pub struct lw_cuckoo_homes {
+    pub pins: lw_u64,
+    pub moves: lw_u32,
+    pub padding: lw_u32,
 }
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
@@ -61,7 +54,7 @@ pub struct lw_cuckoo {
     pub buckets: lw_u64,
     pub flags: lw_u64,
     pub state: lw_u64,
-    pub moves: lw_u64,
+    pub homes: lw_u64,
     pub refusals: lw_u64,
     pub bucket_count: lw_u32,
     pub eviction_bound: lw_u32,
@@ -111,7 +104,7 @@ impl Default for lw_cuckoo_target {
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
 pub struct lw_cuckoo_write {
-    pub rule: lw_cuckoo_rule,
+    pub rule: lw_rule,
     pub applied: *mut lw_u32,
     pub is_partial: *mut lw_u32,
     pub is_new: *mut lw_u8,
@@ -169,12 +162,12 @@ pub struct lw_cuckoo_functions {
             arg3: *const lw_cuckoo_batch,
         ) -> lw_failure,
     >,
-    pub sketch_absent: ::std::option::Option<
+    pub estimate_absent: ::std::option::Option<
         unsafe extern "C" fn(
             arg1: *const lw_queue,
             table: *const ::std::os::raw::c_void,
             arg2: *const lw_cuckoo_batch,
-            registers: *mut lw_u32,
+            keys: *mut lw_u64,
         ) -> lw_failure,
     >,
     pub rehash: ::std::option::Option<

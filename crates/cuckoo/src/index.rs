@@ -5,7 +5,7 @@ use std::ops::Range;
 use bytemuck::{Pod, Zeroable};
 use lanework_core::kernel::{Lend, ReadRef, Scope, WriteRef};
 use lanework_core::raw::ffi::lw_byte_strings;
-use lanework_core::raw::{Call, ColumnMut, KernelsFn, PerBackend, Scalar};
+use lanework_core::raw::{Call, ColumnMut, KernelsFn, PerBackend, Scalar, Validity};
 use lanework_core::{
     Buffer, ByteStrings, ByteStringsRef, Device, Error, Mask, Output, Result, Values, per_backend,
 };
@@ -30,6 +30,16 @@ pub unsafe trait KeyColumn {
 
     /// Calls `launch` with a ref for the kernels that it queues on `device`'s stream.
     fn lend<T>(&self, device: &Device, launch: impl FnOnce(Self::Ref) -> Result<T>) -> Result<T>;
+
+    /// Likewise for keys that may be null, with a bit for each if they can be.
+    #[doc(hidden)]
+    fn lend_nullable<T>(
+        &self,
+        device: &Device,
+        launch: impl FnOnce(Self::Ref, Option<Validity<'_>>) -> Result<T>,
+    ) -> Result<T> {
+        self.lend(device, |keys| launch(keys, None))
+    }
 }
 
 // SAFETY: the strings' own `lend` promises this. Offsets could be changed between replays, so a graph gets none.
@@ -47,6 +57,15 @@ unsafe impl KeyColumn for ByteStrings<'_> {
             }
             launch(strings)
         })
+    }
+
+    fn lend_nullable<T>(
+        &self,
+        device: &Device,
+        launch: impl FnOnce(ByteStringsRef, Option<Validity<'_>>) -> Result<T>,
+    ) -> Result<T> {
+        let (strings, validity) = self.split_validity();
+        KeyColumn::lend(&strings, device, |keys| launch(keys, validity))
     }
 }
 
@@ -265,7 +284,7 @@ impl<C: Pod> CuckooIndex<C> {
         }
         stored.lend(self.device(), |stored| {
             // SAFETY: the ref is of this index's kind, is lent during `work`, and has these rows.
-            work(unsafe { Keys::outside(stored, stored, rows) })
+            work(unsafe { Keys::outside(stored, stored, rows, None) })
         })
     }
 
@@ -273,12 +292,12 @@ impl<C: Pod> CuckooIndex<C> {
         &self,
         stored: &impl KeyColumn<Ref = C>,
         keys: &impl KeyColumn<Ref = C>,
-        work: impl FnOnce(Keys<'static>) -> Result<T>,
+        work: impl FnOnce(Keys<'_>) -> Result<T>,
     ) -> Result<T> {
         stored.lend(self.device(), |stored| {
-            keys.lend(self.device(), |asked| {
+            keys.lend_nullable(self.device(), |asked, validity| {
                 // SAFETY: both refs are of this index's kind, and are lent during `work`.
-                work(unsafe { Keys::outside(stored, asked, 0..keys.rows()) })
+                work(unsafe { Keys::outside(stored, asked, 0..keys.rows(), validity) })
             })
         })
     }

@@ -23,20 +23,21 @@ mod table;
 
 pub use builder::Builder;
 pub use index::{CuckooIndex, KeyColumn};
-pub use lanework_core::Inserted;
 pub use lanework_core::{
     Buffer, ByteStringBuffer, ByteStrings, ByteStringsRef, Device, Error, Key, Mask, Pairs, Result, Value,
     Values, View, Word,
 };
+pub use lanework_core::{Inserted, Reduction};
 pub use lanework_hash::{self as hash, Hasher, Mixer};
 pub use map::CuckooMap;
 pub use set::CuckooSet;
-pub use table::{Reduction, Stats};
+pub use table::Stats;
 
 /// The map and the set, for any types. It is not part of the interface.
 #[doc(hidden)]
 pub mod raw {
-    pub use crate::table::{Keys, Rule, Table};
+    pub use crate::ffi::lw_cuckoo_target;
+    pub use crate::table::{Editor, Keys, Rule, Table, Target};
 }
 
 lanework_core::offer_to_kernels!();

@@ -3,9 +3,9 @@
 use lanework_core::raw::ffi::*;
 use lanework_slab::ffi::lw_pool;
 
-pub const LW_EPOCH_PIN_STRIPES: _bindgen_ty_4 = 16;
-pub const LW_EPOCH_BUCKETS: _bindgen_ty_4 = 4;
-pub type _bindgen_ty_4 = ::std::os::raw::c_uint;
+pub const LW_EPOCH_PIN_STRIPES: _bindgen_ty_5 = 16;
+pub const LW_EPOCH_BUCKETS: _bindgen_ty_5 = 4;
+pub type _bindgen_ty_5 = ::std::os::raw::c_uint;
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
 pub struct lw_epoch_pins {

@@ -43,3 +43,15 @@ struct Readme;
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/calls.md")]
 struct Calls;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/relational.md")]
+struct Relational;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/rows.md")]
+struct Rows;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/saves.md")]
+struct Saves;

@@ -4,8 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-const ON_BOTH_BACK_ENDS: [&str; 7] =
-    ["word_count", "own_parts", "hash_join", "order_book", "near_duplicates", "stacks", "bank"];
+const ON_BOTH_BACK_ENDS: [&str; 8] =
+    ["word_count", "own_parts", "hash_join", "order_book", "near_duplicates", "stacks", "bank", "revenue"];
 
 /// On a machine that didn't build them, `LANEWORK_EXAMPLES` names their folder.
 fn run(example: &str, device: &str) {
@@ -58,8 +58,13 @@ fn the_manual_quotes_only_code_that_is_compiled() {
     let sources: Vec<_> =
         [".", "src/bin", "cuda/src"].into_iter().flat_map(texts_in).map(|text| squeezed(&text)).collect();
     let mut quotations = 0;
-    let doctested = include_str!("../../../docs/calls.md");
-    for page in texts_in("../../docs").filter(|page| page != doctested) {
+    let doctested = [
+        include_str!("../../../docs/calls.md"),
+        include_str!("../../../docs/relational.md"),
+        include_str!("../../../docs/rows.md"),
+        include_str!("../../../docs/saves.md"),
+    ];
+    for page in texts_in("../../docs").filter(|page| !doctested.contains(&page.as_str())) {
         for (language, code) in
             page.split("```").skip(1).step_by(2).filter_map(|block| block.split_once('\n'))
         {

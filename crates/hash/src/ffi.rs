@@ -2,11 +2,11 @@
 #![allow(clippy::undocumented_unsafe_blocks)]
 use lanework_core::raw::ffi::*;
 
-pub const LW_HASH_MIXER: _bindgen_ty_3 = 0;
-pub const LW_HASH_XXHASH32: _bindgen_ty_3 = 1;
-pub const LW_HASH_XXHASH64: _bindgen_ty_3 = 2;
-pub const LW_HASH_MURMUR3: _bindgen_ty_3 = 3;
-pub type _bindgen_ty_3 = ::std::os::raw::c_uint;
+pub const LW_HASH_MIXER: _bindgen_ty_4 = 0;
+pub const LW_HASH_XXHASH32: _bindgen_ty_4 = 1;
+pub const LW_HASH_XXHASH64: _bindgen_ty_4 = 2;
+pub const LW_HASH_MURMUR3: _bindgen_ty_4 = 3;
+pub type _bindgen_ty_4 = ::std::os::raw::c_uint;
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone)]
 pub struct lw_hash_functions {

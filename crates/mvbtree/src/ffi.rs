@@ -43,10 +43,10 @@ pub struct lw_history {
     pub kept_capacity: lw_u32,
     pub has_readers: lw_u64,
 }
-pub const LW_MOMENT_HELD: _bindgen_ty_10 = 0;
-pub const LW_MOMENT_PINNED: _bindgen_ty_10 = 1;
-pub const LW_MOMENT_BESIDE_WRITERS: _bindgen_ty_10 = 2;
-pub type _bindgen_ty_10 = ::std::os::raw::c_uint;
+pub const LW_MOMENT_HELD: _bindgen_ty_11 = 0;
+pub const LW_MOMENT_PINNED: _bindgen_ty_11 = 1;
+pub const LW_MOMENT_BESIDE_WRITERS: _bindgen_ty_11 = 2;
+pub type _bindgen_ty_11 = ::std::os::raw::c_uint;
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
 pub struct lw_moment {

@@ -6,18 +6,9 @@ import torch
 STEPS, BATCH, USERS = 60, 4096, 20_000
 
 
-def rows_for(table: lw.CuckooMap, ids: torch.Tensor) -> torch.Tensor:
-    """Each id's row. New ids take the next free ones."""
-    new = ids[~table.contains(ids)].unique()
-    first = len(table)
-    table.insert(new, torch.arange(first, first + len(new), device=ids.device))
-    rows: torch.Tensor = table.get(ids)[0]
-    return rows
-
-
 def main() -> None:
     torch.manual_seed(0)
-    table = lw.CuckooMap("int64", "int64")
+    table = lw.Factorizer()
     users = torch.randint(-(2**62), 2**62, (USERS,), device=table.device)
     ratings = torch.randn(USERS, device=table.device)
     model = torch.nn.Embedding(USERS, 1, sparse=True, device=table.device)
@@ -29,16 +20,14 @@ def main() -> None:
         # Some users come far more often than others.
         drawn = (torch.rand(BATCH, device=table.device) ** 3 * USERS).long()
         ids = users[drawn]
-        rows = rows_for(table, ids)
+        rows = table.factorize(ids)
         loss = torch.nn.functional.mse_loss(model(rows)[:, 0], ratings[drawn])
         optimizer.zero_grad()
         torch.autograd.backward(loss)
         optimizer.step()
         losses.append(loss.item())
 
-        for new in sorted(set(ids.tolist()) - expected.keys()):
-            expected[new] = len(expected)
-        assert rows.tolist() == [expected[user] for user in ids.tolist()]
+        assert rows.tolist() == [expected.setdefault(user, len(expected)) for user in ids.tolist()]
 
     assert losses[-1] < losses[0] / 3
     print(f"Each of {len(table)} ids has its own row, on {table.device}.")

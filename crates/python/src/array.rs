@@ -7,7 +7,7 @@ use dlpark::ffi::{DLDevice, DLManagedTensor, DLManagedTensorVersioned};
 use dlpark::metadata::Dynamic;
 use dlpark::python::{CudaStreamRequest, DlpackExporter, ExportRequest, export_dlpack};
 use dlpark::{DlpackFlags, Managed, ManagedTensorBase};
-use lanework_core::raw::{Milestone, OwnedColumn, Scalar};
+use lanework_core::raw::{Milestone, OwnedColumn, Scalar, expand_bits};
 use lanework_core::{Buffer, Device};
 use pyo3::exceptions::{PyBufferError, PyMemoryError};
 use pyo3::prelude::*;
@@ -47,9 +47,15 @@ impl Array {
         Self { shape: vec![bytes.len() / dtype.bytes() / width, width], ..Self::over(bytes, dtype) }
     }
 
+    /// Its first elements, in this shape.
+    pub fn shaped(self, shape: Vec<usize>) -> Self {
+        assert!(shape.iter().product::<usize>() * self.dtype.bytes() <= self.bytes.len());
+        Self { shape, ..self }
+    }
+
     /// Takes over part of a result, which the caller then drops.
     pub fn taking<T: Pod>(buffer: &Buffer<T>, dtype: Dtype) -> Self {
-        assert_eq!(size_of::<T>(), dtype.bytes());
+        assert!([1, dtype.bytes()].contains(&size_of::<T>()));
         // SAFETY: the other alias is dropped before Python gets this one.
         Self::over(unsafe { buffer.alias_bytes() }, dtype)
     }
@@ -62,7 +68,7 @@ impl Array {
     pub fn bools(bits: &Buffer<u8>, len: usize) -> Outcome<Self> {
         // SAFETY: the expansion fills it.
         let mut bools = unsafe { Buffer::uninitialized(bits.device(), len) }?;
-        crate::bits::expand(bits.device(), bits.view(), len, (&mut bools).into())?;
+        expand_bits(bits.device(), bits.view(), len, (&mut bools).into())?;
         Ok(Self::over(bools, Dtype::Bool))
     }
 
@@ -110,7 +116,8 @@ impl Array {
     /// Waits for its stream, and fills a host array of its size.
     fn copy_to(&self, py: Python<'_>, stream: &Stream, host: &Bound<'_, PyAny>) -> PyResult<()> {
         let host = Tensor::for_output(stream, host)?;
-        stream.run(py, |device| Ok(self.bytes.view().copy_to_host(device, host.host_bytes_mut()?)?))
+        let bytes = self.shape.iter().product::<usize>() * self.dtype.bytes();
+        stream.run(py, |device| Ok(self.bytes.slice(..bytes).copy_to_host(device, host.host_bytes_mut()?)?))
     }
 
     /// The same array, for a consumer that may end its hold before its kernels have ended.

@@ -9,12 +9,21 @@ use pyo3::exceptions::PyTypeError;
 pub enum Dtype {
     Bool,
     Byte,
+    I8,
+    U16,
+    I16,
     Number(Scalar),
 }
 
 impl Dtype {
     fn all() -> impl Iterator<Item = Self> {
-        Scalar::ALL.into_iter().map(Self::Number).chain([Self::Bool, Self::Byte])
+        Scalar::ALL.into_iter().map(Self::Number).chain([
+            Self::Bool,
+            Self::Byte,
+            Self::I8,
+            Self::U16,
+            Self::I16,
+        ])
     }
 
     pub fn named(name: &str) -> PyResult<Self> {
@@ -31,19 +40,26 @@ impl Dtype {
         match self {
             Self::Bool => "bool",
             Self::Byte => "uint8",
+            Self::I8 => "int8",
+            Self::U16 => "uint16",
+            Self::I16 => "int16",
             Self::Number(scalar) => scalar.name(),
         }
     }
 
     pub fn bytes(self) -> usize {
-        if let Self::Number(scalar) = self { scalar.bytes() } else { 1 }
+        match self {
+            Self::Bool | Self::Byte | Self::I8 => 1,
+            Self::U16 | Self::I16 => 2,
+            Self::Number(scalar) => scalar.bytes(),
+        }
     }
 
     pub fn dlpack(self) -> DLDataType {
         let code = match self {
             Self::Bool => DLDataTypeCode::BOOL,
-            Self::Byte | Self::Number(Scalar::U32 | Scalar::U64) => DLDataTypeCode::UINT,
-            Self::Number(Scalar::I32 | Scalar::I64) => DLDataTypeCode::INT,
+            Self::Byte | Self::U16 | Self::Number(Scalar::U32 | Scalar::U64) => DLDataTypeCode::UINT,
+            Self::I8 | Self::I16 | Self::Number(Scalar::I32 | Scalar::I64) => DLDataTypeCode::INT,
             Self::Number(Scalar::F32 | Scalar::F64) => DLDataTypeCode::FLOAT,
         };
         DLDataType::scalar(code, 8 * self.bytes() as u8)

@@ -4,7 +4,6 @@
 //! exception.
 
 mod array;
-mod bits;
 mod cuckoo;
 mod dtype;
 mod errors;
@@ -12,7 +11,9 @@ mod in_flight;
 mod interpreter;
 mod memory;
 mod memtable;
+mod relational;
 mod returns;
+mod rows;
 mod scope;
 mod skiplist;
 mod store;
@@ -43,7 +44,9 @@ mod _native {
         cuckoo::Table,
         in_flight::release_inputs,
         memtable::MemTable,
+        relational::{Factorizer, Matches, MultiMap, factorize, isin, join, take},
         returns::Returns,
+        rows::RowTable,
         run_program,
         skiplist::SkipList,
         store::{Store, StoreSnapshot},

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use dlpark::ffi::DLDevice;
+use lanework_core::raw::expand_bits;
 use lanework_core::{Buffer, Device, Output};
 use parking_lot::Mutex;
 use pyo3::prelude::*;
@@ -78,7 +79,7 @@ impl Stream {
         let (py, bools) = (bools.py(), Tensor::for_output(self, bools)?);
         self.run(py, |device| {
             let Some(bits) = bitmap.bits.take() else { return invalid("the bitmap has been used") };
-            crate::bits::expand(device, bits.view(), bitmap.len, bools.output()?)?;
+            expand_bits(device, bits.view(), bitmap.len, bools.output()?)?;
             if bitmap.is_reusable {
                 let _other = self.spare_bitmap.lock().replace(bits);
             }

@@ -16,8 +16,17 @@ pub type StringArrays = (Array, Array);
 
 impl Strings {
     pub fn checked(&self, device: &Device) -> Outcome<ByteStrings<'_>> {
-        Ok(ByteStrings::new(device, self.0.get().view::<u64>()?, self.1.get().view::<u8>()?)?)
+        strings_in(device, self.0.get(), self.1.get())
     }
+}
+
+pub fn strings_in<'a>(device: &Device, offsets: &'a Tensor, bytes: &'a Tensor) -> Outcome<ByteStrings<'a>> {
+    let strings = if offsets.dtype().bytes() == 4 {
+        ByteStrings::with_i32_offsets(device, offsets.elements()?, bytes.view::<u8>()?)
+    } else {
+        ByteStrings::new(device, offsets.elements()?, bytes.view::<u8>()?)
+    }?;
+    Ok(offsets.validity(strings.len())?.map_or(Ok(strings), |bits| strings.with_validity(bits))?)
 }
 
 /// Takes over part of a result, which the caller then drops.

@@ -1,13 +1,14 @@
 //! Arrays that come in through DLPack.
 
 use std::ffi::c_void;
+use std::sync::OnceLock;
 
 use bytemuck::Pod;
 use dlpark::DlpackFlags;
 use dlpark::ffi::{DLDevice, DLDeviceType};
 use dlpark::python::consumer::stream as dlpack_stream;
 use dlpark::python::{DlpackStream, ImportRequest, ImportedDlpack, StreamArg};
-use lanework_core::raw::{Column, ColumnMut, Scalar};
+use lanework_core::raw::{Column, ColumnMut, Scalar, pack_bools};
 use lanework_core::{Buffer, Device, Output, Value, View};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
@@ -31,6 +32,8 @@ pub struct Tensor {
     hold: Option<Hold>,
     /// Stands in for a misaligned array.
     aligned: Option<ForkSafe<Buffer<u8>>>,
+    /// Arrow's bitmap, and the rows that it is for. Those of strings go with their offsets.
+    validity: OnceLock<(ForkSafe<Buffer<u8>>, usize)>,
 }
 
 // SAFETY: a `Stream`'s handle lives as long as it does.
@@ -91,6 +94,7 @@ impl Tensor {
             imported: Some(imported),
             hold: (is_held && is_on_gpu).then(|| Hold::new(stream.device())),
             aligned: None,
+            validity: OnceLock::new(),
         };
         if !tensor.address.is_multiple_of(dtype.bytes()) {
             let copy = stream.run(array.py(), |device| Ok(tensor.bytes().to_buffer(device)?))?;
@@ -99,6 +103,17 @@ impl Tensor {
                 (Some(ForkSafe::new(copy, stream.ordinal.is_some())), false);
         }
         Ok(tensor)
+    }
+
+    /// Makes its rows null where an array of bool is false.
+    fn set_validity(&self, py: Python<'_>, stream: &Stream, valid: &Self) -> PyResult<()> {
+        stream.run(py, |device| {
+            // SAFETY: packing fills it.
+            let mut bits = unsafe { Buffer::uninitialized(device, valid.len.div_ceil(8)) }?;
+            pack_bools(device, valid.view()?, (&mut bits).into())?;
+            let validity = (ForkSafe::new(bits, device.is_gpu()), valid.len);
+            self.validity.set(validity).or_else(|_| invalid("a column that has nulls can't be given more"))
+        })
     }
 
     fn __len__(&self) -> usize {
@@ -116,7 +131,33 @@ impl Tensor {
         self.len
     }
 
-    pub fn bytes(&self) -> View<'_, u8> {
+    pub fn dtype(&self) -> Dtype {
+        self.dtype
+    }
+
+    /// Its bitmap, if it has one, which must be for so many rows.
+    pub fn validity(&self, rows: usize) -> Outcome<Option<View<'_, u8>>> {
+        match self.validity.get() {
+            Some((_, len)) if *len != rows => {
+                invalid(format!("a column of {rows} rows has validity for {len}"))
+            }
+            validity => Ok(validity.map(|(bits, _)| bits.view())),
+        }
+    }
+
+    fn with_nulls<'a, T: Pod>(&'a self, rows: View<'a, T>) -> Outcome<View<'a, T>> {
+        Ok(self.validity(rows.len())?.map_or(Ok(rows), |bits| rows.with_validity(bits))?)
+    }
+
+    /// The bytes of keys that have 16 each.
+    pub fn wide_keys(&self) -> Outcome<View<'_, u8>> {
+        // SAFETY: any address is aligned for bytes.
+        Ok(self
+            .with_nulls(unsafe { self.view_of::<[u8; 16]>(self.len * self.dtype.bytes() / 16) })?
+            .into_bytes())
+    }
+
+    fn bytes(&self) -> View<'_, u8> {
         // SAFETY: any address is aligned for bytes.
         unsafe { self.view_of(self.len * self.dtype.bytes()) }
     }
@@ -143,6 +184,11 @@ impl Tensor {
 
     /// The elements, as any type of their size.
     pub fn view<T: Pod>(&self) -> Outcome<View<'_, T>> {
+        self.with_nulls(self.elements()?)
+    }
+
+    /// Likewise, without any validity.
+    pub fn elements<T: Pod>(&self) -> Outcome<View<'_, T>> {
         self.check_size::<T>()?;
         // SAFETY: the address is aligned to the elements' size.
         Ok(unsafe { self.view_of(self.len) })

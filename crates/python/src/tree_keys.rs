@@ -1,7 +1,7 @@
 //! A tree's keys, as the package passes and gets them. What the arrays mean depends on the tree's type.
 
+use lanework_core::Device;
 use lanework_core::raw::{KeyType, MOST_FIELDS, OneKey, OwnedKeys, RawKeys, RawKeysMut, Scalar};
-use lanework_core::{ByteStrings, Device};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
@@ -9,7 +9,7 @@ use pyo3::pybacked::PyBackedBytes;
 use crate::array::Array;
 use crate::dtype::{Dtype, scalar_named};
 use crate::errors::{Outcome, invalid};
-use crate::strings::arrays_of;
+use crate::strings::{arrays_of, strings_in};
 use crate::tensor::Tensor;
 
 const WIDE: [KeyType; 3] = [KeyType::U128, KeyType::I128, KeyType::Bytes16];
@@ -59,10 +59,10 @@ impl KeysIn {
     pub fn raw(&self, kind: KeyType, device: &Device) -> Outcome<RawKeys<'_>> {
         Ok(match (self, kind) {
             (Self::One(numbers), KeyType::Number(_)) => numbers.get().column()?.into(),
-            (Self::One(rows), _) => RawKeys::Wide(kind, rows.get().bytes()),
-            (Self::Several(arrays), KeyType::String) if arrays.len() == 2 => RawKeys::Strings(
-                ByteStrings::new(device, arrays[0].get().view::<u64>()?, arrays[1].get().view::<u8>()?)?,
-            ),
+            (Self::One(rows), _) => RawKeys::Wide(kind, rows.get().wide_keys()?),
+            (Self::Several(arrays), KeyType::String) if arrays.len() == 2 => {
+                RawKeys::Strings(strings_in(device, arrays[0].get(), arrays[1].get())?)
+            }
             (Self::Several(fields), _) if fields.len() <= MOST_FIELDS => RawKeys::numbers(
                 fields.iter().map(|field| field.get().column()).collect::<Outcome<Vec<_>>>()?,
             ),

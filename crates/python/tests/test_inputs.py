@@ -125,7 +125,7 @@ def test_a_misaligned_array_on_the_gpu():
         (np.array([2**63 - 1]), "float64", TypeError),
         (["1"], "int64", TypeError),
         ([1j], "float64", TypeError),
-        ([None], "float64", TypeError),
+        ([None], "float64", ValueError),
         (np.array(["2020-01-01"], "datetime64[ns]"), "int64", TypeError),
         (pa.array([1.0, None]), "float64", ValueError),
         (pd.Series([1, None], dtype="Int64"), "float64", ValueError),

@@ -2,19 +2,19 @@
 #![allow(clippy::undocumented_unsafe_blocks)]
 use lanework_core::raw::ffi::*;
 
-pub const LW_SKIPLIST_LEVELS: _bindgen_ty_3 = 16;
-pub const LW_SKIPLIST_NODE_BYTES: _bindgen_ty_3 = 16;
-pub const LW_SKIPLIST_MOST_KEY_BYTES: _bindgen_ty_3 = 65536;
-pub const LW_SKIPLIST_MOST_PAYLOAD_BYTES: _bindgen_ty_3 = 1073741824;
-pub type _bindgen_ty_3 = ::std::os::raw::c_uint;
-pub const LW_SEEK_EQUAL: _bindgen_ty_4 = 0;
-pub const LW_SEEK_CEIL: _bindgen_ty_4 = 1;
-pub const LW_SEEK_FLOOR: _bindgen_ty_4 = 2;
+pub const LW_SKIPLIST_LEVELS: _bindgen_ty_4 = 16;
+pub const LW_SKIPLIST_NODE_BYTES: _bindgen_ty_4 = 16;
+pub const LW_SKIPLIST_MOST_KEY_BYTES: _bindgen_ty_4 = 65536;
+pub const LW_SKIPLIST_MOST_PAYLOAD_BYTES: _bindgen_ty_4 = 1073741824;
 pub type _bindgen_ty_4 = ::std::os::raw::c_uint;
-pub const LW_VERSIONS_ALL: _bindgen_ty_5 = 0;
-pub const LW_VERSIONS_NEWEST: _bindgen_ty_5 = 1;
-pub const LW_VERSIONS_NEWEST_PUT: _bindgen_ty_5 = 2;
+pub const LW_SEEK_EQUAL: _bindgen_ty_5 = 0;
+pub const LW_SEEK_CEIL: _bindgen_ty_5 = 1;
+pub const LW_SEEK_FLOOR: _bindgen_ty_5 = 2;
 pub type _bindgen_ty_5 = ::std::os::raw::c_uint;
+pub const LW_VERSIONS_ALL: _bindgen_ty_6 = 0;
+pub const LW_VERSIONS_NEWEST: _bindgen_ty_6 = 1;
+pub const LW_VERSIONS_NEWEST_PUT: _bindgen_ty_6 = 2;
+pub type _bindgen_ty_6 = ::std::os::raw::c_uint;
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
 pub struct lw_skiplist_refusal {
@@ -111,10 +111,10 @@ impl Default for lw_skiplist_seek_batch {
         }
     }
 }
-pub const LW_SCAN_ALL: _bindgen_ty_6 = 0;
-pub const LW_SCAN_RANGES: _bindgen_ty_6 = 1;
-pub const LW_SCAN_PREFIXES: _bindgen_ty_6 = 2;
-pub type _bindgen_ty_6 = ::std::os::raw::c_uint;
+pub const LW_SCAN_ALL: _bindgen_ty_7 = 0;
+pub const LW_SCAN_RANGES: _bindgen_ty_7 = 1;
+pub const LW_SCAN_PREFIXES: _bindgen_ty_7 = 2;
+pub type _bindgen_ty_7 = ::std::os::raw::c_uint;
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
 pub struct lw_skiplist_scan_batch {

@@ -2,9 +2,9 @@
 #![allow(clippy::undocumented_unsafe_blocks)]
 use lanework_core::raw::ffi::*;
 
-pub const LW_POOL_SHARDS: _bindgen_ty_3 = 128;
-pub const LW_POOL_GROUP_BLOCKS: _bindgen_ty_3 = 64;
-pub type _bindgen_ty_3 = ::std::os::raw::c_uint;
+pub const LW_POOL_SHARDS: _bindgen_ty_4 = 128;
+pub const LW_POOL_GROUP_BLOCKS: _bindgen_ty_4 = 64;
+pub type _bindgen_ty_4 = ::std::os::raw::c_uint;
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
 pub struct lw_pool_shard {

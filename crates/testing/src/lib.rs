@@ -2,6 +2,7 @@
 
 pub mod drops;
 pub mod kernels;
+pub mod nulls;
 pub mod refusals;
 pub mod regrouped;
 
@@ -67,6 +68,12 @@ pub fn cost(device: &Device, meter: &Meter, mut call: impl FnMut() -> Result<()>
     let before = [meter.waits(), meter.allocations()];
     call()?;
     Ok([meter.waits() - before[0], meter.allocations() - before[1]])
+}
+
+/// Arrow's bitmap of these bits.
+pub fn bitmap(bits: impl IntoIterator<Item = bool>) -> Vec<u8> {
+    let bits = Vec::from_iter(bits);
+    bits.chunks(8).map(|byte| byte.iter().rev().fold(0, |all, &bit| all << 1 | u8::from(bit))).collect()
 }
 
 /// Distinct keys in no order.

@@ -2,25 +2,25 @@
 #![allow(clippy::undocumented_unsafe_blocks)]
 use lanework_core::raw::ffi::*;
 
-pub const LW_ELEMENT_BIT: _bindgen_ty_3 = 0;
-pub const LW_ELEMENT_F32: _bindgen_ty_3 = 1;
-pub const LW_ELEMENT_F16: _bindgen_ty_3 = 2;
-pub type _bindgen_ty_3 = ::std::os::raw::c_uint;
-pub const LW_METRIC_HAMMING: _bindgen_ty_4 = 0;
-pub const LW_METRIC_TANIMOTO: _bindgen_ty_4 = 1;
-pub const LW_METRIC_COSINE: _bindgen_ty_4 = 2;
-pub const LW_METRIC_L2: _bindgen_ty_4 = 3;
-pub const LW_METRIC_DOT: _bindgen_ty_4 = 4;
+pub const LW_ELEMENT_BIT: _bindgen_ty_4 = 0;
+pub const LW_ELEMENT_F32: _bindgen_ty_4 = 1;
+pub const LW_ELEMENT_F16: _bindgen_ty_4 = 2;
 pub type _bindgen_ty_4 = ::std::os::raw::c_uint;
-pub const LW_ID_NUMBER: _bindgen_ty_5 = 0;
-pub const LW_ID_UUID: _bindgen_ty_5 = 1;
-pub const LW_ID_UPPER_UUID: _bindgen_ty_5 = 2;
-pub const LW_ID_TEXT: _bindgen_ty_5 = 3;
-pub const LW_ID_PENDING: _bindgen_ty_5 = 4;
+pub const LW_METRIC_HAMMING: _bindgen_ty_5 = 0;
+pub const LW_METRIC_TANIMOTO: _bindgen_ty_5 = 1;
+pub const LW_METRIC_COSINE: _bindgen_ty_5 = 2;
+pub const LW_METRIC_L2: _bindgen_ty_5 = 3;
+pub const LW_METRIC_DOT: _bindgen_ty_5 = 4;
 pub type _bindgen_ty_5 = ::std::os::raw::c_uint;
-pub const LW_VECTOR_GROUP_ROWS: _bindgen_ty_6 = 16;
-pub const LW_ID_TEXT_OFFSET_BITS: _bindgen_ty_6 = 48;
+pub const LW_ID_NUMBER: _bindgen_ty_6 = 0;
+pub const LW_ID_UUID: _bindgen_ty_6 = 1;
+pub const LW_ID_UPPER_UUID: _bindgen_ty_6 = 2;
+pub const LW_ID_TEXT: _bindgen_ty_6 = 3;
+pub const LW_ID_PENDING: _bindgen_ty_6 = 4;
 pub type _bindgen_ty_6 = ::std::os::raw::c_uint;
+pub const LW_VECTOR_GROUP_ROWS: _bindgen_ty_7 = 16;
+pub const LW_ID_TEXT_OFFSET_BITS: _bindgen_ty_7 = 48;
+pub type _bindgen_ty_7 = ::std::os::raw::c_uint;
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
 pub struct lw_vector_matrix {

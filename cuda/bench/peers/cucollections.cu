@@ -13,15 +13,6 @@
 
 #include "peer.hpp"
 
-// The benchmark's order of queries.
-__device__ u64 shuffled(u64 i, u32 log2_len) {
-  for (const u64 odd : {0x9e3779b1u, 0x85ebca6bu}) {
-    i = i * odd % (u64{1} << log2_len);
-    i ^= i >> log2_len / 2;
-  }
-  return i;
-}
-
 template <class Prepare, class Work>
 void report(const std::string& row, u64 len, int runs, Prepare prepare, Work work) {
   print_figure("cuckoo." + row, "cuCollections", len / median_seconds(runs, prepare, work) / 1e9);

@@ -26,6 +26,15 @@ __device__ u64 fmix(u64 x) {
   return x ^ x >> 33;
 }
 
+// The benchmark's order of queries.
+__device__ u64 shuffled(u64 i, u32 log2_len) {
+  for (const u64 odd : {0x9e3779b1u, 0x85ebca6bu}) {
+    i = i * odd % (u64{1} << log2_len);
+    i ^= i >> log2_len / 2;
+  }
+  return i;
+}
+
 // The median of the runs after a warm-up.
 template <class Prepare, class Work>
 double median_seconds(int runs, Prepare prepare, Work work) {

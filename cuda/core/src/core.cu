@@ -28,10 +28,9 @@ void* call_cub(Queue queue, Call call, u64 least_bytes = 0) {
 }  // namespace
 
 template <class K, class V>
-void* sort_into(Queue queue, Pairs<K, V> input, K* keys, V* values) {
+void* sort_into(Queue queue, Pairs<K, V> input, K* keys, V* values, u32 bits) {
   if (input.count > kMax<u32>) throw Failure{"a sort takes fewer than 2^32 keys"};
   const u32 count = static_cast<u32>(input.count);
-  constexpr int bits = 8 * sizeof(K);
   const auto call = [&](void* scratch, size_t& bytes) {
     return values ? cub::DeviceRadixSort::SortPairs(scratch, bytes, input.keys, keys, input.values, values,
                                                     count, 0, bits, queue.stream())
@@ -84,12 +83,12 @@ bool sort_by_byte(Pairs<K, V> input, u32 shift, K* keys, V* values) {
 }  // namespace
 
 template <class K, class V>
-void* sort_into(Queue queue, Pairs<K, V> input, K* keys, V* values) {
+void* sort_into(Queue queue, Pairs<K, V> input, K* keys, V* values, u32 bits) {
   const u64 key_words = divide_up(input.count * sizeof(K), 8);
   u64* spare = queue.scratch<u64>(key_words + (values ? divide_up(input.count * sizeof(V), 8) : 0));
   K* key_columns[] = {reinterpret_cast<K*>(spare), keys};
   V* value_columns[] = {values ? reinterpret_cast<V*>(spare + key_words) : nullptr, values};
-  for (u32 shift = 0, into = 0; shift < 8 * sizeof(K); shift += 8) {
+  for (u32 shift = 0, into = 0; shift < bits; shift += 8) {
     if (!sort_by_byte(input, shift, key_columns[into], value_columns[into])) continue;
     input = {key_columns[into], value_columns[into], input.count};
     into ^= 1;
@@ -118,34 +117,12 @@ void exclusive_sum(Queue, u64* weights, u64 count) {
 
 #endif
 
-template void* sort_into(Queue, Pairs<u32, u32>, u32*, u32*);
-template void* sort_into(Queue, Pairs<u32, u64>, u32*, u64*);
-template void* sort_into(Queue, Pairs<u64, u32>, u64*, u32*);
-template void* sort_into(Queue, Pairs<u64, u64>, u64*, u64*);
+template void* sort_into(Queue, Pairs<u32, u32>, u32*, u32*, u32);
+template void* sort_into(Queue, Pairs<u32, u64>, u32*, u64*, u32);
+template void* sort_into(Queue, Pairs<u64, u32>, u64*, u32*, u32);
+template void* sort_into(Queue, Pairs<u64, u64>, u64*, u64*, u32);
 
-namespace detail {
-
-struct CheckOffsets;
-
-void check_offsets(Queue queue, const u64* offsets, u64 count, u64 bytes, lw_offset_findings* out) {
-  lw_offset_findings* findings = queue.zeroed<lw_offset_findings>(1);
-  queue.for_each<CheckOffsets>(count, [=] LW_LAMBDA(u64 i) {
-    const u64 start = offsets[i - (i > 0)], end = offsets[i];
-    if (end > bytes || end < start) {
-      atomic::fetch_max<Order::relaxed>(&findings->bad_from_end, count - i);
-    } else if (end - start > atomic::load_hint(&findings->longest)) {
-      atomic::fetch_max<Order::relaxed>(&findings->longest, end - start);
-    }
-  });
-  *out = queue.read(findings);
-}
-
-constexpr lw_core_functions kCoreFunctions = {.check_offsets = Entry<check_offsets>::call};
-
-}  // namespace detail
 }  // namespace lanework::inline LW_BACKEND
-
-const lw_core_functions* LW_EXPORT(lw_core)() { return &lanework::detail::kCoreFunctions; }
 
 #if LW_CUDA
 

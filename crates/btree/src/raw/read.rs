@@ -123,12 +123,15 @@ impl Reads<'_> {
 
     fn look_up(self, keys: RawKeys<'_>, values: Option<ColumnMut<'_>>, found: Found<'_>) -> Result<()> {
         let call = self.begin("BTree::get")?;
+        call.accept_nulls();
         let (batch, get) =
             (self.tree.shared().batch(&call, keys, None, None)?, self.tree.shared().functions.get.unwrap());
         let answers = self.answers(&call, keys.len(), values, found)?;
         // SAFETY: the columns are resident, and the outputs have a place for each key.
         unsafe {
-            self.enter(&call)?.launch(move |queue, tree, moment| get(queue, tree, moment, &batch, &answers))
+            self.enter(&call)?
+                .launch(move |queue, tree, moment| get(queue, tree, moment, &batch, &answers))?;
+            self.blank_nulls(&call, keys.len(), answers)
         }?;
         call.finish()
     }
@@ -150,6 +153,7 @@ impl Reads<'_> {
         };
         drop(outputs);
         let call = self.begin(if op == Op::CEIL { "BTree::ceil" } else { "BTree::floor" })?;
+        call.accept_nulls();
         let batch = self.tree.shared().batch(&call, keys, None, None)?;
         // SAFETY: the outputs have a place for each key, and the pass lasts while they are converted.
         unsafe {
@@ -168,6 +172,7 @@ impl Reads<'_> {
         found: Output<'_, u8>,
     ) -> Result<()> {
         let call = self.begin(if op == Op::CEIL { "BTree::ceil" } else { "BTree::floor" })?;
+        call.accept_nulls();
         let batch = self.tree.shared().batch(&call, keys, None, None)?;
         let near = KeyTarget::new(&call, self.tree.types().0, near, keys.len())?;
         let answers = lw_tree_answers {
@@ -197,9 +202,20 @@ impl Reads<'_> {
         unsafe {
             reading.launch(move |queue, tree, moment| {
                 nearest(queue, tree, moment, &batch, op.0.into(), &answers)
-            })
+            })?;
+            self.blank_nulls(call, batch.count as usize, answers)
         }?;
         Ok(reading)
+    }
+
+    /// # Safety
+    /// The lookup of `len` keys that fills the answers is queued.
+    unsafe fn blank_nulls(self, call: &Call<'_>, len: usize, answers: lw_tree_answers) -> Result<()> {
+        let (key, value) = self.tree.types();
+        let lw_tree_answers { keys, values, validity, bools, .. } = answers;
+        let columns = [(keys, key.bytes()), (values, value.bytes()), (validity.cast(), 0), (bools.cast(), 1)];
+        // SAFETY: the caller's promise is passed on.
+        unsafe { call.blank_nulls(len, &columns) }
     }
 
     /// Each range's size.

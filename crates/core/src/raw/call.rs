@@ -12,8 +12,9 @@ use std::sync::Arc;
 
 use bytemuck::Pod;
 
-use super::ffi::{self, lw_failure, lw_queue};
+use super::ffi::{self, lw_failure, lw_queue, lw_validity};
 use super::workspace::Scratch;
+use super::{Validity, core_functions};
 use crate::backend::Binding;
 use crate::output::Target;
 use crate::view::Guard;
@@ -39,6 +40,8 @@ pub struct Call<'a> {
     guards: RefCell<Vec<Box<dyn Guard + 'a>>>,
     /// Outputs on the host, and the device memory that stands in for them.
     downloads: RefCell<Vec<(&'a mut [u8], Buffer<u8>)>>,
+    /// For a lookup: the validity of each of its columns of keys that has one.
+    nulls: RefCell<Option<Vec<lw_validity>>>,
     cause: Cell<Option<Error>>,
     _bound: Binding,
 }
@@ -56,8 +59,19 @@ impl<'a> Call<'a> {
         let (bound, capture) = (device.stream().bind()?, device.stream().capture()?);
         #[cfg(feature = "cuda")]
         nvtx::range_push!("{name}");
-        let (scratch, guards, downloads, cause) = Default::default();
-        Ok(Self { device, name, capture, is_replay: false, scratch, guards, downloads, cause, _bound: bound })
+        let (scratch, guards, downloads, nulls, cause) = Default::default();
+        Ok(Self {
+            device,
+            name,
+            capture,
+            is_replay: false,
+            scratch,
+            guards,
+            downloads,
+            nulls,
+            cause,
+            _bound: bound,
+        })
     }
 
     /// The device.
@@ -92,10 +106,46 @@ impl<'a> Call<'a> {
 
     /// Makes an input readable by the call's kernels, and gives its address.
     pub fn input<T: Pod>(&self, view: View<'a, T>) -> Result<*const T> {
-        let resident = view.resident_on(self.device)?;
+        self.note_validity(view.validity())?;
+        let resident = view.without_validity().resident_on(self.device)?;
         let address = resident.as_ptr();
         self.guards.borrow_mut().extend(resident.guard);
         Ok(address)
+    }
+
+    /// Makes this a lookup, whose inputs may have nulls. It then passes each of its answers to
+    /// [`blank_nulls`](Self::blank_nulls).
+    pub fn accept_nulls(&self) {
+        self.nulls.borrow_mut().get_or_insert_default();
+    }
+
+    /// For an input's validity. Unless this is a lookup, it fails if a row is null.
+    pub fn note_validity(&self, validity: Option<Validity<'a>>) -> Result<()> {
+        let Some(validity) = validity else { return Ok(()) };
+        if self.nulls.borrow().is_none() {
+            return validity.refuse_nulls(self.device);
+        }
+        let raw = validity.input_of(self)?;
+        self.nulls.borrow_mut().iter_mut().for_each(|nulls| nulls.push(raw));
+        Ok(())
+    }
+
+    /// Zeroes the answers to null keys, so that they read as not found. Each column is an address, which may be null, and the
+    /// bytes of an element, which are 0 for a bitmap.
+    ///
+    /// # Safety
+    /// Every input has `len` rows. The columns are outputs of this call, with as many, whose kernels are queued.
+    pub unsafe fn blank_nulls(&self, len: usize, columns: &[(*mut c_void, usize)]) -> Result<()> {
+        for &validity in self.nulls.borrow().iter().flatten() {
+            let blank = core_functions(self.device).blank_nulls.unwrap();
+            for &(column, bytes) in columns.iter().filter(|(column, _)| !column.is_null()) {
+                // SAFETY: the caller vouches for the column, and the bitmap is an input of this call.
+                unsafe {
+                    self.launch(move |queue| blank(queue, validity, len as u64, column.cast(), bytes as u64))
+                }?;
+            }
+        }
+        Ok(())
     }
 
     /// Likewise for an output, which must have at least `len` elements. Call [`finish`](Self::finish) in the end.

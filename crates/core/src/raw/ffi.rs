@@ -54,6 +54,25 @@ pub struct lw_key_order {
     pub flip_always: lw_u64,
     pub flip_if_negative: lw_u64,
 }
+pub const LW_RULE_REPLACE: _bindgen_ty_3 = 0;
+pub const LW_RULE_KEEP: _bindgen_ty_3 = 1;
+pub const LW_RULE_ADD: _bindgen_ty_3 = 2;
+pub const LW_RULE_ADD_FLOATS: _bindgen_ty_3 = 3;
+pub const LW_RULE_MIN: _bindgen_ty_3 = 4;
+pub const LW_RULE_MAX: _bindgen_ty_3 = 5;
+pub type _bindgen_ty_3 = ::std::os::raw::c_uint;
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
+pub struct lw_rule {
+    pub kind: lw_u64,
+    pub order: lw_key_order,
+}
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
+pub struct lw_validity {
+    pub bits: lw_u64,
+    pub first: lw_u64,
+}
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
 pub struct lw_byte_strings {
@@ -95,10 +114,42 @@ pub struct lw_core_functions {
     pub check_offsets: ::std::option::Option<
         unsafe extern "C" fn(
             arg1: *const lw_queue,
-            offsets: *const lw_u64,
-            count: lw_u64,
+            arg2: lw_byte_strings,
             bytes: lw_u64,
-            arg2: *mut lw_offset_findings,
+            arg3: *mut lw_offset_findings,
+        ) -> lw_failure,
+    >,
+    pub find_null: ::std::option::Option<
+        unsafe extern "C" fn(
+            arg1: *const lw_queue,
+            arg2: lw_validity,
+            count: lw_u64,
+            row: *mut lw_u64,
+        ) -> lw_failure,
+    >,
+    pub blank_nulls: ::std::option::Option<
+        unsafe extern "C" fn(
+            arg1: *const lw_queue,
+            arg2: lw_validity,
+            count: lw_u64,
+            column: *mut lw_u8,
+            element_bytes: lw_u64,
+        ) -> lw_failure,
+    >,
+    pub expand_bits: ::std::option::Option<
+        unsafe extern "C" fn(
+            arg1: *const lw_queue,
+            bits: *const lw_u8,
+            count: lw_u64,
+            bools: *mut lw_u8,
+        ) -> lw_failure,
+    >,
+    pub pack_bools: ::std::option::Option<
+        unsafe extern "C" fn(
+            arg1: *const lw_queue,
+            bools: *const lw_u8,
+            count: lw_u64,
+            bits: *mut lw_u8,
         ) -> lw_failure,
     >,
 }

@@ -10,6 +10,7 @@ mod milestone;
 mod region;
 mod status;
 mod storage;
+mod validity;
 mod workspace;
 
 use bytemuck::Pod;
@@ -22,6 +23,8 @@ pub use milestone::Milestone;
 pub use region::Region;
 pub use status::Status;
 pub use storage::{Extent, Storage};
+pub(crate) use validity::core_functions;
+pub use validity::{Validity, expand_bits, pack_bools};
 pub(crate) use workspace::Kept;
 
 use crate::{Device, Error, Result};

@@ -6,7 +6,7 @@ use std::ptr;
 use std::sync::Arc;
 
 use bytemuck::Pod;
-use lanework_core::raw::{Call, Column, Scalar, check_length};
+use lanework_core::raw::{Call, Column, Scalar, Validity, check_length};
 use lanework_core::{Result, Value, View};
 
 use super::Table;
@@ -31,7 +31,7 @@ pub struct Keys<'a>(Source<'a>);
 
 enum Source<'a> {
     Own(Column<'a>),
-    Outside(Batch),
+    Outside(Batch, Option<Validity<'a>>),
 }
 
 impl<'a> From<Column<'a>> for Keys<'a> {
@@ -49,8 +49,13 @@ impl<'a> Keys<'a> {
     ///
     /// # Safety
     /// This is only given to an index over columns of the kind `C`, while both refs are lent to that handle's stream.
-    /// `asked` has these rows.
-    pub(crate) unsafe fn outside<C: Pod>(stored: C, asked: C, rows: Range<usize>) -> Self {
+    /// `asked` has these rows, and any validity is of just those.
+    pub(crate) unsafe fn outside<C: Pod>(
+        stored: C,
+        asked: C,
+        rows: Range<usize>,
+        validity: Option<Validity<'a>>,
+    ) -> Self {
         let refs = Arc::new([stored, asked]);
         let raw = lw_cuckoo_batch {
             count: rows.len() as u64,
@@ -59,13 +64,13 @@ impl<'a> Keys<'a> {
             first_asked: rows.start as u64,
             ..Default::default()
         };
-        Self(Source::Outside(Batch { raw, _refs: Some(refs) }))
+        Self(Source::Outside(Batch { raw, _refs: Some(refs) }, validity))
     }
 
     pub(super) fn len(&self) -> usize {
         match &self.0 {
             Source::Own(column) => column.len(),
-            Source::Outside(batch) => batch.raw.count as usize,
+            Source::Outside(batch, _) => batch.raw.count as usize,
         }
     }
 }
@@ -88,7 +93,8 @@ impl Table {
                 batch.raw.keys = call.input(keys.holding(self.shared.parts.key)?)?.cast();
                 batch.raw.count = keys.len() as u64;
             }
-            Source::Outside(outside) => {
+            Source::Outside(outside, validity) => {
+                call.note_validity(validity)?;
                 batch = outside;
                 batch.raw.fingerprint_seed = self.shared.first_seed;
             }

@@ -10,16 +10,6 @@ use super::batch::Batch;
 use super::state::FEW_SPILLS;
 use super::storage::Layout;
 use super::{State, Storage};
-use crate::ffi::LW_CUCKOO_SKETCH_REGISTERS;
-
-/// HyperLogLog's estimate, within about 3%. A register has a bit for each rank that it saw.
-fn distinct_keys(registers: &[u32]) -> f64 {
-    let count = registers.len() as f64;
-    let sum: f64 = registers.iter().map(|&ranks| (f64::from(ranks.leading_zeros()) - 32.0).exp2()).sum();
-    let (estimate, unused) =
-        (0.72 * count * count / sum, registers.iter().filter(|&&ranks| ranks == 0).count());
-    if estimate < 2.5 * count && unused > 0 { count * (count / unused as f64).ln() } else { estimate }
-}
 
 impl State {
     /// Whether this many more keys could pass the maximum load of a table that can grow.
@@ -40,21 +30,18 @@ impl State {
         // A small batch can pass the maximum load for a moment. The table grows afterwards.
         if count > self.capacity() / 64 && self.may_outgrow(count) {
             // The batch's length would be far too many for updates, and for a group-by.
-            let estimate = (1.15 * self.estimate_new_keys(call.device(), batch)?).ceil() as u64;
+            let estimate = (1.15 * self.estimate_new_keys(call.device(), batch)? as f64).ceil() as u64;
             self.grow_to_hold(call, estimate.min(count))?;
         }
         self.recount(call).map(drop)
     }
 
-    fn estimate_new_keys(&self, device: &Device, batch: &Batch) -> Result<f64> {
-        let (sketch, mut registers) =
-            (self.functions.sketch_absent.unwrap(), [0; LW_CUCKOO_SKETCH_REGISTERS as usize]);
+    fn estimate_new_keys(&self, device: &Device, batch: &Batch) -> Result<u64> {
+        let (estimate, mut keys) = (self.functions.estimate_absent.unwrap(), 0);
         let call = Call::new(device, "cuckoo::estimate_new_keys")?;
-        // SAFETY: no writer runs, the batch is readable, and the array has room for all registers.
-        unsafe {
-            call.run(|queue| sketch(queue, self.storage.as_ptr(), batch.as_ptr(), registers.as_mut_ptr()))
-        }?;
-        Ok(distinct_keys(&registers))
+        // SAFETY: no writer runs, and the batch is readable.
+        unsafe { call.run(|queue| estimate(queue, self.storage.as_ptr(), batch.as_ptr(), &mut keys)) }?;
+        Ok(keys)
     }
 
     /// Grows as far as memory allows. The keys may well fit without that.

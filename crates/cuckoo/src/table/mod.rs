@@ -1,6 +1,7 @@
 //! The host's side of every cuckoo table. Its types are values here, so it is compiled once.
 
 mod batch;
+mod editor;
 mod growth;
 mod inspect;
 mod read;
@@ -13,15 +14,16 @@ mod write;
 use std::sync::Arc;
 
 pub use batch::Keys;
+pub use editor::Editor;
 pub use inspect::Stats;
 use lanework_core::raw::{Call, Scalar};
 use lanework_core::sync::Mutex;
 use lanework_core::{Device, Error, Gate, Phase, Result};
 use state::State;
-pub use storage::CuckooRef;
 use storage::Storage;
+pub use storage::{CuckooRef, Target};
 pub(crate) use storage::{MakeHasher, SeededHasher};
-pub use write::{Reduction, Rule};
+pub use write::Rule;
 
 use crate::builder::Options;
 use crate::ffi::lw_cuckoo_functions;

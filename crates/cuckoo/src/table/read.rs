@@ -15,6 +15,7 @@ impl Table {
         found: Output<'_, u8>,
     ) -> Result<()> {
         let (call, len) = (Call::capturable(&self.device, "cuckoo::get")?, keys.len());
+        call.accept_nulls();
         let values = self.output(&call, "the values", values, self.shared.parts.value, len)?;
         let found = call.output("the found bits", found, len.div_ceil(8))?;
         let (batch, get) = (self.batch(&call, keys, None)?, self.shared.functions.get.unwrap());
@@ -23,6 +24,9 @@ impl Table {
             // SAFETY: no writer runs, the columns came from the call, and a graph holds the table.
             unsafe { call.launch(move |queue| get(queue, target.as_ptr(), batch.as_ptr(), values, found)) }
         })?;
+        let value_bytes = self.shared.parts.value.map_or(0, Scalar::bytes);
+        // SAFETY: the lookup has an answer in both for each key.
+        unsafe { call.blank_nulls(len, &[(values, value_bytes), (found.cast(), 0)]) }?;
         call.finish()
     }
 

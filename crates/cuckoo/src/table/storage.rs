@@ -12,8 +12,8 @@ use lanework_core::{Buffer, Device, Result};
 use lanework_hash::Hasher;
 
 use crate::ffi::{
-    LW_CUCKOO_BUCKET_BYTES, LW_CUCKOO_MOVE_STRIPES, lw_cuckoo, lw_cuckoo_root, lw_cuckoo_state,
-    lw_cuckoo_target,
+    LW_CUCKOO_BUCKET_BYTES, LW_CUCKOO_HOME_STRIPES, lw_cuckoo, lw_cuckoo_homes, lw_cuckoo_root,
+    lw_cuckoo_state, lw_cuckoo_target,
 };
 
 /// A table, as C++ sees it.
@@ -73,13 +73,13 @@ pub(super) struct Storage {
 }
 
 /// The table of a call that can be captured. It doesn't keep the storage alive, as a graph doesn't use that.
-pub(super) struct Target {
+pub struct Target {
     raw: lw_cuckoo_target,
     _words: Arc<[u64]>,
 }
 
 impl Target {
-    pub(super) fn as_ptr(&self) -> *const lw_cuckoo_target {
+    pub fn as_ptr(&self) -> *const lw_cuckoo_target {
         &self.raw
     }
 }
@@ -103,16 +103,17 @@ impl Storage {
     pub(super) fn new(device: &Device, layout: Layout, hasher: SeededHasher, root: u64) -> Result<Self> {
         let buckets = layout.buckets + 1;
         let state = buckets * u64::from(LW_CUCKOO_BUCKET_BYTES);
-        let moves = state + size_of::<lw_cuckoo_state>() as u64;
+        let homes = state + size_of::<lw_cuckoo_state>() as u64;
+        let stripes = buckets.min(LW_CUCKOO_HOME_STRIPES.into());
         // A region's flags are read as one piece, so they start on a line.
-        let flags = (moves + 4 * buckets.min(LW_CUCKOO_MOVE_STRIPES.into())).next_multiple_of(128);
+        let flags = (homes + stripes * size_of::<lw_cuckoo_homes>() as u64).next_multiple_of(128);
         let memory = Buffer::zeroed(device, (flags + buckets.next_multiple_of(4)) as usize)?;
         let start = memory.as_ptr() as u64;
         let raw = lw_cuckoo {
             buckets: start,
             flags: start + flags,
             state: start + state,
-            moves: start + moves,
+            homes: start + homes,
             refusals: 0,
             bucket_count: layout.buckets as u32,
             eviction_bound: layout.eviction_bound,

@@ -3,24 +3,13 @@
 //! If the host knows that the table has a slot for every element, an insert can't fail, as a key can spill into any
 //! slot. It is then queued and forgotten. Otherwise the host waits for it, and rehashes if some keys found no room.
 
+use lanework_core::raw::ffi::{LW_RULE_KEEP, LW_RULE_REPLACE, lw_rule};
 use lanework_core::raw::{Call, Column, OwnedColumn};
-use lanework_core::{Error, Mask, Result, View};
+use lanework_core::{Error, Mask, Reduction, Result, View};
 
 use super::batch::Batch;
 use super::{Keys, State, Table};
-use crate::ffi::{self, lw_cuckoo_rule, lw_cuckoo_write};
-
-/// How a value is combined with the one that its key holds.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Reduction {
-    /// Integers wrap around. Floats are added in no particular order.
-    Add,
-    /// Floats are ordered as by `total_cmp`.
-    Min,
-    /// Likewise.
-    Max,
-}
+use crate::ffi::lw_cuckoo_write;
 
 /// What a write does with a key that is present.
 #[derive(Clone, Copy)]
@@ -78,18 +67,12 @@ impl Table {
 
     fn how_to_write(&self, rule: Rule) -> lw_cuckoo_write {
         let value = self.shared.parts.value.unwrap_or(self.shared.parts.key);
-        let kind = match rule {
-            Rule::Replace => ffi::LW_RULE_REPLACE,
-            Rule::Keep => ffi::LW_RULE_KEEP,
-            Rule::Reduce(Reduction::Add) if value.is_float() => ffi::LW_RULE_ADD_FLOATS,
-            Rule::Reduce(Reduction::Add) => ffi::LW_RULE_ADD,
-            Rule::Reduce(Reduction::Min) => ffi::LW_RULE_MIN,
-            Rule::Reduce(Reduction::Max) => ffi::LW_RULE_MAX,
+        let rule = match rule {
+            Rule::Replace => lw_rule { kind: LW_RULE_REPLACE.into(), order: value.order() },
+            Rule::Keep => lw_rule { kind: LW_RULE_KEEP.into(), order: value.order() },
+            Rule::Reduce(reduction) => reduction.rule(value),
         };
-        lw_cuckoo_write {
-            rule: lw_cuckoo_rule { kind: kind.into(), order: value.order() },
-            ..Default::default()
-        }
+        lw_cuckoo_write { rule, ..Default::default() }
     }
 }
 

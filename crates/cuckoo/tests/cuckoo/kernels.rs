@@ -8,6 +8,7 @@ use lanework_testing::{counting, judged, on_both_back_ends, sized};
 on_both_back_ends!(
     tiles_that_share_a_key_see_one_whole_value,
     a_get_never_misses_a_key_that_is_being_moved,
+    adds_to_a_hot_key_each_see_another_count,
     a_kernel_is_told_when_the_map_is_full,
     a_scope_makes_room_and_leaves_true_books,
     sets_and_indexes_work_in_kernels,
@@ -50,6 +51,19 @@ fn a_get_never_misses_a_key_that_is_being_moved(device: &Device) -> Result<()> {
         map.validate()?;
     }
     Ok(())
+}
+
+fn adds_to_a_hot_key_each_see_another_count(device: &Device) -> Result<()> {
+    let (map, callers) =
+        (CuckooMap::<u64, u64>::builder().capacity(300).build(device)?, sized(device, 3000, 300_000));
+    // SAFETY: the ref is the one that the kernel asks for, in its scope.
+    let outcome =
+        map.write_scope(0, |scope| unsafe { judged!(add_to_hot_keys(device, scope.device_ref(), callers)) });
+    assert!(matches!(outcome, Ok(_) | Err(Error::Full { .. })), "{outcome:?}");
+    let each = 2 * callers as u64 / 3;
+    let expected = [vec![each; 3], vec![each * (each - 1) / 2; 3], vec![callers as u64 - 1]].concat();
+    assert_eq!((map.get(&[0, 1, 2, 3, 4, 5, 6])?.values().to_vec()?, map.len()?), (expected, 7));
+    map.validate()
 }
 
 fn a_kernel_is_told_when_the_map_is_full(device: &Device) -> Result<()> {

@@ -8,6 +8,7 @@ mod index;
 mod kernels;
 mod limits;
 mod model;
+mod nulls;
 mod refusals;
 mod regrouped;
 mod spills;

@@ -48,6 +48,22 @@ void churn_keys(Queue queue, Narrow map, u32 steady, u64 tiles, Judge judge) {
   });
 }
 
+// A key's counts before each add are all different, so they sum to a known total. Beside them, keys come and
+// go.
+template <TileLike T>
+LW_DEVICE void add_once(T tile, CuckooMapWriteRef<u64, u64> map, u64 i, Judge judge) {
+  const Written<u64> written = map.insert_or_reduce(tile, i % 3, 1, Reduction::add);
+  map.insert_or_reduce(tile, 3 + i % 3, written.previous, Reduction::add);
+  map.insert_or_reduce(tile, 6, i, Reduction::max);
+  judge.expect(tile, !written.full);
+  if (i % 256 == 0 && !map.insert(tile, 7 + i, 1).full) judge.expect(tile, map.erase(tile, 7 + i).existed);
+}
+
+void add_to_hot_keys(Queue queue, CuckooMapWriteRef<u64, u64> map, u64 callers, Judge judge) {
+  for_each_solo(queue, callers, [=] LW_LAMBDA(Solo solo, u64 i) { add_once(solo, map, i, judge); });
+  for_each_tile(queue, callers, [=] LW_LAMBDA(Tile tile, u64 i) { add_once(tile, map, i, judge); });
+}
+
 void fill(Queue queue, Narrow map, u64 threads, Judge judge) {
   for_each_solo(queue, threads, [=] LW_LAMBDA(Solo solo, u64 i) {
     if (!map.insert(solo, static_cast<u32>(i), -static_cast<int>(i)).full) judge.count(solo);
@@ -85,6 +101,7 @@ void use_index(Queue queue, CuckooIndexWriteRef index, u64 threads, Judge judge)
 
 LW_EXPORT_FUNCTION(share_keys)
 LW_EXPORT_FUNCTION(churn_keys)
+LW_EXPORT_FUNCTION(add_to_hot_keys)
 LW_EXPORT_FUNCTION(fill)
 LW_EXPORT_FUNCTION(count_present)
 LW_EXPORT_FUNCTION(use_set)

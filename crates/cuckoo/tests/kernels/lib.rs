@@ -12,6 +12,8 @@ judged_functions! {
     /// Keys below `steady` hold their negatives, and must always be found while tiles and single threads insert and erase
     /// others. Every 64th also adds 1 to key `steady`.
     fn churn_keys(map: WriteRef<CuckooMap<u32, i32>>, steady: u32, callers: usize);
+    /// Thread i, and then tile i, adds 1 to key i % 3, adds that key's old value to key 3 + i % 3, and raises key 6 to i.
+    fn add_to_hot_keys(map: WriteRef<CuckooMap<u64, u64>>, callers: usize);
     /// Thread i inserts key i with its negative, and counts it unless the map is full.
     fn fill(map: WriteRef<CuckooMap<u32, i32>>, threads: usize);
     /// Tile i counts key i if it is there.

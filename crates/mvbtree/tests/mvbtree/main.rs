@@ -12,6 +12,7 @@ mod kernels;
 mod limits;
 mod memory;
 mod model;
+mod nulls;
 mod oracle;
 mod readers;
 mod refusals;

@@ -1,4 +1,4 @@
-"""Ordered maps, hash maps, top-k and exact vector search, on the GPU or the CPU.
+"""Ordered maps, hash tables, joins, top-k and exact vector search, on the GPU or the CPU.
 
 Calls take batches from NumPy, PyTorch, CuPy or JAX, and give arrays of the same library.
 
@@ -16,6 +16,9 @@ from ._errors import DeviceFullError, NotCapturableError, PartlyAppliedError
 from ._libraries import trim
 from ._memtable import MemTable
 from ._native import VERSION
+from ._nulls import Nullable
+from ._relational import Factorizer, Matches, MultiMap, factorize, isin, join, take
+from ._rows import RowTable
 from ._scopes import Scope, get_include
 from ._skiplist import SkipList
 from ._store import Store, StoreSnapshot, Transaction
@@ -34,10 +37,15 @@ __all__ = [
     "CuckooSet",
     "DeviceFullError",
     "Difference",
+    "Factorizer",
+    "Matches",
     "MemTable",
+    "MultiMap",
     "NotCapturableError",
+    "Nullable",
     "Op",
     "PartlyAppliedError",
+    "RowTable",
     "Scope",
     "SkipList",
     "Snapshot",
@@ -47,8 +55,12 @@ __all__ = [
     "VectorIndex",
     "VersionedBTree",
     "WideKeys",
+    "factorize",
     "get_include",
+    "isin",
+    "join",
     "repair",
+    "take",
     "topk",
     "trim",
     "why_not_gpu",

@@ -4,7 +4,8 @@ import struct
 from typing import Any, TypeAlias
 
 from ._convert import SCALARS, bits_of, scalar_name, type_name
-from ._libraries import Context, lend
+from ._libraries import Context, lend, with_validity
+from ._nulls import Nullable, split_nulls
 from ._strings import encoded, lend_strings, strings_from
 from ._wide import ROWS, WideKeys, as_rows, packed
 
@@ -66,12 +67,15 @@ class Tuples(KeyForm):
         self.dtype = tuple(scalar_name(field, "a key's fields") for field in fields)
 
     def lend(self, context: Context, keys: Keys, what: str = "keys") -> tuple[Any, int]:
+        keys, valid = (
+            split_nulls(keys, (0,) * len(self.dtype)) if isinstance(keys, Nullable | list) else (keys, None)
+        )
         if isinstance(keys, list) and all(isinstance(row, tuple) for row in keys):
             rows = [self.checked(row, what, "numbers") for row in keys]
             keys = tuple([row[field] for row in rows] for field in range(len(self.dtype)))
         columns = zip(self.checked(keys, what, "arrays, or a list of tuples"), self.dtype, strict=True)
         tensors = [lend(context, column, dtype, what) for column, dtype in columns]
-        return tensors, len(tensors[0])
+        return tensors, len(with_validity(context, tensors[0], valid))
 
     def one(self, key: Any, what: str) -> list[int]:
         fields = zip(self.checked(key, what, "numbers"), self.dtype, strict=True)
@@ -102,8 +106,9 @@ class Wide(KeyForm):
         self.dtype = dtype
 
     def lend(self, context: Context, keys: Keys, what: str = "keys") -> tuple[Any, int]:
+        keys, valid = split_nulls(keys, bytes(16) if self.dtype == "bytes16" else 0)
         rows = as_rows(keys, self.dtype, what)
-        return context.lend(rows), rows.shape[0]
+        return with_validity(context, context.lend(rows), valid), rows.shape[0]
 
     def one(self, key: Any, what: str) -> list[int]:
         row = packed(key, self.dtype, what)

@@ -7,13 +7,14 @@ import numpy as np
 
 from . import _native
 from ._convert import Array, refuse_nulls
-from ._libraries import Context, lend, library_of
+from ._libraries import Context, lend, library_of, with_validity
+from ._nulls import split_nulls
 
 ARROW_STRINGS = ("binary", "large_binary", "binary_view", "string", "large_string", "string_view")
 
 
 class ByteStrings:
-    """Strings in Arrow's layout: string `i` is `data[offsets[i]:offsets[i + 1]]`.
+    """Strings in Arrow's layout: string `i` is `data[offsets[i]:offsets[i + 1]]`. Offsets have 32 or 64 bits.
 
     Results have this form, and it is the way to give strings that are on the GPU.
 
@@ -40,11 +41,14 @@ class ByteStrings:
 
 
 def from_arrow(column: Any) -> ByteStrings:
-    whole = column.cast("large_binary")
+    is_narrow = str(column.type) in ("binary", "string") and not hasattr(column, "combine_chunks")
+    whole = column if is_narrow else column.cast("large_binary")
     if hasattr(whole, "combine_chunks"):
         whole = whole.combine_chunks()
     _, offsets, data = whole.buffers()
-    bounds = np.frombuffer(offsets, np.int64)[whole.offset : whole.offset + len(whole) + 1]
+    bounds = np.frombuffer(offsets, np.int32 if is_narrow else np.int64)[
+        whole.offset : whole.offset + len(whole) + 1
+    ]
     # A slice shares its array's bytes, which needn't all be uploaded.
     return ByteStrings(bounds - bounds[0], np.frombuffer(data or b"", np.uint8)[bounds[0] : bounds[-1]])
 
@@ -64,6 +68,9 @@ def as_strings(column: Any, what: str) -> ByteStrings:
     if isinstance(column, str | bytes | bytearray):
         raise TypeError(f"{what} must be a list of strings, not one string")
     refuse_nulls(column, what)
+    if getattr(getattr(column, "dtype", None), "storage", None) == "pyarrow":
+        # A column of pandas, which has Arrow's arrays inside.
+        column = getattr(column, "array", column).__arrow_array__()
     if str(getattr(column, "type", "")) in ARROW_STRINGS and len(column) > 0:
         return from_arrow(column)
     strings = [
@@ -73,8 +80,13 @@ def as_strings(column: Any, what: str) -> ByteStrings:
 
 
 def lend_strings(context: Context, column: Any, what: str) -> tuple[_native.Tensor, _native.Tensor]:
+    column, valid = split_nulls(column, b"")
     strings = as_strings(column, what)
-    return lend(context, strings.offsets, "int64", "offsets"), lend(context, strings.data, "uint8", what)
+    is_narrow = (
+        hasattr(strings.offsets, "dtype") and library_of(strings.offsets).type_of(strings.offsets) == "int32"
+    )
+    offsets = lend(context, strings.offsets, "int32" if is_narrow else "int64", "offsets")
+    return with_validity(context, offsets, valid), lend(context, strings.data, "uint8", what)
 
 
 def strings_from(context: Context, arrays: tuple[_native.Array, _native.Array]) -> ByteStrings:

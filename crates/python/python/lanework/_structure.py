@@ -7,6 +7,7 @@ from ._devices import open_device
 from ._keys import KeyForm, Keys, KeyType
 from ._libraries import NUMPY, Context, Library, library_of
 from ._native import Stream
+from ._nulls import Nullable
 from ._strings import ByteStrings
 from ._wide import WideKeys
 
@@ -16,6 +17,15 @@ class Counted(Protocol):
 
 
 Native = TypeVar("Native", bound=Counted)
+
+
+def first_array(column: Any) -> Any:
+    """What decides the library of a call's results."""
+    if isinstance(column, ByteStrings | WideKeys):
+        return column.data
+    if isinstance(column, Nullable):
+        return first_array(column.values)
+    return first_array(column[0]) if isinstance(column, tuple) and column else column
 
 
 class Structure(Generic[Native]):
@@ -38,10 +48,8 @@ class Structure(Generic[Native]):
         comes after its replays."""
         library = library_of(like)
         if library is NUMPY:
-            if isinstance(like, ByteStrings | WideKeys):
-                return self._context(like.data)
-            if isinstance(like, tuple) and like:
-                return self._context(like[0])
+            if (inner := first_array(like)) is not like:
+                return self._context(inner)
             return self._framework.context(self._device).for_numpy()
         context = library.context(self._device)
         self._framework = library

@@ -18,6 +18,7 @@ const SCRATCH_BYTES_PER_KEY: u64 = 80;
 
 /// What a batch writes under its keys.
 #[derive(Clone, Copy)]
+#[expect(clippy::large_enum_variant, reason = "it only describes one call")]
 pub(crate) enum Contents<'a> {
     Values(Column<'a>),
     /// A memtable's. With no payloads, every write is a delete.

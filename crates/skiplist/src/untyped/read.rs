@@ -26,6 +26,7 @@ pub(crate) enum Seek {
 
 /// What a scan reads. Only a memtable has prefixes.
 #[derive(Clone, Copy)]
+#[expect(clippy::large_enum_variant, reason = "it only describes one call")]
 pub(crate) enum Ranges<'a> {
     All,
     Between(Keys<'a>, Keys<'a>),
@@ -193,6 +194,7 @@ impl List {
             Seek::Floor => (ffi::LW_SEEK_FLOOR, NOW),
             Seek::At(sequence) => (ffi::LW_SEEK_EQUAL, sequence.min(NOW)),
         };
+        call.accept_nulls();
         let found = call.output("the found bits", found, keys.len().div_ceil(8))?;
         let batch = lw_skiplist_seek_batch {
             keys: self.key_input(call, keys)?,
@@ -204,7 +206,14 @@ impl List {
         let _pass = self.enter(call, Phase::Read)?;
         let (list, seek) = (self.shared.raw_ref(), self.functions().seek.unwrap());
         // SAFETY: no writer runs, and the call's outputs have a row and a bit for each key.
-        unsafe { call.launch(move |queue| seek(queue, list.as_ptr(), &batch)) }
+        unsafe {
+            call.launch(move |queue| seek(queue, list.as_ptr(), &batch))?;
+            let (key_bytes, value_bytes) = (rows.key_bytes as usize, rows.value_bytes as usize);
+            call.blank_nulls(
+                keys.len(),
+                &[(rows.keys, key_bytes), (rows.values, value_bytes), (found.cast(), 0)],
+            )
+        }
     }
 
     fn describe_scan<'a, 'o: 'a>(

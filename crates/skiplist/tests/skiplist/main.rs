@@ -6,6 +6,7 @@ mod kernels;
 mod limits;
 mod memtable;
 mod model;
+mod nulls;
 mod outputs;
 mod refusals;
 mod waits;

@@ -7,9 +7,20 @@ from typing import Any
 from .._convert import Array, as_numpy, convert, holds_all
 from .._devices import opened
 from .._native import Tensor
+from .._nulls import split_nulls
 from .base import NUMPY, Context, Library
 
-__all__ = ["NUMPY", "Context", "Library", "framework", "lend", "library_of", "prepare", "trim"]
+__all__ = [
+    "NUMPY",
+    "Context",
+    "Library",
+    "framework",
+    "lend",
+    "library_of",
+    "prepare",
+    "trim",
+    "with_validity",
+]
 
 FRAMEWORKS = {"torch": "torch", "cupy": "cupy", "jax": "jax", "jaxlib": "jax"}
 
@@ -56,7 +67,16 @@ def prepare(array: Array, dtype: str, what: str, ndim: int = 1) -> Array:
 
 def lend(context: Context, array: Array, dtype: str, what: str) -> Tensor:
     """A column, as an input of one call."""
-    return context.lend(array if context.is_ready(array, dtype) else prepare(array, dtype, what))
+    if context.is_ready(array, dtype):
+        return context.lend(array)
+    array, valid = split_nulls(array)
+    return with_validity(context, context.lend(prepare(array, dtype, what)), valid)
+
+
+def with_validity(context: Context, tensor: Tensor, valid: Array | None) -> Tensor:
+    if valid is not None:
+        tensor.set_validity(context.stream, context.lend(prepare(valid, "bool", "valid")))
+    return tensor
 
 
 def trim() -> None:

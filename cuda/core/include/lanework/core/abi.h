@@ -38,7 +38,22 @@ typedef struct lw_key_order {
   lw_u64 flip_if_negative;
 } lw_key_order;
 
-/* String i is the bytes from offsets[i] to before offsets[i + 1] or, if `offsets` is 0, the ith `width`. */
+/* What a write does with a key that is present. */
+enum { LW_RULE_REPLACE, LW_RULE_KEEP, LW_RULE_ADD, LW_RULE_ADD_FLOATS, LW_RULE_MIN, LW_RULE_MAX };
+
+typedef struct lw_rule {
+  lw_u64 kind;
+  lw_key_order order; /* of the values */
+} lw_rule;
+
+/* Row i is null if bit `first + i` is clear. If `bits` is 0, no row is. */
+typedef struct lw_validity {
+  lw_u64 bits;
+  lw_u64 first;
+} lw_validity;
+
+/* String i is the bytes from offsets[i] to before offsets[i + 1] or, if `offsets` is 0, the ith `width`.
+   Offsets have 64 bits, or 32 if `width` is 4. */
 typedef struct lw_byte_strings {
   lw_u64 bytes;
   lw_u64 offsets;
@@ -61,9 +76,14 @@ typedef struct lw_offset_findings {
 } lw_offset_findings;
 
 typedef struct lw_core_functions {
-  /* Waits. */
-  lw_failure (*check_offsets)(const lw_queue*, const lw_u64* offsets, lw_u64 count, lw_u64 bytes,
-                              lw_offset_findings*);
+  /* These two wait. */
+  lw_failure (*check_offsets)(const lw_queue*, lw_byte_strings, lw_u64 bytes, lw_offset_findings*);
+  /* Gives `count` if there is none. */
+  lw_failure (*find_null)(const lw_queue*, lw_validity, lw_u64 count, lw_u64* row);
+  /* Zeroes the null rows of a column. One whose elements have 0 bytes is a bitmap. */
+  lw_failure (*blank_nulls)(const lw_queue*, lw_validity, lw_u64 count, lw_u8* column, lw_u64 element_bytes);
+  lw_failure (*expand_bits)(const lw_queue*, const lw_u8* bits, lw_u64 count, lw_u8* bools);
+  lw_failure (*pack_bools)(const lw_queue*, const lw_u8* bools, lw_u64 count, lw_u8* bits);
 } lw_core_functions;
 
 #ifndef __CUDACC_RTC__

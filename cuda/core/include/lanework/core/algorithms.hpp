@@ -20,9 +20,10 @@ struct Pairs {
 };
 
 // A stable sort of `u32` or `u64` columns into `keys` and `values`, which leaves its input unchanged. The
-// values may be null. Returns scratch memory that it is done with, as large as both columns.
+// values may be null, and all keys are below `2^bits`. Returns scratch memory that it is done with, as large
+// as both columns.
 template <class K, class V>
-void* sort_into(Queue queue, Pairs<K, V> input, K* keys, V* values);
+void* sort_into(Queue queue, Pairs<K, V> input, K* keys, V* values, u32 bits = 8 * sizeof(K));
 
 // Likewise, into scratch memory.
 template <class K, class V>
@@ -67,4 +68,10 @@ LW_DEVICE u8 bitmap_byte(u64 byte, u64 count, IsValid is_valid) {
   return static_cast<u8>(bits);
 }
 
+namespace detail {
+
+// Writes a byte for each bit.
+void expand_bits(Queue queue, const u8* bits, u64 count, u8* bools);
+
+}  // namespace detail
 }  // namespace lanework::inline LW_BACKEND

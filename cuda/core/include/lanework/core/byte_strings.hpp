@@ -43,8 +43,13 @@ class ByteStringsRef {
   LW_DEVICE Bytes operator[](u64 i) const {
     const u8* bytes = at_address<const u8>(raw_.bytes);
     if (raw_.offsets == 0) return {bytes + i * raw_.width, raw_.width};
-    const u64* offsets = at_address<const u64>(raw_.offsets);
-    return {bytes + offsets[i], offsets[i + 1] - offsets[i]};
+    return {bytes + offset(i), offset(i + 1) - offset(i)};
+  }
+
+  // For strings that have offsets. A negative one is past any bytes.
+  LW_DEVICE u64 offset(u64 i) const {
+    return raw_.width == 4 ? static_cast<u64>(at_address<const int>(raw_.offsets)[i])
+                           : at_address<const u64>(raw_.offsets)[i];
   }
 
  private:

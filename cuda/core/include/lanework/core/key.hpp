@@ -40,6 +40,7 @@ class KeyOrder {
     return KeyOrder({is_signed ? kSign : 0, Float<K> ? kSign - 1 : 0});
   }
 
+  LW_ANYWHERE constexpr lw_key_order raw() const { return {always_, if_negative_}; }
   LW_ANYWHERE bool is_identity() const { return always_ == 0; }
   LW_ANYWHERE Bits encode(Bits bits) const { return bits ^ always_ ^ (bits & kSign ? if_negative_ : 0); }
   LW_ANYWHERE Bits decode(Bits stored) const {

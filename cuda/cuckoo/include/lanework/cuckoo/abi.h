@@ -9,21 +9,19 @@ enum {
   LW_CUCKOO_REGION_BUCKETS = 512,
   LW_CUCKOO_HINTS = 7,
   LW_CUCKOO_COUNT_STRIPES = 64,
-  LW_CUCKOO_MOVE_STRIPES = 4096,
+  LW_CUCKOO_HOME_STRIPES = 4096,
   LW_CUCKOO_REACH_STRIPES = 64,
   LW_CUCKOO_PLACING_ROUNDS = 3,
   /* Hints are rebuilt after one slot in this many has been erased. */
-  LW_CUCKOO_TIDY_SHARE = 4,
-  LW_CUCKOO_SKETCH_REGISTERS = 1024
+  LW_CUCKOO_TIDY_SHARE = 4
 };
 
-/* What a write does with a key that is present. */
-enum { LW_RULE_REPLACE, LW_RULE_KEEP, LW_RULE_ADD, LW_RULE_ADD_FLOATS, LW_RULE_MIN, LW_RULE_MAX };
-
-typedef struct lw_cuckoo_rule {
-  lw_u64 kind;
-  lw_key_order order; /* of the values */
-} lw_cuckoo_rule;
+/* What kernels' calls on the keys of some home buckets tell each other. */
+typedef struct lw_cuckoo_homes {
+  lw_u64 pins;  /* see detail/pins.hpp */
+  lw_u32 moves; /* see detail/read.hpp */
+  lw_u32 padding;
+} lw_cuckoo_homes;
 
 typedef struct lw_cuckoo_stripe {
   lw_u64 added;
@@ -52,7 +50,7 @@ typedef struct lw_cuckoo {
   lw_u64 buckets; /* one more than `bucket_count` */
   lw_u64 flags;   /* a byte for each bucket, in whole 32-bit words */
   lw_u64 state;
-  lw_u64 moves;
+  lw_u64 homes;
   lw_u64 refusals; /* a 64-bit count of the calls that found no room */
   lw_u32 bucket_count;
   lw_u32 eviction_bound;
@@ -85,7 +83,7 @@ typedef struct lw_cuckoo_target {
 } lw_cuckoo_target;
 
 typedef struct lw_cuckoo_write {
-  lw_cuckoo_rule rule;
+  lw_rule rule;
   /* Null if the table has a slot for every element: keys then spill, and the call doesn't wait. Otherwise it
      waits. If some keys found no room, it sets `*is_partial`, and the bits here of all other keys' elements.
      Those were applied, and the rest were not. The bitmap is in whole words. */
@@ -123,8 +121,8 @@ typedef struct lw_cuckoo_functions {
                       const lw_cuckoo_write*);
   /* It tidies the table if that is due, even for no elements. */
   lw_failure (*erase)(const lw_queue*, const lw_cuckoo_target*, const lw_cuckoo_batch*);
-  /* Waits, and gives HyperLogLog registers of the batch's absent keys. */
-  lw_failure (*sketch_absent)(const lw_queue*, const void* table, const lw_cuckoo_batch*, lw_u32* registers);
+  /* Waits, and gives about how many distinct keys of the batch are absent. */
+  lw_failure (*estimate_absent)(const lw_queue*, const void* table, const lw_cuckoo_batch*, lw_u64* keys);
   /* Adds the pairs of `from` to the empty table `to`. Unless they may spill, some may be left out. */
   lw_failure (*rehash)(const lw_queue*, const void* from, const void* to, lw_u32 may_spill);
   /* Makes this the table of graphs, and reports its counts. */

@@ -8,7 +8,6 @@
 // pair.
 #pragma once
 
-#include <lanework/cuckoo/detail/rule.hpp>
 #include <lanework/cuckoo/detail/write.hpp>
 #include <lanework/hash/mixer.hpp>
 
@@ -44,29 +43,26 @@ class MapRef {
   LW_DEVICE Written<V> insert(T tile, K key, V value) const
     requires(P == Phase::concurrent)
   {
-    return change<Change::upsert>(tile, key, value, [=](u64) { return bit_cast<Bits>(value); });
+    return change<Change::upsert>(tile, key, value);
   }
 
   template <TileLike T>
   LW_DEVICE Written<V> insert_if_absent(T tile, K key, V value) const
     requires(P == Phase::concurrent)
   {
-    return change<Change::add>(tile, key, value, AnyValue{});
+    return change<Change::add>(tile, key, value);
   }
 
-  // Inserts the pair, or combines `value` with the key's.
+  // Inserts the pair, or combines `value` with the key's. Such calls on one key run side by side.
   template <TileLike T>
   LW_DEVICE Written<V> insert_or_reduce(T tile, K key, V value, Reduction reduction) const
     requires(P == Phase::concurrent)
   {
     const u32 add = Float<V> ? LW_RULE_ADD_FLOATS : LW_RULE_ADD;
-    const Rule<Bits> rule(reduction == Reduction::add   ? add
-                          : reduction == Reduction::min ? u32{LW_RULE_MIN}
-                                                        : u32{LW_RULE_MAX},
-                          KeyOrder<Bits>::template of<V>());
-    return change<Change::upsert>(tile, key, value, [=](u64 held) {
-      return rule.combine(static_cast<Bits>(held), bit_cast<Bits>(value));
-    });
+    const u32 kind = reduction == Reduction::add   ? add
+                     : reduction == Reduction::min ? u32{LW_RULE_MIN}
+                                                   : u32{LW_RULE_MAX};
+    return change<Change::reduce>(tile, key, value, {kind, KeyOrder<Bits>::template of<V>().raw()});
   }
 
   // Never finds the table full.
@@ -74,16 +70,16 @@ class MapRef {
   LW_DEVICE Written<V> erase(T tile, K key) const
     requires(P == Phase::concurrent)
   {
-    return change<Change::erase>(tile, key, V{}, AnyValue{});
+    return change<Change::erase>(tile, key, V{});
   }
 
  private:
   static LW_DEVICE V decode(u64 stored) { return bit_cast<V>(static_cast<Bits>(stored)); }
 
-  template <Change C, class Update, TileLike T>
-  LW_DEVICE Written<V> change(T tile, K key, V value, Update update) const {
+  template <Change C, TileLike T>
+  LW_DEVICE Written<V> change(T tile, K key, V value, lw_rule rule = {}) const {
     const auto stored =
-        write<C>(tile.alone(), table_, bit_cast<BitsOf<K>>(key), bit_cast<Bits>(value), AnyValue{}, update);
+        write<C>(tile.alone(), table_, bit_cast<BitsOf<K>>(key), bit_cast<Bits>(value), AnyValue{}, rule);
     return {stored.full, stored.existed, decode(stored.previous)};
   }
 

@@ -19,7 +19,7 @@ constexpr lw_cuckoo_functions table_functions(u64 column_bytes) {
       .get = Entry<get_batch<Table, Equality>>::call,
       .write = Entry<write_batch<Table, Equality>>::call,
       .erase = Entry<erase_batch<Table, Equality>>::call,
-      .sketch_absent = Entry<sketch_absent<Table, Equality>>::call,
+      .estimate_absent = Entry<estimate_absent<Table, Equality>>::call,
       .rehash = Entry<rehash<Table, Equality>>::call,
       .publish = Entry<publish_table<Table>>::call,
       .export_pairs = Entry<export_pairs<Table>>::call,

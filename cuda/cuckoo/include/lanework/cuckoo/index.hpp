@@ -52,8 +52,7 @@ class IndexRef {
     requires(P == Phase::concurrent)
   {
     tile.alone().in_each_thread([] { atomic::fence_release(); });
-    return write<Change::upsert>(tile.alone(), table_, fingerprint_of(hash), row, has_key,
-                                 [=](u32) { return row; });
+    return write<Change::upsert>(tile.alone(), table_, fingerprint_of(hash), row, has_key);
   }
 
   template <class HasKey, TileLike T>

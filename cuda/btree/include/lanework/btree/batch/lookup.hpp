@@ -12,7 +12,6 @@ struct GetFewKeys;
 struct GetPresentKeys;
 struct GetWideKeys;
 struct GetBesideWriters;
-struct ExpandBits;
 struct ChooseSplitters;
 struct FindNearest;
 
@@ -259,9 +258,7 @@ void get_batch(Queue queue, const void* parts, const void* when, const lw_tree_b
   if (bools) all.validity = queue.scratch<u8>(divide_up(all.count, 8));
   if (!answer_regrouped(queue, tree, moment, batch.order, all))
     answer_lookups(queue, tree, moment, batch.order, all);
-  if (bools)
-    queue.for_each<ExpandBits>(all.count,
-                               [=] LW_LAMBDA(u64 i) { bools[i] = all.validity[i / 8] >> i % 8 & 1; });
+  if (bools) detail::expand_bits(queue, all.validity, all.count, bools);
 }
 
 template <class Tree>

@@ -41,10 +41,6 @@ class Claimer {
 
   LW_DEVICE explicit Claimer(Extent extent) : extent_(extent) {}
 
-  static LW_DEVICE typename Table::Value* value_of(Slot* slot) {
-    return reinterpret_cast<typename Table::Value*>(slot->halves + Table::kHasValues);
-  }
-
   // If the key's hint is set, the extent must have every bucket that it can be in.
   template <class IsMine>
   LW_DEVICE Claim find_or_claim(Place place, Slot entry, IsMine is_mine, bool may_overflow = true) const {

@@ -12,10 +12,10 @@
 // A reduction's values are combined after each step of claims, when no key is moving.
 #pragma once
 
-#include <lanework/cuckoo/batch/combine.hpp>
 #include <lanework/cuckoo/batch/counts.hpp>
 #include <lanework/cuckoo/batch/displace.hpp>
 #include <lanework/cuckoo/batch/input.hpp>
+#include <lanework/tile/detail/combine.hpp>
 #include <lanework/tile/grid.hpp>
 
 namespace lanework::inline LW_BACKEND::cuckoo {
@@ -49,7 +49,7 @@ struct DirectWrite {
     const Place place = table.place(batch.keys[i]);
     auto claim = claimer.find_or_claim(place, entry, batch.equality.of(i));
     if (spills && !claim.slot) claim = claimer.spill(place, entry, batch.equality.of(i));
-    if (targets) targets[i] = claim.slot && !claim.is_new ? claimer.value_of(claim.slot) : nullptr;
+    if (targets) targets[i] = claim.slot && !claim.is_new ? Table::value_of(claim.slot) : nullptr;
     if (claim.is_new) {
       claimer.fill(claim.slot, entry);
       count_as_added(table, i);
@@ -143,6 +143,13 @@ void place_the_rest(Queue queue, DirectWrite<Table, Equality> work, lw_status st
   });
 }
 
+template <class V>
+struct Listed {
+  V* const* targets;
+
+  LW_DEVICE V* operator()(u64 i) const { return targets[i]; }
+};
+
 // It takes all its scratch memory when it is made, so that it can't stop halfway for lack of that.
 template <class Table, class Equality>
 class DirectWriter {
@@ -163,7 +170,7 @@ class DirectWriter {
     const DirectWrite<Table, Equality> work{source_, slice,  rule_,    may_spill_,
                                             skipped, is_new, targets_, lists_};
     claim_slots(queue_, work);
-    if (targets_) combine_into(queue_, targets_, slice, rule_);
+    if (targets_) detail::combine_into(queue_, slice, Listed<V>{targets_}, rule_);
     place_the_rest(queue_, work, status);
   }
 

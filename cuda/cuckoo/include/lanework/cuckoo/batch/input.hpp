@@ -2,7 +2,6 @@
 #pragma once
 
 #include <lanework/core/hardware.hpp>
-#include <lanework/cuckoo/detail/rule.hpp>
 #include <lanework/cuckoo/index.hpp>
 #include <lanework/tile/block.hpp>
 #include <lanework/tile/launch.hpp>

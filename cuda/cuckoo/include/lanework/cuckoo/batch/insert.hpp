@@ -46,7 +46,7 @@ void write_batch(Queue queue, const lw_cuckoo_target* target, const lw_cuckoo_ba
                  const lw_cuckoo_write* how) {
   using V = typename Table::Value;
   const TableSource<Table> source(*target);
-  const Rule<V> rule(static_cast<u32>(how->rule.kind), KeyOrder<V>(how->rule.order));
+  const Rule<V> rule(how->rule);
   const Slicer<Table, Equality> slicer(queue, *raw);
   const DirectWriter<Table, Equality> direct(queue, source, rule, !how->applied, raw->count);
   u64* unplaced = &at_address<lw_cuckoo_state>(table_at<Table>(target->table).raw.state)->unplaced;

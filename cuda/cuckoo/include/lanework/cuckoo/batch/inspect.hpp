@@ -3,53 +3,31 @@
 
 #include <lanework/cuckoo/batch/claim.hpp>
 #include <lanework/cuckoo/batch/input.hpp>
+#include <lanework/tile/detail/sketch.hpp>
 
 namespace lanework::inline LW_BACKEND::cuckoo {
 
-struct SketchAbsentKeys;
 struct SurveyTable;
 
-// For HyperLogLog.
-struct Sketch {
-  u32 registers[LW_CUCKOO_SKETCH_REGISTERS];
-};
-
-// Only a key that would raise its register is looked up, so a batch of new keys costs one streaming pass.
+// Few keys are looked up, so a batch of new keys costs one streaming pass.
 template <class Table, class Equality>
-void sketch_slice(Queue queue, Table table, Batch<Table, Equality> batch, u32* registers) {
-  constexpr u32 kThreads = 512, kRegisters = LW_CUCKOO_SKETCH_REGISTERS;
-  const u64 share = lesser<u64>(greater<u64>(divide_up(batch.count, 1024), 4096), 1 << 20);
-  for_each_block<Sketch, kThreads, 1, SketchAbsentKeys>(
-      queue, divide_up(batch.count, share),
-      [=] LW_LAMBDA(Block<kThreads> block, Sketch & sketch, u64 number) {
-        // A register is the set of the ranks seen, as bits.
-        block.each(kRegisters,
-                   [&](u32 i) { sketch.registers[i] = atomic::load<Order::relaxed>(registers + i); });
-        block.each(static_cast<u32>(lesser(batch.count - number * share, share)), [&](u32 offset) {
-          const u64 i = number * share + offset;
-          const auto key = batch.keys[i];
-          const u64 hash = Mixer(table.raw.bucket_count)(key);
-          u32* seen = sketch.registers + (hash >> 32) % kRegisters;
-          const u32 rank = 1u << lowest_bit(static_cast<u32>(hash) | 1u << 31);
-          if (rank <= InBlock::load(seen) ||
-              claimer_of(table).find(table.place(key), table.stored(key), batch.equality.of(i)))
-            return;
-          InBlock::set_bits(seen, rank);
-        });
-        block.each(kRegisters, [&](u32 i) {
-          if (sketch.registers[i] > atomic::load<Order::relaxed>(registers + i))
-            InDevice::set_bits(registers + i, sketch.registers[i]);
-        });
+void sketch_slice(Queue queue, Table table, Batch<Table, Equality> batch, detail::Sketch* sketch) {
+  detail::add_to_sketch(
+      queue, sketch, batch.count,
+      [=] LW_LAMBDA(u64 i) { return Mixer(table.raw.bucket_count)(batch.keys[i]); },
+      [=] LW_LAMBDA(u64 i) {
+        const auto key = batch.keys[i];
+        return !claimer_of(table).find(table.place(key), table.stored(key), batch.equality.of(i));
       });
 }
 
 template <class Table, class Equality>
-void sketch_absent(Queue queue, const void* parts, const lw_cuckoo_batch* raw, u32* out) {
-  Sketch* sketch = queue.zeroed<Sketch>(1);
+void estimate_absent(Queue queue, const void* parts, const lw_cuckoo_batch* raw, u64* keys) {
+  auto* sketch = queue.zeroed<detail::Sketch>(1);
   Slicer<Table, Equality>(queue, *raw).for_each([&](const Batch<Table, Equality>& slice, u64) {
-    sketch_slice(queue, table_at<Table>(parts), slice, sketch->registers);
+    sketch_slice(queue, table_at<Table>(parts), slice, sketch);
   });
-  std::memcpy(out, queue.read(sketch).registers, sizeof(Sketch));
+  *keys = queue.read(sketch).estimate();
 }
 
 // Counts one bucket's contents and faults. In a table of rows, only equal rows count as repeated.

@@ -242,7 +242,7 @@ class RegionBuilder {
     added_ += claim.is_new;
     if (!Table::kHasValues || (claim.is_new && Claims::kClaimsWhole)) return;
     if (rule_.reduces()) {
-      rule_.template reduce_into<InBlock>(Claims::value_of(claim.slot),
+      rule_.template reduce_into<InBlock>(Table::value_of(claim.slot),
                                           static_cast<typename Table::Value>(element.value()));
     } else if (claim.is_new || rule_.replaces()) {
       Claims::store_value(claim.slot, element);

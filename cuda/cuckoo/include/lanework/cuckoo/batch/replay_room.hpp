@@ -7,29 +7,12 @@
 #include <lanework/cuckoo/batch/claim.hpp>
 #include <lanework/cuckoo/batch/counts.hpp>
 #include <lanework/cuckoo/batch/input.hpp>
+#include <lanework/cuckoo/batch/key_set.hpp>
 #include <lanework/tile/grid.hpp>
 
 namespace lanework::inline LW_BACKEND::cuckoo {
 
 struct CountNewKeys;
-
-// A linear-probing set of a slice's keys, at most half full. An entry is an element's position, plus one.
-struct KeySet {
-  u32* entries;
-  u32 size;
-
-  // Returns whether the key was absent.
-  template <class Batch>
-  LW_DEVICE bool add(const Batch& slice, u32 i) const {
-    for (u32 at = scaled(static_cast<u32>(Mixer(size)(slice.keys[i])), size);;
-         at = at + 1 == size ? 0 : at + 1) {
-      u32 held = InDevice::load(entries + at);
-      if (held == 0) held = InDevice::swap_if(entries + at, 0, i + 1);
-      if (held == 0) return true;
-      if (slice.keys[held - 1] == slice.keys[i] && slice.equality.of(i)(slice.value(held - 1))) return false;
-    }
-  }
-};
 
 // `slice` starts at `first` in a batch of `count`.
 template <class Table, class Equality>
@@ -48,10 +31,12 @@ void count_new_keys(Queue queue, lw_cuckoo_root* root, Batch<Table, Equality> sl
     grid.each(seen.size, [&](u64 at) { seen.entries[at] = 0; });
     grid.sync();
     grid.each(slice.count, [&](u64 i) {
-      if (!claimer_of(table).find(table.place(slice.keys[i]), table.stored(slice.keys[i]),
-                                  slice.equality.of(i)) &&
-          seen.add(slice, static_cast<u32>(i)))
-        count_together<Order::relaxed, 1>(&state.new_keys);
+      const auto key = slice.keys[i];
+      if (claimer_of(table).find(table.place(key), table.stored(key), slice.equality.of(i))) return;
+      const auto entry = seen.find_or_add(Mixer(seen.size)(key), static_cast<u32>(i), [&](u32 other) {
+        return slice.keys[other] == key && slice.equality.of(i)(slice.value(other));
+      });
+      if (entry.held == 0) count_together<Order::relaxed, 1>(&state.new_keys);
     });
     grid.sync();
     grid.once([&] {

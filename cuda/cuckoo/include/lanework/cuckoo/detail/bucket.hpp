@@ -2,7 +2,7 @@
 #pragma once
 
 #include <lanework/core/answers.hpp>
-#include <lanework/cuckoo/detail/table.hpp>
+#include <lanework/cuckoo/detail/pins.hpp>
 
 namespace lanework::inline LW_BACKEND::cuckoo {
 
@@ -120,9 +120,10 @@ LW_DEVICE u32 try_lock(T tile, const Table& table, u32 bucket, u32& held) {
   return flags;
 }
 
-// Releases those that aren't `kNoBucket`, with one fence.
+// Releases those that aren't `kNoBucket`, and lets the keys of the `blocked` home be pinned again, with one
+// fence.
 template <class Table, TileLike T, u32 Count>
-LW_DEVICE void unlock(T tile, const Table& table, const u32 (&held)[Count]) {
+LW_DEVICE void unlock(T tile, const Table& table, const u32 (&held)[Count], u32 blocked) {
   tile.elect([&] {
     atomic::fence_release();
     LW_UNROLL
@@ -130,6 +131,8 @@ LW_DEVICE void unlock(T tile, const Table& table, const u32 (&held)[Count]) {
       if (bucket != kNoBucket)
         atomic::add<Order::fenced>(table.flags_word(bucket), 0 - (kLockFlag << flags_shift(bucket)));
     }
+    if (Table::kHasValues && blocked != kNoBucket)
+      atomic::add<Order::fenced>(table.pins(blocked), 0 - kBlocker);
   });
 }
 

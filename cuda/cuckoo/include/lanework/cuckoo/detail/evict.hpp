@@ -52,8 +52,9 @@ LW_DEVICE Escape find_escape(T tile, const Table& table, u32 bucket, const Bucke
   return {0, kNoBucket};
 }
 
-// With both buckets locked, moves the pair in a slot of `from`, and stores `successor` there. Returns false
-// if the pair or the room has gone. <lanework/cuckoo/detail/read.hpp> explains the order of the steps.
+// With both buckets locked and its pins blocked, moves the pair in a slot of `from`, and stores `successor`
+// there. Returns false if the pair or the room has gone. <lanework/cuckoo/detail/read.hpp> explains the order
+// of the steps.
 template <class Table, TileLike T>
 LW_DEVICE bool move_aside(T tile, const Table& table, u32 from, Escape escape, typename Table::Slot moved,
                           typename Table::Slot successor) {
@@ -77,7 +78,7 @@ LW_DEVICE bool move_aside(T tile, const Table& table, u32 from, Escape escape, t
 
 struct Displaced {
   bool is_placed;
-  u32 locked;  // a bucket for the caller to release, or `kNoBucket`
+  u32 locked, blocked;  // for the caller's `unlock`
 };
 
 // For a tile that has locked a full home: tries to put `entry` there in place of a key that can move.
@@ -86,10 +87,13 @@ LW_OUT_OF_LINE Displaced displace(T tile, Table table, u32 home, typename Table:
   const auto full = Bucket<Table, T>::load(tile, table, home);
   // An erase needs only its own key's home locked, so it may have just emptied a slot here.
   const Escape escape = full.empties(tile) == 0 ? find_escape(tile, table, home, full) : Escape{0, kNoBucket};
-  Displaced displaced{false, kNoBucket};
-  if (escape.to == kNoBucket || try_lock(tile, table, escape.to, displaced.locked) & kLockFlag)
-    return displaced;
-  // A guest's home was not locked until now, so its value may have changed.
+  Displaced displaced{false, kNoBucket, kNoBucket};
+  if (escape.to == kNoBucket) return displaced;
+  displaced.blocked = table.place_of(full.at(tile, escape.slot)).home;
+  const u64 pins = begin_blocking(tile, table, displaced.blocked);
+  if (try_lock(tile, table, escape.to, displaced.locked) & kLockFlag) return displaced;
+  wait_for_pins(tile, table, displaced.blocked, pins);
+  // Its value may have changed until now. It may also have been erased, but no other key can have come.
   const auto moved = Bucket<Table, T>::load(tile, table, home).at(tile, escape.slot);
   displaced.is_placed = move_aside(tile, table, home, escape, moved, entry);
   return displaced;
@@ -104,10 +108,14 @@ LW_DEVICE bool lock_and_move(T tile, const Table& table, u32 from, Escape escape
     u32 held[] = {kNoBucket, kNoBucket};
     const bool has_both = !(try_lock(tile, table, lesser(from, escape.to), held[0]) & kLockFlag) &&
                           !(try_lock(tile, table, greater(from, escape.to), held[1]) & kLockFlag);
-    has_moved = has_both && move_aside(tile, table, from, escape,
-                                       Bucket<Table, T>::load(tile, table, from).at(tile, escape.slot),
-                                       Table::Slot::vacated());
-    unlock(tile, table, held);
+    u32 blocked = kNoBucket;
+    if (has_both) {
+      const auto resident = [&] { return Bucket<Table, T>::load(tile, table, from).at(tile, escape.slot); };
+      blocked = table.place_of(resident()).home;
+      wait_for_pins(tile, table, blocked, begin_blocking(tile, table, blocked));
+      has_moved = move_aside(tile, table, from, escape, resident(), Table::Slot::vacated());
+    }
+    unlock(tile, table, held, blocked);
     return has_both;
   });
   return has_moved;

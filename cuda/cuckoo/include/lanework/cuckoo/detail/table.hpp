@@ -92,6 +92,8 @@ struct Table {
 
   static LW_DEVICE Half stored(K key) { return key == 0 ? 1 : key; }
 
+  static LW_DEVICE Value* value_of(Slot* slot) { return reinterpret_cast<Value*>(slot->halves + kHasValues); }
+
   LW_DEVICE Place place(K key) const {
     const u32 count = raw.bucket_count;
     const u64 hash = wide_hash(hasher, key);
@@ -127,7 +129,11 @@ struct Table {
   LW_DEVICE Slot* slots(u32 bucket) const { return at_address<Slot>(raw.buckets) + u64{bucket} * kSlots; }
   LW_DEVICE Chunk<Slot>* chunks(u32 bucket) const { return reinterpret_cast<Chunk<Slot>*>(slots(bucket)); }
   LW_DEVICE u32* flags_word(u32 bucket) const { return at_address<u32>(raw.flags) + bucket / 4; }
-  LW_DEVICE u32* moves(u32 home) const { return at_address<u32>(raw.moves) + home % LW_CUCKOO_MOVE_STRIPES; }
+  LW_DEVICE lw_cuckoo_homes* homes(u32 home) const {
+    return at_address<lw_cuckoo_homes>(raw.homes) + home % LW_CUCKOO_HOME_STRIPES;
+  }
+  LW_DEVICE u32* moves(u32 home) const { return &homes(home)->moves; }
+  LW_DEVICE u64* pins(u32 home) const { return &homes(home)->pins; }
   LW_DEVICE u64* refusals() const { return at_address<u64>(raw.refusals); }
   LW_DEVICE lw_cuckoo_state* state() const { return at_address<lw_cuckoo_state>(raw.state); }
   LW_DEVICE lw_cuckoo_stripe* stripe() const {

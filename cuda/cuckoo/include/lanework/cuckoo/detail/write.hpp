@@ -1,34 +1,34 @@
 // Writes that may run beside any other call.
 //
-// A key's slot changes only under the lock of the key's home, which keeps the key from landing in both
-// buckets. An empty slot is filled only under its own bucket's lock. No tile waits while it holds a lock.
-// Each write is one store of a whole slot, which is where it takes effect.
+// A key comes, goes and moves only under the lock of its home, which keeps it from landing in both buckets.
+// An empty slot is filled only under its own bucket's lock. No tile waits for a lock while it holds one. Each
+// write is one store of a whole slot, or one atomic on a value, which is where it takes effect.
 #pragma once
 
+#include <lanework/core/detail/rule.hpp>
 #include <lanework/cuckoo/detail/evict.hpp>
 #include <lanework/cuckoo/detail/read.hpp>
 
 namespace lanework::inline LW_BACKEND::cuckoo {
 
+using detail::Rule;
+
 enum class Change {
-  upsert,  // adds the key, or replaces its value by `update(held)`
+  upsert,  // adds the key, or replaces its value
+  reduce,  // adds the key, or combines the values by a rule
   add,     // adds the key if it is absent
   erase,
 };
 
-template <Change C, class Table, TileLike T, class IsMine, class Update>
+template <Change C, class Table, TileLike T, class IsMine>
 class Write {
   using Slot = typename Table::Slot;
   using Half = typename Table::Half;
+  using Value = typename Table::Value;
 
  public:
-  LW_DEVICE Write(const Table& table, typename Table::Key key, Half value, IsMine is_mine, Update update)
-      : table_(table),
-        place_(table.place(key)),
-        key_(key),
-        value_(value),
-        is_mine_(is_mine),
-        update_(update) {}
+  LW_DEVICE Write(const Table& table, typename Table::Key key, Half value, IsMine is_mine, Rule<Value> rule)
+      : table_(table), place_(table.place(key)), key_(key), value_(value), is_mine_(is_mine), rule_(rule) {}
 
   LW_DEVICE Written<Half> run(T tile) {
     // Other tiles can take the room that a move made.
@@ -52,11 +52,14 @@ class Write {
   enum { kHome, kSecond, kEscape };
 
   LW_DEVICE bool attempt(T tile) {
-    u32 held[] = {kNoBucket, kNoBucket, kNoBucket};
+    u32 held[] = {kNoBucket, kNoBucket, kNoBucket}, blocked = kNoBucket;
     const bool is_done =
         !(locks_second_first_ && try_lock(tile, table_, place_.second, held[kSecond]) & kLockFlag) &&
-        attempt_with(tile, held);
-    unlock(tile, table_, held);
+        attempt_with(tile, held, blocked);
+    unlock(tile, table_, held, blocked);
+    if constexpr (C == Change::reduce) {
+      if (!is_done) return attempt_pinned(tile);
+    }
     if constexpr (C == Change::add) {
       // Many tiles that bring one key then needn't queue for its lock.
       if (!is_done) {
@@ -72,9 +75,25 @@ class Write {
     return Bucket<Table, T>::load(tile, table_, bucket).search(tile, table_.stored(key_), is_mine_);
   }
 
-  LW_DEVICE bool attempt_with(T tile, u32 (&held)[3]) {
+  // A key that is absent, or has spilled, needs the lock.
+  LW_DEVICE bool attempt_pinned(T tile) {
+    bool is_done = false;
+    was_blocked_ = !try_pinned(tile, table_, place_.home, was_blocked_, [&] {
+      u32 bucket = place_.home, matches = search(tile, bucket).matches;
+      if (matches == 0) matches = search(tile, bucket = place_.second).matches;
+      is_done = matches != 0;
+      if (is_done) written_ = {false, true, change_value(tile, table_.slots(bucket) + lowest_bit(matches))};
+    });
+    return is_done;
+  }
+
+  LW_DEVICE bool attempt_with(T tile, u32 (&held)[3], u32& blocked) {
     const u32 flags = try_lock(tile, table_, place_.home, held[kHome]);
     if (flags & kLockFlag) return false;
+    if constexpr (C == Change::erase) {
+      blocked = place_.home;
+      wait_for_pins(tile, table_, blocked, begin_blocking(tile, table_, blocked));
+    }
     u32 bucket = place_.home;
     auto seen = search(tile, bucket);
 
@@ -102,12 +121,12 @@ class Write {
     if (written_.existed) {
       change_present(tile, table_.slots(bucket) + lowest_bit(seen.matches));
     } else if constexpr (C != Change::erase) {
-      written_.full = !add_absent(tile, bucket, seen.empties, held[kEscape]);
+      written_.full = !add_absent(tile, bucket, seen.empties, held[kEscape], blocked);
     }
     return true;
   }
 
-  LW_DEVICE bool add_absent(T tile, u32 bucket, u32 empties, u32& held) const {
+  LW_DEVICE bool add_absent(T tile, u32 bucket, u32 empties, u32& held, u32& blocked) const {
     const Slot entry = Slot::of(table_.stored(key_), value_);
     if (empties != 0) {
       tile.elect([&] {
@@ -118,18 +137,29 @@ class Write {
     }
     if (table_.raw.eviction_bound == 0) return false;
     const Displaced displaced = displace(tile, table_, place_.home, entry);
-    held = displaced.locked;
+    held = displaced.locked, blocked = displaced.blocked;
     return displaced.is_placed;
   }
 
-  LW_DEVICE void change_present(T tile, Slot* slot) const {
+  LW_DEVICE void change_present(T tile, Slot* slot) {
     if constexpr (C == Change::erase) {
       tile.elect([&] { atomic::store_fenced_element(slot, Slot::vacated()); });
-    } else if constexpr (C == Change::upsert) {
-      tile.elect([&] {
-        atomic::store_fenced_element(slot, Slot::of(table_.stored(key_), update_(written_.previous)));
-      });
+    } else if constexpr (C != Change::add) {
+      written_.previous = change_value(tile, slot);
     }
+  }
+
+  // Returns the value before.
+  LW_DEVICE Value change_value(T tile, Slot* slot) const {
+    return tile.elect([&] {
+      const Value given = static_cast<Value>(value_);
+      const Value before = C == Change::reduce
+                               ? rule_.template reduce_into<InSlot>(Table::value_of(slot), given)
+                               : atomic::exchange<Order::fenced>(Table::value_of(slot), given);
+      // As a get does, it then sees what that value's writer passed along.
+      atomic::fence_acquire();
+      return before;
+    });
   }
 
   const Table& table_;
@@ -137,16 +167,16 @@ class Write {
   const typename Table::Key key_;
   const Half value_;
   const IsMine is_mine_;
-  const Update update_;
-  bool locks_second_first_ = false;
+  const Rule<Value> rule_;
+  bool locks_second_first_ = false, was_blocked_ = false;
   Written<Half> written_{};
 };
 
-template <Change C, class Table, TileLike T, class IsMine, class Update = AnyValue>
+// Only `Change::reduce` uses the rule.
+template <Change C, class Table, TileLike T, class IsMine>
 LW_DEVICE Written<typename Table::Half> write(T tile, const Table& table, typename Table::Key key,
-                                              typename Table::Half value, IsMine is_mine,
-                                              Update update = {}) {
-  return Write<C, Table, T, IsMine, Update>(table, key, value, is_mine, update).run(tile);
+                                              typename Table::Half value, IsMine is_mine, lw_rule rule = {}) {
+  return Write<C, Table, T, IsMine>(table, key, value, is_mine, Rule<typename Table::Value>(rule)).run(tile);
 }
 
 }  // namespace lanework::inline LW_BACKEND::cuckoo

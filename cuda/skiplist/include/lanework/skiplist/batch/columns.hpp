@@ -15,8 +15,8 @@ struct KeyColumn : lw_skiplist_keys {
   // The host checks offsets, but not those that a replay finds in their place.
   LW_DEVICE bool has_bad_offsets(u64 i) const {
     if (!Keys::kAreStrings || strings.offsets == 0) return false;
-    const u64* offsets = at_address<const u64>(strings.offsets);
-    return offsets[i] > offsets[i + 1] || offsets[i + 1] > bytes;
+    const ByteStringsRef column(strings);
+    return column.offset(i) > column.offset(i + 1) || column.offset(i + 1) > bytes;
   }
 
   LW_DEVICE Bytes string(u64 i) const { return has_bad_offsets(i) ? Bytes{} : ByteStringsRef(strings)[i]; }

@@ -44,7 +44,7 @@ class ReusedScratch {
 inline lw_byte_strings part_of(lw_byte_strings strings, u64 first, u64 count) {
   if (strings.count == 0) return strings;
   if (strings.offsets == 0) return {strings.bytes + first * strings.width, 0, strings.width, count};
-  return {strings.bytes, strings.offsets + first * sizeof(u64), 0, count};
+  return {strings.bytes, strings.offsets + first * (strings.width == 4 ? 4 : 8), strings.width, count};
 }
 
 // Calls `apply(queue, piece)` for each piece, in order.

@@ -1,12 +1,10 @@
 // What a write does with a key that is present.
 #pragma once
 
-#include <lanework/cuckoo/abi.h>
-
 #include <lanework/core/atomic.hpp>
 #include <lanework/core/key.hpp>
 
-namespace lanework::inline LW_BACKEND::cuckoo {
+namespace lanework::inline LW_BACKEND::detail {
 
 template <Word V>
 struct FloatOf : Identity<float> {};
@@ -20,6 +18,8 @@ class Rule {
 
  public:
   LW_ANYWHERE constexpr Rule(u32 kind, KeyOrder<V> order) : kind_(kind), order_(order) {}
+  LW_ANYWHERE constexpr explicit Rule(lw_rule raw)
+      : Rule(static_cast<u32>(raw.kind), KeyOrder<V>(raw.order)) {}
 
   LW_ANYWHERE bool replaces() const { return kind_ == LW_RULE_REPLACE; }
   LW_ANYWHERE bool reduces() const { return kind_ >= LW_RULE_ADD; }
@@ -37,27 +37,22 @@ class Rule {
     return kind_ == LW_RULE_MIN ? order_.decode(kMax<V>) : kind_ == LW_RULE_MAX ? order_.decode(0) : 0;
   }
 
-  // `combine`, atomically. `Memory` is `InBlock` or `InDevice`.
+  // `combine`, atomically. `Memory` is `InBlock` or the like. Returns the value before, as `Memory` loads it.
   template <class Memory>
-  LW_DEVICE void reduce_into(V* address, V given) const {
-    if (kind_ == LW_RULE_ADD) {
-      Memory::fetch_add(address, given);
-      return;
-    }
+  LW_DEVICE V reduce_into(V* address, V given) const {
+    if (kind_ == LW_RULE_ADD) return Memory::fetch_add(address, given);
 #if LW_CUDA
     // The instruction for floats flushes subnormals, which can change a sum only if the addend is this small.
-    if (kind_ == LW_RULE_ADD_FLOATS && (sizeof(V) == 8 || fabsf(bit_cast<Real>(given)) >= 0x1p-100f)) {
-      atomicAdd(reinterpret_cast<Real*>(address), bit_cast<Real>(given));
-      return;
-    }
+    if (kind_ == LW_RULE_ADD_FLOATS && (sizeof(V) == 8 || fabsf(bit_cast<Real>(given)) >= 0x1p-100f))
+      return bit_cast<V>(atomicAdd(reinterpret_cast<Real*>(address), bit_cast<Real>(given)));
 #endif
     // A minimum only falls, so a stale value that needs no change shows that the present one needs none.
     const bool may_skip = kind_ != LW_RULE_ADD_FLOATS || given == identity();
     for (V held = Memory::load(address);;) {
       const V combined = combine(held, given);
-      if (combined == held && may_skip) return;
+      if (combined == held && may_skip) return held;
       const V seen = Memory::swap_if(address, held, combined);
-      if (seen == held) return;
+      if (seen == held) return held;
       held = seen;
     }
   }
@@ -67,4 +62,4 @@ class Rule {
   KeyOrder<V> order_;
 };
 
-}  // namespace lanework::inline LW_BACKEND::cuckoo
+}  // namespace lanework::inline LW_BACKEND::detail

@@ -1,26 +1,26 @@
-// Combines a batch's values into those of their keys, on chip first, so that a hot key costs each block one
-// atomic on device memory.
+// Combines a batch's values into their targets, on chip first, so that a hot target costs each block one
+// atomic on device memory. Not for NVRTC.
 #pragma once
 
-#include <lanework/cuckoo/detail/rule.hpp>
-#include <lanework/cuckoo/detail/table.hpp>
+#include <lanework/core/detail/rule.hpp>
 #include <lanework/tile/block.hpp>
 
-namespace lanework::inline LW_BACKEND::cuckoo {
+namespace lanework::inline LW_BACKEND::detail {
 
 struct CombineValues;
 
-// Each entry belongs to the first target that asks for it. Keys that repeat often are likely to be first.
+// Each entry belongs to the first target that asks for it. Targets that repeat often are likely to be first.
 template <class V>
 struct PartialResults {
-  static constexpr u32 kEntries = 2048;
+  static constexpr u32 kEntriesLog2 = 11, kEntries = 1 << kEntriesLog2;
   u64 targets[kEntries];
   V values[kEntries];
 };
 
-// `targets` has the address of a value, or null, for each of the batch's elements.
-template <class Batch, class V>
-void combine_into(Queue queue, V* const* targets, Batch batch, Rule<V> rule) {
+// The batch has `size()` elements, and at most `count`. Each has a `value(i)`, and `target_of(i)` gives the
+// address that it goes to, or null.
+template <class Batch, class TargetOf, class V>
+void combine_into(Queue queue, Batch batch, TargetOf target_of, Rule<V> rule) {
   using Partial = PartialResults<V>;
   constexpr u32 kThreads = 512, kMostBlocks = 1024, kLeastShare = (LW_CUDA ? 2 : 16) * kThreads;
   for_each_block<Partial, kThreads, 1, CombineValues>(
@@ -33,15 +33,17 @@ void combine_into(Queue queue, V* const* targets, Batch batch, Rule<V> rule) {
           partial.values[entry] = rule.identity();
         });
         block.each(static_cast<u32>(lesser(size - number * share, share)), [&](u32 offset) {
-          const u64 i = number * share + offset, target = reinterpret_cast<u64>(targets[i]);
+          const u64 i = number * share + offset;
+          const V value = batch.value(i);
+          const u64 target = reinterpret_cast<u64>(target_of(i));
           if (target == 0) return;
-          const u32 entry = scaled(static_cast<u32>(target >> 3) * 0x9e3779b1, Partial::kEntries);
+          const u32 entry = static_cast<u32>(target / sizeof(V)) * 0x9e3779b1 >> (32 - Partial::kEntriesLog2);
           u64 owner = InBlock::load(partial.targets + entry);
           if (owner == 0) owner = InBlock::swap_if(partial.targets + entry, 0, target);
           if (owner == 0 || owner == target) {
-            rule.template reduce_into<InBlock>(partial.values + entry, batch.value(i));
+            rule.template reduce_into<InBlock>(partial.values + entry, value);
           } else {
-            rule.template reduce_into<InDevice>(targets[i], batch.value(i));
+            rule.template reduce_into<InDevice>(at_address<V>(target), value);
           }
         });
         block.each(Partial::kEntries, [&](u32 entry) {
@@ -51,4 +53,4 @@ void combine_into(Queue queue, V* const* targets, Batch batch, Rule<V> rule) {
       });
 }
 
-}  // namespace lanework::inline LW_BACKEND::cuckoo
+}  // namespace lanework::inline LW_BACKEND::detail

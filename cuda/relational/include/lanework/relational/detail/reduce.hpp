@@ -1,0 +1,40 @@
+// Combines the values of each code's rows.
+#pragma once
+
+#include <lanework/relational/detail/keys.hpp>
+#include <lanework/tile/detail/combine.hpp>
+
+namespace lanework::inline LW_BACKEND::relational {
+
+struct StartResults;
+
+// With no column, every row has a 1.
+template <class V>
+struct RowValues {
+  const V* values;
+  u64 count;
+
+  LW_DEVICE u64 size() const { return count; }
+  LW_DEVICE V value(u64 row) const { return values ? values[row] : 1; }
+};
+
+template <class V>
+void reduce_as(Queue queue, const i64* codes, const void* values, u64 count, lw_rule raw, void* out,
+               u64 distinct) {
+  const detail::Rule<V> rule(raw);
+  V* results = static_cast<V*>(out);
+  queue.for_each<StartResults>(distinct, [=] LW_LAMBDA(u64 code) { results[code] = rule.identity(); });
+  detail::combine_into(
+      queue, RowValues<V>{static_cast<const V*>(values), count},
+      [=] LW_LAMBDA(u64 row) -> V* {
+        return static_cast<u64>(codes[row]) < distinct ? results + codes[row] : nullptr;
+      },
+      rule);
+}
+
+inline void reduce(Queue queue, const i64* codes, const void* values, u64 count, u32 value_bytes,
+                   lw_rule rule, void* results, u64 distinct) {
+  (value_bytes == 4 ? reduce_as<u32> : reduce_as<u64>)(queue, codes, values, count, rule, results, distinct);
+}
+
+}  // namespace lanework::inline LW_BACKEND::relational
