@@ -54,7 +54,7 @@ fn from_packages(outside: &Path, cuda: &Cuda) -> Result<()> {
     fs::create_dir(unpacked.join(".cargo"))?;
     fs::write(unpacked.join(".cargo/config.toml"), patches)?;
 
-    let dependencies = ["cuckoo", "epoch", "mvbtree", "skiplist", "vector"]
+    let dependencies = ["cuckoo", "epoch", "mvbtree", "relational", "skiplist", "vector"]
         .map(|name| format!("lanework-{name} = \"{VERSION}\"\n"));
     let manifest = format!(
         "{}[build-dependencies]\nlanework-build = \"{VERSION}\"\n[features]\ncuda = [\"lanework-mvbtree/nvrtc\", \"lanework-cuckoo/cuda\"]",
