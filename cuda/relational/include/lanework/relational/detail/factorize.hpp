@@ -14,6 +14,15 @@ struct RankFirstRows;
 struct WriteCodes;
 struct RenumberSlots;
 
+// Leaves the cache to the table's hot keys.
+LW_DEVICE void store_streamed(i64* code, u64 value) {
+#if LW_CUDA
+  __stcs(code, static_cast<i64>(value));
+#else
+  *code = static_cast<i64>(value);
+#endif
+}
+
 // It starts as zeroes.
 struct FirstRows {
   struct alignas(16) Word {
@@ -56,7 +65,7 @@ FirstRows find_first_rows(Queue queue, Table<Probe> table, const typename Probe:
         table.prefetch_after(keys, row);
         const bool has_key = keys.has_key(row);
         const Claim claim = has_key ? table.claim(keys, row) : Claim{kNoRow, kNoRow};
-        codes[row] = static_cast<i64>(claim.row);
+        store_streamed(codes + row, claim.row);
         if (has_key && claim.row == kNoRow) atomic::store<Order::relaxed>(&firsts.outcome()->is_full, 1);
         if (claim.row == row && claim.displaced != kNoRow) firsts.remove(claim.displaced);
         return claim.row == row;
@@ -75,7 +84,8 @@ template <class Probe>
 void write_codes(Queue queue, Table<Probe> table, const typename Probe::Keys& keys, FirstRows firsts,
                  lw_factorize_batch batch) {
   queue.for_each<WriteCodes>(keys.count(), [=] LW_LAMBDA(u64 row) {
-    const u64 seen = keys.is_chosen(row) ? static_cast<u64>(batch.codes[row]) : kNoRow;
+    const u64 seen =
+        keys.is_chosen(row) ? atomic::load_streamed(reinterpret_cast<u64*>(batch.codes) + row) : kNoRow;
     if (seen == kNoRow) return;
     u64 rank = firsts.rank_of(seen);
     if (rank == kNoRow) {
@@ -84,7 +94,7 @@ void write_codes(Queue queue, Table<Probe> table, const typename Probe::Keys& ke
     } else if (seen == row) {
       batch.first_rows[rank] = static_cast<i64>(row);
     }
-    batch.codes[row] = static_cast<i64>(batch.first_code + rank);
+    store_streamed(batch.codes + row, batch.first_code + rank);
   });
 }
 

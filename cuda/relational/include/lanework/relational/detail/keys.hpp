@@ -2,6 +2,7 @@
 #pragma once
 
 #include <lanework/relational/abi.h>
+#include <lanework/core/atomic.hpp>
 #include <lanework/core/detail/validity.hpp>
 #include <lanework/hash/mixer.hpp>
 #include <lanework/hash/xxhash.hpp>
@@ -23,7 +24,7 @@ LW_DEVICE Bits canonical_float(Bits bits) {
 LW_DEVICE u64 number_at(const lw_key_column& column, u64 i) {
   const u64 address = column.cells.bytes;
   if (column.number_bytes == 8) {
-    const u64 bits = at_address<const u64>(address)[i];
+    const u64 bits = atomic::load_streamed(at_address<const u64>(address) + i);
     return column.is_float ? canonical_float(bits) : bits;
   }
   if (column.number_bytes == 4) {

@@ -15,7 +15,7 @@ struct RowValues {
   u64 count;
 
   LW_DEVICE u64 size() const { return count; }
-  LW_DEVICE V value(u64 row) const { return values ? values[row] : 1; }
+  LW_DEVICE V value(u64 row) const { return values ? atomic::load_streamed(values + row) : 1; }
 };
 
 template <class V>
@@ -27,7 +27,9 @@ void reduce_as(Queue queue, const i64* codes, const void* values, u64 count, lw_
   detail::combine_into(
       queue, RowValues<V>{static_cast<const V*>(values), count},
       [=] LW_LAMBDA(u64 row) -> V* {
-        return static_cast<u64>(codes[row]) < distinct ? results + codes[row] : nullptr;
+        // Streamed loads leave the cache to the results.
+        const u64 code = atomic::load_streamed(reinterpret_cast<const u64*>(codes) + row);
+        return code < distinct ? results + code : nullptr;
       },
       rule);
 }
