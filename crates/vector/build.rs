@@ -5,5 +5,6 @@ fn main() {
         .headers("cuda/include")
         .source("cuda/src/vector.cu")
         .source("cuda/src/id_index.cu")
+        .hopper_source("cuda/src/hopper.cu")
         .build();
 }

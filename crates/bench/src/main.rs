@@ -10,6 +10,7 @@ mod relational;
 mod replay;
 mod rows;
 mod run;
+mod search;
 mod soak;
 mod store;
 mod sweep;

@@ -13,7 +13,7 @@ use crate::everyday::{self, Scale};
 use crate::measure::{Figure, Timer};
 use crate::output::{Failures, JsonLines, choose};
 use crate::workload::{Unsigned, Workload};
-use crate::{relational, rows, store};
+use crate::{relational, rows, search, store};
 
 const STANDARD_SIZE: u32 = 25;
 
@@ -27,7 +27,7 @@ pub struct Options {
     /// Give the trees 2^N pairs and the hash maps four times that, and scale the rest alike. Any other N than the default is added to the rows' names
     #[arg(long, value_name = "N", default_value_t = STANDARD_SIZE, value_parser = value_parser!(u32).range(10..=30))]
     size: u32,
-    /// Use 64-bit keys and values. This adds `_u64` to the rows' names, and leaves out the everyday, store and relational rows, which have types of their own
+    /// Use 64-bit keys and values. This adds `_u64` to the rows' names, and leaves out the everyday, store, relational, topk and knn rows and vector.add, which have types of their own
     #[arg(long)]
     wide: bool,
     /// The timed runs of each row, after its warm-up. The everyday rows of small batches have at least 15
@@ -66,8 +66,12 @@ fn run_as<W: Unsigned>(device: &Device, options: &Options, width: &str) -> Resul
     let scale = &Scale::new(&workload.timer, workload.len);
     let mut all: Vec<(_, Box<dyn Fn() -> Result<Figure>>)> = Vec::new();
     // These have one width. They come first, while the other rows' data takes no memory.
-    for &(name, row) in
-        everyday::ROWS.iter().chain(store::ROWS).chain(relational::ROWS).filter(|_| !options.wide)
+    for &(name, row) in everyday::ROWS
+        .iter()
+        .chain(store::ROWS)
+        .chain(relational::ROWS)
+        .chain(search::ROWS)
+        .filter(|_| !options.wide)
     {
         all.push((name, Box::new(move || row(scale))));
     }

@@ -40,6 +40,11 @@ pub(crate) fn gencode_flags(list: &str) -> Result<Vec<String>, String> {
     Ok(flags)
 }
 
+/// The same flag, unless it asks for the machine code of 9.0.
+pub(crate) fn for_hopper(flag: &str) -> &str {
+    if flag.ends_with("code=sm_90") { "-gencode=arch=compute_90a,code=sm_90a" } else { flag }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

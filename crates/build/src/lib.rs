@@ -32,12 +32,13 @@ pub struct Library {
     name: String,
     headers: Vec<PathBuf>,
     sources: Vec<PathBuf>,
+    for_hopper: Vec<PathBuf>,
 }
 
 impl Library {
     /// Starts a library with no sources.
     pub fn new(name: &str) -> Self {
-        Self { name: name.to_owned(), headers: Vec::new(), sources: Vec::new() }
+        Self { name: name.to_owned(), headers: Vec::new(), sources: Vec::new(), for_hopper: Vec::new() }
     }
 
     /// Adds a folder of headers to the include path. A change in it, or in a header beside a source, rebuilds the library.
@@ -50,6 +51,13 @@ impl Library {
     pub fn source(mut self, file: impl AsRef<Path>) -> Self {
         self.sources.push(in_crate(file.as_ref()));
         self
+    }
+
+    /// Adds a `.cu` file whose code for architecture 9.0 may use the instructions of `sm_90a`, such as `wgmma`. The macro
+    /// `__CUDA_ARCH_FEAT_SM90_ALL` says where it can.
+    pub fn hopper_source(mut self, file: impl AsRef<Path>) -> Self {
+        self.for_hopper.push(in_crate(file.as_ref()));
+        self.source(file)
     }
 
     /// Compiles the library and tells Cargo to link it. On failure, fails the build with the reason.
@@ -120,7 +128,13 @@ impl Library {
         for (number, source) in self.sources.iter().enumerate() {
             let mut gpu = self.common_build();
             gpu.cuda(true).cudart("none").opt_level(3).flag("--extended-lambda");
-            gpu.flags(&architectures).file(source).out_dir(out_dir().join("cuda"));
+            let is_for_hopper = self.for_hopper.contains(source);
+            gpu.flags(
+                architectures
+                    .iter()
+                    .map(|flag| if is_for_hopper { architectures::for_hopper(flag) } else { flag }),
+            );
+            gpu.file(source).out_dir(out_dir().join("cuda"));
             gpu.try_compile(&format!("{}_cuda{number}", self.name)).map_err(|error| error.to_string())?;
         }
         for folder in toolkit.library_folders() {

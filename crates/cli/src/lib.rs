@@ -14,7 +14,7 @@ use anyhow::Result;
 use bytesize::ByteSize;
 use clap::{Parser, Subcommand};
 
-use self::commands::{Context, export, generate, import, manage, search, serve};
+use self::commands::{Context, export, generate, import, manage, pairs, search, serve};
 #[doc(hidden)]
 pub use self::{files::Opened, lines::read_ids};
 
@@ -45,6 +45,8 @@ enum Command {
     Import(import::Import),
     /// Print each query's matches: its number, the rank, the id and the distance
     Search(search::Find),
+    /// Print each pair of rows that are near each other, once: the earlier id, the later id and the distance
+    Pairs(pairs::Pairs),
     /// Write an index's rows to a file, in their order
     Export(export::Export),
     /// Delete rows by id
@@ -67,6 +69,7 @@ fn execute(Arguments { command, device, memory_limit }: Arguments) -> Result<()>
         Command::Create(command) => command.run(&context),
         Command::Import(command) => command.run(&context),
         Command::Search(command) => command.run(&context),
+        Command::Pairs(command) => command.run(&context),
         Command::Export(command) => command.run(&context),
         Command::Delete(command) => command.run(&context),
         Command::Info(command) => command.run(&context),

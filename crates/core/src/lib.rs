@@ -28,6 +28,7 @@ mod output;
 pub mod raw;
 mod reduction;
 mod results;
+mod score;
 mod stream;
 #[doc(hidden)]
 pub mod sync;
@@ -42,12 +43,15 @@ pub use device::Device;
 pub use error::{Error, Result};
 pub use gate::{Gate, OwnedPass, Pass, Phase};
 pub use graph::Graph;
+#[cfg(feature = "half")]
+pub use half;
 pub use key::{Key, Value, Word};
 pub use memory::MemorySource;
 pub use ordered_key::{Keys, KeysOutput, OrderedKey};
 pub use output::Output;
 pub use reduction::Reduction;
-pub use results::{Entries, Inserted, Mask, Pairs, Rows, Values};
+pub use results::{Entries, Inserted, Mask, PairedKey, Pairs, Rows, Values};
+pub use score::Score;
 pub use view::View;
 
 offer_to_kernels!(only the headers);

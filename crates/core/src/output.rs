@@ -69,7 +69,8 @@ impl<'a, T> Output<'a, T> {
         }
     }
 
-    pub(crate) fn into_bytes(self) -> Output<'a, u8> {
+    #[doc(hidden)]
+    pub fn into_bytes(self) -> Output<'a, u8> {
         Output::new(self.target, self.len * size_of::<T>())
     }
 }

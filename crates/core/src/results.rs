@@ -180,10 +180,33 @@ pub struct Pairs<K, V> {
     values: Buffer<V>,
 }
 
-impl<K: OrderedKey, V: Value> Pairs<K, V> {
+/// What [`Pairs`] can have as keys: any [`OrderedKey`] or [`Score`](crate::Score).
+pub trait PairedKey: Sized {
+    /// A column of them, on a device.
+    type Column: std::fmt::Debug + Send + Sync + 'static;
+
+    #[doc(hidden)]
+    fn rows_in(column: &Self::Column) -> usize;
+    #[doc(hidden)]
+    fn column_to_vec(column: &Self::Column) -> Result<Vec<Self>>;
+}
+
+impl<K: OrderedKey> PairedKey for K {
+    type Column = K::Column;
+
+    fn rows_in(column: &K::Column) -> usize {
+        K::untyped(column).len()
+    }
+
+    fn column_to_vec(column: &K::Column) -> Result<Vec<K>> {
+        K::download(column)
+    }
+}
+
+impl<K: PairedKey, V: Value> Pairs<K, V> {
     #[doc(hidden)]
     pub fn new(keys: K::Column, values: Buffer<V>) -> Self {
-        assert_eq!(K::untyped(&keys).len(), values.len());
+        assert_eq!(K::rows_in(&keys), values.len());
         Self { keys: ColumnOf::new(keys), values }
     }
 
@@ -209,7 +232,7 @@ impl<K: OrderedKey, V: Value> Pairs<K, V> {
 
     /// Copies the pairs to the host.
     pub fn to_vec(&self) -> Result<Vec<(K, V)>> {
-        Ok(K::download(self.keys())?.into_iter().zip(self.values.to_vec()?).collect())
+        Ok(K::column_to_vec(self.keys())?.into_iter().zip(self.values.to_vec()?).collect())
     }
 }
 

@@ -55,3 +55,11 @@ struct Rows;
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/saves.md")]
 struct Saves;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/store.md")]
+struct Stores;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/trees.md")]
+struct Trees;

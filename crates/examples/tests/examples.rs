@@ -63,6 +63,8 @@ fn the_manual_quotes_only_code_that_is_compiled() {
         include_str!("../../../docs/relational.md"),
         include_str!("../../../docs/rows.md"),
         include_str!("../../../docs/saves.md"),
+        include_str!("../../../docs/store.md"),
+        include_str!("../../../docs/trees.md"),
     ];
     for page in texts_in("../../docs").filter(|page| !doctested.contains(&page.as_str())) {
         for (language, code) in

@@ -113,11 +113,11 @@ impl Array {
         stream.memory.as_ref()?.block(py, self.bytes.as_ptr() as usize)
     }
 
-    /// Waits for its stream, and fills a host array of its size.
-    fn copy_to(&self, py: Python<'_>, stream: &Stream, host: &Bound<'_, PyAny>) -> PyResult<()> {
-        let host = Tensor::for_output(stream, host)?;
+    /// Fills an array of its size. For one on the host, it waits.
+    fn copy_to(&self, py: Python<'_>, stream: &Stream, output: &Bound<'_, PyAny>) -> PyResult<()> {
+        let output = Tensor::for_output(stream, output)?;
         let bytes = self.shape.iter().product::<usize>() * self.dtype.bytes();
-        stream.run(py, |device| Ok(self.bytes.slice(..bytes).copy_to_host(device, host.host_bytes_mut()?)?))
+        stream.run(py, |device| output.fill_from(device, self.bytes.slice(..bytes)))
     }
 
     /// The same array, for a consumer that may end its hold before its kernels have ended.

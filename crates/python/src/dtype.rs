@@ -12,6 +12,8 @@ pub enum Dtype {
     I8,
     U16,
     I16,
+    F16,
+    Bf16,
     Number(Scalar),
 }
 
@@ -23,6 +25,8 @@ impl Dtype {
             Self::I8,
             Self::U16,
             Self::I16,
+            Self::F16,
+            Self::Bf16,
         ])
     }
 
@@ -43,6 +47,8 @@ impl Dtype {
             Self::I8 => "int8",
             Self::U16 => "uint16",
             Self::I16 => "int16",
+            Self::F16 => "float16",
+            Self::Bf16 => "bfloat16",
             Self::Number(scalar) => scalar.name(),
         }
     }
@@ -50,7 +56,7 @@ impl Dtype {
     pub fn bytes(self) -> usize {
         match self {
             Self::Bool | Self::Byte | Self::I8 => 1,
-            Self::U16 | Self::I16 => 2,
+            Self::U16 | Self::I16 | Self::F16 | Self::Bf16 => 2,
             Self::Number(scalar) => scalar.bytes(),
         }
     }
@@ -60,7 +66,8 @@ impl Dtype {
             Self::Bool => DLDataTypeCode::BOOL,
             Self::Byte | Self::U16 | Self::Number(Scalar::U32 | Scalar::U64) => DLDataTypeCode::UINT,
             Self::I8 | Self::I16 | Self::Number(Scalar::I32 | Scalar::I64) => DLDataTypeCode::INT,
-            Self::Number(Scalar::F32 | Scalar::F64) => DLDataTypeCode::FLOAT,
+            Self::F16 | Self::Number(Scalar::F32 | Scalar::F64) => DLDataTypeCode::FLOAT,
+            Self::Bf16 => DLDataTypeCode::BFLOAT,
         };
         DLDataType::scalar(code, 8 * self.bytes() as u8)
     }
@@ -74,6 +81,6 @@ pub fn scalar_named(name: &str) -> PyResult<Scalar> {
     Dtype::named(name)?.scalar()
 }
 
-fn unsupported(name: &str) -> pyo3::PyErr {
+pub fn unsupported(name: &str) -> pyo3::PyErr {
     PyTypeError::new_err(format!("{name} can't be used here"))
 }

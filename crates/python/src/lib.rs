@@ -15,6 +15,7 @@ mod relational;
 mod returns;
 mod rows;
 mod scope;
+mod search;
 mod skiplist;
 mod store;
 mod stream;
@@ -48,6 +49,7 @@ mod _native {
         returns::Returns,
         rows::RowTable,
         run_program,
+        search::{PairPieces, knn},
         skiplist::SkipList,
         store::{Store, StoreSnapshot},
         stream::{Bitmap, Stream},

@@ -37,6 +37,7 @@ impl ColumnIn {
             Dtype::I8 => of::<i8>(numbers, width),
             Dtype::U16 => of::<u16>(numbers, width),
             Dtype::I16 => of::<i16>(numbers, width),
+            half @ (Dtype::F16 | Dtype::Bf16) => Err(crate::dtype::unsupported(half.name()).into()),
             Dtype::Number(Scalar::U32) => of::<u32>(numbers, width),
             Dtype::Number(Scalar::I32) => of::<i32>(numbers, width),
             Dtype::Number(Scalar::F32) => of::<f32>(numbers, width),

@@ -19,11 +19,14 @@ use crate::in_flight::Hold;
 use crate::interpreter::ForkSafe;
 use crate::stream::Stream;
 
-/// A contiguous array that one stream may use, as one run of elements.
+/// An array that one stream may use, as one run of elements. That includes any gaps between its rows.
 #[pyclass(frozen, module = "lanework._native")]
 pub struct Tensor {
     address: usize,
     len: usize,
+    /// Along the last axis.
+    pub row_len: usize,
+    pub row_stride: usize,
     dtype: Dtype,
     /// Whether it must be copied to or from the stream's device.
     is_on_host: bool,
@@ -73,21 +76,38 @@ fn is_contiguous(shape: &[i64], strides: &[i64]) -> bool {
 #[pymethods]
 impl Tensor {
     /// If it `is_held`, the array's memory stays allocated until the stream's work has passed this object's end.
+    /// It is contiguous, unless it is a matrix for a call that allows for gaps between the rows.
     #[new]
-    pub fn import(stream: &Stream, array: &Bound<'_, PyAny>, is_held: bool) -> PyResult<Self> {
+    #[pyo3(signature = (stream, array, is_held, may_have_gaps=false))]
+    pub fn import(
+        stream: &Stream,
+        array: &Bound<'_, PyAny>,
+        is_held: bool,
+        may_have_gaps: bool,
+    ) -> PyResult<Self> {
         stream.refuse_fork()?;
         let request = ImportRequest::new(array.as_borrowed())?;
         let is_on_gpu = check_place(request.device()?, stream)?.is_some();
         let imported = request.import(is_on_gpu.then_some(stream as _), None)?;
         let described = imported.validate().map_err(|error| PyValueError::new_err(error.to_string()))?;
-        if !described.strides().is_none_or(|strides| is_contiguous(described.shape(), strides)) {
-            return Err(PyValueError::new_err("the array must be contiguous"));
-        }
-        let (dtype, len) = (Dtype::of(described.dtype())?, described.num_elements());
+        let (dtype, shape) = (Dtype::of(described.dtype())?, described.shape());
+        let row_len = shape.last().map_or(1, |&len| len as usize);
+        let (len, row_stride) =
+            match (shape, described.strides().filter(|strides| !is_contiguous(shape, strides))) {
+                (_, None) => (described.num_elements(), row_len),
+                (&[rows, columns], Some(&[stride, step]))
+                    if may_have_gaps && (step == 1 || columns == 1) && stride >= columns =>
+                {
+                    (((rows - 1) * stride + columns) as usize, stride as usize)
+                }
+                _ => return Err(PyValueError::new_err("the array must be contiguous")),
+            };
         let address = described.data_ptr() as usize + described.byte_offset() as usize;
         let mut tensor = Self {
             address: if len == 0 { dtype.bytes() } else { address },
             len,
+            row_len,
+            row_stride,
             dtype,
             is_on_host: !is_on_gpu,
             is_writable: !imported.flags().contains(DlpackFlags::READ_ONLY),
@@ -124,7 +144,7 @@ impl Tensor {
 impl Tensor {
     /// An array that the package has just made on this stream, for a call to fill.
     pub fn for_output(stream: &Stream, array: &Bound<'_, PyAny>) -> PyResult<Self> {
-        Self::import(stream, array, false)
+        Self::import(stream, array, false, false)
     }
 
     pub fn len(&self) -> usize {
@@ -233,14 +253,22 @@ impl Tensor {
         })
     }
 
-    /// Likewise, the bytes of one on the host.
-    #[expect(clippy::mut_from_ref)]
-    pub fn host_bytes_mut(&self) -> Outcome<&mut [u8]> {
-        if !self.is_writable || !self.is_on_host {
-            return invalid("the output must be writable, and on the host");
+    /// Likewise, fills one from as many bytes of any stream.
+    pub fn fill_from(&self, device: &Device, bytes: View<'_, u8>) -> Outcome<()> {
+        if !self.is_writable || bytes.len() != self.len * self.dtype.bytes() {
+            return invalid("the output must be writable, and of the array's size");
         }
-        // SAFETY: as for `output`.
-        Ok(unsafe { std::slice::from_raw_parts_mut(self.address as *mut u8, self.len * self.dtype.bytes()) })
+        // SAFETY: as for `output`. The bytes stay resident until the copy is queued.
+        unsafe {
+            if self.is_on_host {
+                return Ok(bytes.copy_to_host(
+                    device,
+                    std::slice::from_raw_parts_mut(self.address as *mut u8, bytes.len()),
+                )?);
+            }
+            let from = bytes.resident_on(device)?;
+            Ok(lanework_core::raw::copy(device, self.address as u64, from.as_ptr() as u64, bytes.len())?)
+        }
     }
 
     pub fn column(&self) -> Outcome<Column<'_>> {

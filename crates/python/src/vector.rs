@@ -1,4 +1,4 @@
-//! The vector index. Its results are on the host, as its ids may be text.
+//! The vector index.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use lanework_core::Device;
 use lanework_core::raw::Scalar;
-use lanework_vector::{Element, Id, Receipt, Schema, Search, Vector, VectorIndex, Vectors};
+use lanework_vector::{Element, Receipt, Schema, Vector, VectorIndex, Vectors};
 use parking_lot::Mutex;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -15,44 +15,18 @@ use crate::array::Array;
 use crate::dtype::Dtype;
 use crate::errors::{Outcome, invalid};
 use crate::interpreter::{self, Owned};
+use crate::search::{IdsIn, IdsOut, PairPieces, Wanted, arrays_of, numbers_in};
 use crate::stream::Stream;
 use crate::tensor::Tensor;
 
-const ELEMENTS: [(Element, &str); 3] =
-    [(Element::Bit, "bit"), (Element::F32, "float32"), (Element::F16, "float16")];
-
-#[derive(FromPyObject)]
-enum IdsIn {
-    Numbers(Py<Tensor>),
-    Texts(Vec<String>),
-}
-
-#[derive(IntoPyObject)]
-enum IdsOut {
-    Numbers(Array),
-    Texts(Vec<String>),
-}
-
-impl IdsIn {
-    fn read(self, device: &Device) -> Outcome<Vec<Id>> {
-        Ok(match self {
-            Self::Numbers(numbers) => {
-                numbers.get().to_vec::<u64>(device)?.into_iter().map(Id::from).collect()
-            }
-            Self::Texts(texts) => texts.into_iter().map(Id::from).collect(),
-        })
-    }
-}
-
-impl IdsOut {
-    fn of<'a>(ids: impl Iterator<Item = &'a Id> + Clone) -> Outcome<Self> {
-        let numbers: Option<Vec<i64>> = ids.clone().map(|id| id.as_number()?.try_into().ok()).collect();
-        Ok(match numbers {
-            Some(numbers) => Self::Numbers(Array::on_host(&numbers, Dtype::Number(Scalar::I64))?),
-            None => Self::Texts(ids.map(Id::to_string).collect()),
-        })
-    }
-}
+const ELEMENTS: [(Element, &str); 6] = [
+    (Element::Bit, "bit"),
+    (Element::F32, "float32"),
+    (Element::F16, "float16"),
+    (Element::Bf16, "bfloat16"),
+    (Element::I8, "int8"),
+    (Element::U8, "uint8"),
+];
 
 /// What is fixed when an index is made.
 #[derive(FromPyObject, IntoPyObject)]
@@ -64,20 +38,10 @@ struct Definition {
     metadata: BTreeMap<String, String>,
 }
 
-/// What a search looks for. It has a radius, a similarity or neither.
-#[derive(FromPyObject)]
-#[pyo3(from_item_all)]
-struct Wanted {
-    k: Option<usize>,
-    radius: Option<f64>,
-    similarity: Option<f64>,
-    among: Option<IdsIn>,
-}
-
 fn vectors_in(schema: Schema, tensor: &Tensor) -> Outcome<Vectors<'_>> {
     Ok(match schema.element() {
         Element::Bit => Vectors::bits(schema.width(), tensor.view::<u8>()?),
-        _ => Vectors::floats(schema.width(), tensor.typed_view::<f32>()?),
+        _ => numbers_in(tensor, schema.width())?,
     })
 }
 
@@ -158,7 +122,10 @@ impl Index {
         Self::made_by(stream, |device| {
             let Some((element, _)) = ELEMENTS.into_iter().find(|(_, name)| *name == definition.element)
             else {
-                return invalid(format!("an index stores float32 or float16, not {}", definition.element));
+                return invalid(format!(
+                    "an index stores float32, float16, bfloat16, int8 or uint8, not {}",
+                    definition.element
+                ));
             };
             let schema = Schema::new(element, definition.width, definition.metric.parse()?)?;
             let builder = VectorIndex::builder().memory_limit(limit);
@@ -238,24 +205,17 @@ impl Index {
     /// The offsets, the distances and the ids.
     fn search(&self, py: Python<'_>, queries: &Tensor, wanted: Wanted) -> PyResult<(Array, Array, IdsOut)> {
         self.with(py, |index| {
-            let mut search = match wanted.similarity {
-                Some(least) => Search::min_similarity(least),
-                None => Search::within(wanted.radius.unwrap_or(f64::INFINITY)),
-            };
-            if let Some(k) = wanted.k {
-                search = search.at_most(k);
-            }
-            if let Some(among) = wanted.among {
-                search = search.among_ids(among.read(index.device())?);
-            }
-            let found = index.search(vectors_in(index.schema(), queries)?, &search)?;
-            let lists = found.to_vec()?;
-            let distances: Vec<f64> = lists.iter().flatten().map(|found| found.distance).collect();
-            Ok((
-                Array::on_host(&found.offsets().to_vec()?, Dtype::Number(Scalar::I64))?,
-                Array::on_host(&distances, Dtype::Number(Scalar::F64))?,
-                IdsOut::of(lists.iter().flatten().map(|found| &found.id))?,
-            ))
+            arrays_of(
+                index.search(vectors_in(index.schema(), queries)?, &wanted.into_search(index.device())?)?,
+            )
+        })
+    }
+
+    fn pairs(&self, py: Python<'_>, wanted: Wanted) -> PyResult<PairPieces> {
+        let pieces = self.with(py, |index| Ok(index.pairs(&wanted.into_search(index.device())?)?))?;
+        Ok(PairPieces {
+            pieces: self.stream.get().own(Mutex::new(pieces)),
+            stream: self.stream.clone_ref(py),
         })
     }
 
@@ -277,7 +237,7 @@ impl Index {
                 ids.push(id);
                 rows.push(Some(&vector));
             }
-            Ok((IdsOut::of(ids.iter())?, rows.finish()?))
+            Ok((IdsOut::of(&ids)?, rows.finish()?))
         })
     }
 

@@ -139,9 +139,7 @@ def test_wide_integers(backend, key, numbers):
         ("uint128", [2**128], OverflowError),
         ("int128", [2**127], OverflowError),
         ("int128", [1.5], TypeError),
-        ("int128", [None], TypeError),
         ("int128", 5, TypeError),
-        ("int128", pa.array([None], pa.int64()), ValueError),
         ("int128", np.ones((1, 2), "int32"), TypeError),
         ("int128", np.ones((1, 3), "int64"), ValueError),
         ("int128", lw.WideKeys("uint128", np.ones((1, 2), "uint64")), TypeError),
@@ -155,6 +153,12 @@ def test_wide_integers(backend, key, numbers):
 def test_no_wide_key_is_changed_in_silence(key, keys, error):
     with pytest.raises(error, match="keys"):
         lw.BTree(key, "int32", "cpu").insert(keys, [1])
+
+
+@pytest.mark.parametrize("keys", [[None], pa.array([None], pa.int64())])
+def test_a_null_wide_key_is_not_written(keys):
+    with pytest.raises(ValueError, match="row 0 is null"):
+        lw.BTree("int128", "int32", "cpu").insert(keys, [1])
 
 
 @pytest.mark.parametrize("value", ["int32", "uint32", "int64", "uint64"])

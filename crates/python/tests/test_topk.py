@@ -54,6 +54,39 @@ def test_the_gradient_is_torchs(device, is_compiled):
         )
 
 
+@pytest.mark.parametrize(("dtype", "worst"), [("float32", -np.inf), ("float16", -np.inf), ("int8", -128)])
+def test_lengths_and_gaps(backend, dtype, worst):
+    x = backend.array([[1, 5, 9, 7], [4, 3, 8, 7], [2, 2, 2, 7]], dtype)[:, :3]
+    for lengths in ([2, 0, 99], backend.array([2, 0, 99], "int32")):
+        values, indices = map(host, lw.topk(x, 2, lengths=lengths))
+        assert values.dtype == dtype and values.tolist() == [[5, 1], [worst, worst], [2, 2]]
+        assert indices.tolist() == [[1, 0], [-1, -1], [0, 1]]
+    with pytest.raises(ValueError, match="one for each row"):
+        lw.topk(x, 2, lengths=[1])
+    with pytest.raises(OverflowError, match="lengths"):
+        lw.topk(x, 2, lengths=[1, -1, 1])
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_the_unsorted_form_chooses_the_same(device, dtype):
+    x = torch.randn(3, 30_000, device=device, generator=torch.Generator(device).manual_seed(1)).to(dtype)
+    values, indices = lw.topk(x, 2000, sorted=False)
+    assert torch.equal(values, x.gather(-1, indices))
+    assert torch.equal(indices.sort().values, x.argsort(descending=True, stable=True)[:, :2000].sort().values)
+
+
+@pytest.mark.parametrize("is_compiled", [False, True])
+def test_padding_has_no_gradient(device, is_compiled):
+    def best(x, lengths):
+        return lw.topk(x, 2, lengths=lengths)[0]
+
+    x = torch.tensor([[1.0, 2.0, 3.0], [4.0, 5.0, 6.0]], device=device, requires_grad=True)
+    best = torch.compile(best, fullgraph=True, backend="aot_eager") if is_compiled else best
+    values = best(x, torch.tensor([3, 1], device=device))
+    assert values.tolist() == [[3, 2], [4, -np.inf]]
+    assert torch.autograd.grad(values, x, torch.ones_like(values))[0].tolist() == [[0, 1, 1], [1, 0, 0]]
+
+
 def test_bad_arguments():
     for x, k, error in [
         ([1], -1, ValueError),

@@ -44,6 +44,52 @@ def test_bits(device):
         index.add([[255, 255]])
 
 
+def test_a_filter_for_each_query(backend):
+    index = lw.VectorIndex(1, dtype="int8", device=backend.device)
+    index.add(backend.array([[0], [1], [2], [3]], "int8"))
+    queries, tenant = backend.array([[0], [3], [0]], "float32"), backend.array([1, 2])
+    assert backend.read(*index.search(queries, 2, among_each=[tenant, tenant, [3, 0]])) == [
+        [[1, 4], [1, 4], [0, 9]],
+        [[1, 2], [2, 1], [0, 3]],
+    ]
+    assert backend.read(*index.search(queries, 2, among_each=[tenant, [0], []])) == [
+        [[1, 4], [9, np.inf], [np.inf, np.inf]],
+        [[1, 2], [0, -1], [-1, -1]],
+    ]
+    assert backend.read(*index.within(queries, 1, among_each=[tenant, [0], [0]])) == [
+        [0, 1, 1, 2],
+        [1, 0],
+        [1, 0],
+    ]
+    with pytest.raises(ValueError, match="3 queries, but filters for 1"):
+        index.search(queries, 2, among_each=[tenant])
+
+
+def test_pairs(backend):
+    index = lw.VectorIndex(20, device=backend.device)
+    index.add(ROWS)
+    squared, like = ((ROWS[:, None] - ROWS) ** 2).sum(-1), backend.array([0])
+    radius = np.sort(squared, None)[2000]
+    first, second = np.nonzero(np.triu(squared <= radius, 1))
+    expected = sorted(zip(first, second, squared[first, second], strict=True))
+    assert sorted(zip(*backend.read(*index.pairs(radius, like=like)), strict=True)) == expected
+    pieces = index.iter_pairs(radius, like=like)
+    assert sorted(pair for piece in pieces for pair in zip(*backend.read(*piece), strict=True)) == expected
+    assert backend.read(*index.pairs(-1, like=like)) == [[], [], []]
+
+
+def test_pairs_and_weights_of_bits(device):
+    index = lw.VectorIndex(bits=8, metric="dice", device=device)
+    index.upsert(["whole", 1, "part"], [[0b1110], [0b1], [0b110]])
+    assert lists(*index.pairs(min_similarity=0.8)) == [["whole"], ["part"], [0.2]]
+    assert lists(*index.within([[0b110]], min_similarity=1, tversky=(1, 0))) == [
+        [0, 2],
+        [0, 0],
+        ["whole", "part"],
+    ]
+    assert lists(*index.search([[0b110]], 2, among_each=[["part"]])) == [[[0, np.inf]], [["part", None]]]
+
+
 def test_columns_of_lists_and_of_ids():
     rows = [[0.5, 1.0], [2.0, 3.0]]
     for vectors in (pa.array(rows, pa.list_(pa.float32(), 2)), pd.Series(rows), pd.DataFrame(rows)):

@@ -8,6 +8,9 @@ pub struct lw_select_batch {
     pub keys: *const ::std::os::raw::c_void,
     pub rows: lw_u64,
     pub length: lw_u64,
+    pub stride: lw_u64,
+    pub lengths: *const lw_u64,
+    pub padding: lw_u64,
     pub k: lw_u64,
     pub order: lw_key_order,
     pub rotation: lw_u64,
@@ -18,6 +21,7 @@ pub struct lw_select_batch {
     pub key_bytes: lw_u32,
     pub value_bytes: lw_u32,
     pub takes_largest: lw_u32,
+    pub is_sorted: lw_u32,
 }
 impl Default for lw_select_batch {
     fn default() -> Self {

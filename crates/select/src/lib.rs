@@ -15,13 +15,18 @@
 
 #[allow(missing_docs, non_camel_case_types, dead_code)]
 mod ffi;
+mod format;
+mod shape;
 
 use lanework_core::per_backend;
 pub use lanework_core::raw::libraries::*;
-use lanework_core::raw::{Call, Column, ColumnMut, Scalar, check_length, scratch_budget, table_for};
-pub use lanework_core::{Buffer, Device, Error, Key, Pairs, Result, Value, View};
+use lanework_core::raw::{Call, Column, ColumnMut, check_length, scratch_budget, table_for};
+pub use lanework_core::{Buffer, Device, Error, Key, Pairs, Result, Score, Value, View, half};
 
 use self::ffi::{lw_select_batch, lw_select_functions};
+use self::format::Format;
+pub use self::shape::Lengths;
+use self::shape::Shape;
 
 /// Which keys to select.
 ///
@@ -32,17 +37,28 @@ use self::ffi::{lw_select_batch, lw_select_functions};
 /// is below negative infinity.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[must_use]
-pub struct TopK {
+pub struct TopK<L = ()> {
     k: usize,
     takes_largest: bool,
     ranks_all_nans_highest: bool,
+    is_sorted: bool,
     row_len: Option<usize>,
+    stride: Option<usize>,
+    lengths: L,
 }
 
 impl TopK {
     /// The `k` smallest keys, ascending.
     pub fn smallest(k: usize) -> Self {
-        Self { k, takes_largest: false, ranks_all_nans_highest: false, row_len: None }
+        Self {
+            k,
+            takes_largest: false,
+            ranks_all_nans_highest: false,
+            is_sorted: true,
+            row_len: None,
+            stride: None,
+            lengths: (),
+        }
     }
 
     /// The `k` largest keys, descending.
@@ -50,10 +66,31 @@ impl TopK {
         Self { takes_largest: true, ..Self::smallest(k) }
     }
 
+    /// Counts only the first so many keys of each row. A length above the rows' own stands for that.
+    ///
+    /// Every row still has `k` places. One that is left over gets the index `u64::MAX`, a payload of 0, and the key that
+    /// would be chosen last: an infinity, or the least or greatest integer.
+    pub fn with_lengths<'a>(self, lengths: impl Into<View<'a, u64>>) -> TopK<View<'a, u64>> {
+        let Self { k, takes_largest, ranks_all_nans_highest, is_sorted, row_len, stride, lengths: () } = self;
+        TopK { k, takes_largest, ranks_all_nans_highest, is_sorted, row_len, stride, lengths: lengths.into() }
+    }
+}
+
+impl<L: Lengths> TopK<L> {
     /// Selects from each row of `len` keys by itself. The rows' results lie end to end, and indices count from the start of
     /// each row.
     pub fn in_rows_of(self, len: usize) -> Self {
         Self { row_len: Some(len), ..self }
+    }
+
+    /// Starts each row this many keys after the one before, in a payload too. The keys between rows are ignored.
+    pub fn with_stride(self, stride: usize) -> Self {
+        Self { stride: Some(stride), ..self }
+    }
+
+    /// Chooses the same keys, but may give a row's in any order. That is quicker for a `k` of some hundreds or more.
+    pub fn unsorted(self) -> Self {
+        Self { is_sorted: false, ..self }
     }
 
     /// Ranks a NaN whose sign bit is set above infinity too, as NumPy and PyTorch do.
@@ -65,7 +102,7 @@ impl TopK {
     ///
     /// # Errors
     /// If the keys are not a whole number of rows.
-    pub fn with_indices<'a, K: Key>(
+    pub fn with_indices<'a, K: Score>(
         self,
         device: &Device,
         keys: impl Into<View<'a, K>>,
@@ -80,32 +117,21 @@ impl TopK {
     ///
     /// # Errors
     /// Also if an output has no room for `k` elements of each row.
-    pub fn with_indices_into<'a, 'o, K: Key>(
+    pub fn with_indices_into<'a, 'o, K: Score>(
         self,
         device: &Device,
         keys: impl Into<View<'a, K>>,
         keys_out: impl Into<Output<'o, K>>,
         indices_out: impl Into<Output<'o, u64>>,
     ) -> Result<()> {
-        self.with_indices_untyped(device, Column::of(keys), ColumnMut::of(keys_out), indices_out.into())
-    }
-
-    #[doc(hidden)]
-    pub fn with_indices_untyped(
-        self,
-        device: &Device,
-        keys: Column<'_>,
-        keys_out: ColumnMut<'_>,
-        indices_out: Output<'_, u64>,
-    ) -> Result<()> {
-        self.select(device, keys, keys_out, Wanted::Indices(indices_out))
+        self.select(device, Keys::of(keys.into(), keys_out.into()), Wanted::Indices(indices_out.into()))
     }
 
     /// The chosen keys, and the elements of `payload` that have the same indices.
     ///
     /// # Errors
     /// If the columns differ in length, or are not a whole number of rows.
-    pub fn with_payload<'a, K: Key, V: Value>(
+    pub fn with_payload<'a, K: Score, V: Value>(
         self,
         device: &Device,
         keys: impl Into<View<'a, K>>,
@@ -121,7 +147,7 @@ impl TopK {
     ///
     /// # Errors
     /// Also if an output has no room for `k` elements of each row.
-    pub fn with_payload_into<'a, 'o, K: Key, V: Value>(
+    pub fn with_payload_into<'a, 'o, K: Score, V: Value>(
         self,
         device: &Device,
         keys: impl Into<View<'a, K>>,
@@ -130,14 +156,14 @@ impl TopK {
         payload_out: impl Into<Output<'o, V>>,
     ) -> Result<()> {
         let wanted = Wanted::Payload(Column::of(payload), ColumnMut::of(payload_out));
-        self.select(device, Column::of(keys), ColumnMut::of(keys_out), wanted)
+        self.select(device, Keys::of(keys.into(), keys_out.into()), wanted)
     }
 
     /// Only the last key that would be chosen, for each row. So `k` counts from 1. This takes no memory for the others.
     ///
     /// # Errors
     /// If none would be chosen, or the keys are not a whole number of rows.
-    pub fn kth<'a, K: Key>(self, device: &Device, keys: impl Into<View<'a, K>>) -> Result<Buffer<K>> {
+    pub fn kth<'a, K: Score>(self, device: &Device, keys: impl Into<View<'a, K>>) -> Result<Buffer<K>> {
         let keys = keys.into();
         // SAFETY: the call writes a key for each row.
         let mut chosen = unsafe { Buffer::uninitialized(device, self.shape(keys.len())?.rows) }?;
@@ -149,22 +175,23 @@ impl TopK {
     ///
     /// # Errors
     /// Also if the output has no room for a key of each row.
-    pub fn kth_into<'a, 'o, K: Key>(
+    pub fn kth_into<'a, 'o, K: Score>(
         self,
         device: &Device,
         keys: impl Into<View<'a, K>>,
         keys_out: impl Into<Output<'o, K>>,
     ) -> Result<()> {
-        self.select(device, Column::of(keys), ColumnMut::of(keys_out), Wanted::Kth)
+        self.select(device, Keys::of(keys.into(), keys_out.into()), Wanted::Kth)
     }
 
-    fn new_pairs<K: Key, V: Value>(
+    fn new_pairs<K: Score, V: Value>(
         self,
         device: &Device,
         keys: usize,
         select: impl FnOnce(&mut Buffer<K>, &mut Buffer<V>) -> Result<()>,
     ) -> Result<Pairs<K, V>> {
-        let Shape { rows, k, .. } = self.shape(keys)?;
+        let Shape { rows, length, .. } = self.shape(keys)?;
+        let k = self.k.min(length);
         // SAFETY: a selection writes `k` pairs for each row.
         let (mut chosen, mut values) =
             unsafe { (Buffer::uninitialized(device, rows * k)?, Buffer::uninitialized(device, rows * k)?) };
@@ -173,36 +200,42 @@ impl TopK {
     }
 
     fn shape(self, keys: usize) -> Result<Shape> {
-        let (rows, length) = match self.row_len {
-            None => (1, keys),
-            Some(len) if keys.checked_rem(len) == Some(0) => (keys / len, len),
-            Some(len) => {
-                return Err(Error::InvalidInput(format!("{keys} keys can't be cut into rows of {len}")));
-            }
-        };
-        Ok(Shape { rows, length, k: self.k.min(length) })
+        Shape::of(keys, self.row_len, self.stride)
     }
 
-    fn select(
-        self,
-        device: &Device,
-        keys: Column<'_>,
-        keys_out: ColumnMut<'_>,
-        wanted: Wanted<'_, '_>,
-    ) -> Result<()> {
-        let (Shape { rows, length, k }, key) = (self.shape(keys.len())?, keys.scalar());
-        let call = Call::capturable(device, "TopK")?;
+    fn select(self, device: &Device, keys: Keys<'_, '_>, wanted: Wanted<'_, '_>) -> Result<()> {
+        let (key, key_count) = (keys.format, keys.given.len() / keys.format.bytes);
+        let Shape { rows, length, stride } = self.shape(key_count)?;
+        if key.bytes == 2 && length >= u32::MAX as usize {
+            return Err(Error::InvalidInput(format!(
+                "a row has fewer than {} keys of 16 bits, not {length}",
+                u32::MAX
+            )));
+        }
+        let (k, call) = (self.k.min(length), Call::capturable(device, "TopK")?);
         let mut batch = lw_select_batch {
             rows: rows as u64,
             length: length as u64,
+            stride: stride as u64,
+            padding: key.worst(self.takes_largest),
             k: k as u64,
             order: key.order(),
-            rotation: if self.ranks_all_nans_highest { negative_nans(key) } else { 0 },
+            rotation: if self.ranks_all_nans_highest { key.negative_nans() } else { 0 },
             scratch_budget: scratch_budget(device),
-            key_bytes: key.bytes() as u32,
+            key_bytes: key.bytes as u32,
             takes_largest: self.takes_largest.into(),
+            is_sorted: self.is_sorted.into(),
             ..Default::default()
         };
+        if let Some(lengths) = self.lengths.view() {
+            if lengths.len() != rows {
+                return Err(Error::InvalidInput(format!(
+                    "there are {rows} rows but {} lengths",
+                    lengths.len()
+                )));
+            }
+            batch.lengths = call.input(lengths)?;
+        }
         let chosen = if matches!(wanted, Wanted::Kth) { rows } else { rows * k };
         match wanted {
             Wanted::Kth if k == 0 => {
@@ -216,15 +249,15 @@ impl TopK {
             }
             Wanted::Payload(payload, out) => {
                 let value = payload.scalar();
-                check_length("elements of payload", Some(payload.len()), keys.len())?;
+                check_length("elements of payload", Some(payload.len()), key_count)?;
                 batch.chosen_values =
                     call.output("payload", out.holding(value)?, chosen * value.bytes())?.cast();
                 batch.payload = call.input(payload.holding(value)?)?.cast();
                 batch.value_bytes = value.bytes() as u32;
             }
         }
-        batch.chosen_keys = call.output("keys", keys_out.holding(key)?, chosen * key.bytes())?.cast();
-        batch.keys = call.input(keys.holding(key)?)?.cast();
+        batch.chosen_keys = call.output("keys", keys.chosen, chosen * key.bytes)?.cast();
+        batch.keys = call.input(keys.given)?.cast();
         if chosen != 0 {
             let functions = per_backend!(ffi::lw_select_cpu, ffi::lw_select_cuda);
             // SAFETY: the table is a constant. The batch's addresses are this call's, of the sizes that `abi.h` asks for.
@@ -237,20 +270,17 @@ impl TopK {
     }
 }
 
-/// How many there are, which is one for each mantissa but zero.
-fn negative_nans(scalar: Scalar) -> u64 {
-    match scalar {
-        Scalar::F32 => (1 << (f32::MANTISSA_DIGITS - 1)) - 1,
-        Scalar::F64 => (1 << (f64::MANTISSA_DIGITS - 1)) - 1,
-        Scalar::U32 | Scalar::I32 | Scalar::U64 | Scalar::I64 => 0,
-    }
+/// A call's keys, and the room for those that it chooses, as bytes.
+struct Keys<'a, 'o> {
+    format: Format,
+    given: View<'a, u8>,
+    chosen: Output<'o, u8>,
 }
 
-struct Shape {
-    rows: usize,
-    length: usize,
-    /// At most `length`.
-    k: usize,
+impl<'a, 'o> Keys<'a, 'o> {
+    fn of<K: Score>(given: View<'a, K>, chosen: Output<'o, K>) -> Self {
+        Self { format: Format::of::<K>(), given: given.into_bytes(), chosen: chosen.into_bytes() }
+    }
 }
 
 /// What a call gives beside the chosen keys, or that it gives only each row's last.

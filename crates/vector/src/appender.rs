@@ -2,17 +2,16 @@
 
 use std::sync::Arc;
 
-use lanework_core::Device;
+use lanework_core::{Device, View};
 
 use crate::column::{Column, Demand};
 use crate::id_columns::{IdColumns, UPPER_UUID, bytes_in_file};
 use crate::store::{COLUMNS, Store};
 use crate::{DeviceError, Element, Error, Result, Schema, VectorIndex, ffi, id_table};
 
-/// For each column: whether a scan loads all of its last group, written or not.
-const IS_READ_IN_GROUPS: [bool; COLUMNS] = [true, true, false, false, false, false];
-const UUIDS: usize = 4;
-const TEXT: usize = 5;
+const VECTORS: usize = 0;
+const UUIDS: usize = 3;
+const TEXT: usize = 4;
 
 #[derive(Clone, Copy, Default)]
 struct Extent {
@@ -28,9 +27,8 @@ impl Extent {
     /// In the order of the store's columns.
     fn bytes(self, schema: Schema) -> [u64; COLUMNS] {
         let rows = self.rows.next_multiple_of(ffi::LW_VECTOR_GROUP_ROWS.into());
-        let vectors = rows * schema.row_bytes().next_multiple_of(8) as u64;
-        let norms = if schema.element() == Element::Bit { 0 } else { 4 * rows };
-        [vectors, norms, rows, 8 * rows, 8 * self.uuid_rows, self.text_bytes]
+        let vectors = rows * schema.stride() as u64;
+        [vectors, rows, 8 * rows, 8 * self.uuid_rows, self.text_bytes]
     }
 }
 
@@ -92,7 +90,7 @@ impl Appender {
     /// The bytes that each column could ever need.
     fn most_bytes(&self) -> [usize; COLUMNS] {
         let (limit, schema) = (self.store.device.total_memory().min(self.memory_limit), self.store.schema);
-        let row_bytes = schema.row_bytes().next_multiple_of(8) as u64 + id_table::BYTES_PER_ROW;
+        let row_bytes = schema.stride() as u64 + id_table::BYTES_PER_ROW;
         let rows = VectorIndex::MAX_ROWS.min(limit / row_bytes);
         Extent { rows, uuid_rows: rows, text_bytes: limit, id_bytes: 0 }
             .bytes(schema)
@@ -148,7 +146,9 @@ impl Appender {
         let mut columns = self.store.columns.clone();
         for (i, column) in columns.iter_mut().enumerate() {
             let (written, bytes) = (written[i] as usize, needed[i] as usize);
-            let demand = Demand { written, bytes, most: most[i], must_be_zeroed: IS_READ_IN_GROUPS[i] };
+            // A scan of bits loads all of their last group, written or not.
+            let must_be_zeroed = i == VECTORS && schema.element() == Element::Bit;
+            let demand = Demand { written, bytes, most: most[i], must_be_zeroed };
             // SAFETY: the column has room for the old extent. Other streams write only to columns that won't move.
             *column = unsafe { column.with_room(device, demand) }?;
         }
@@ -162,7 +162,7 @@ impl Appender {
     ///
     /// # Safety
     /// No clone appends too, unless this one has gone back to it.
-    pub(crate) unsafe fn append(&mut self, ids: &IdColumns, vectors: &[u8]) -> Result<()> {
+    pub(crate) unsafe fn append(&mut self, ids: &IdColumns, vectors: View<'_, u8>) -> Result<()> {
         // SAFETY: no version has the rows after the last, and the caller lets nothing else write them.
         unsafe { self.write_at(self.rows(), ids, vectors) }
     }
@@ -171,7 +171,12 @@ impl Appender {
     ///
     /// # Safety
     /// Nothing else uses those rows, and they haven't been written.
-    pub(crate) unsafe fn write_at(&mut self, first: u64, ids: &IdColumns, vectors: &[u8]) -> Result<()> {
+    pub(crate) unsafe fn write_at(
+        &mut self,
+        first: u64,
+        ids: &IdColumns,
+        vectors: View<'_, u8>,
+    ) -> Result<()> {
         let text_offset = self.reserve(first + ids.len() as u64, ids)?;
         // SAFETY: there is room now, and the caller has the rows to itself.
         unsafe { self.store.write(&self.store.device, first, text_offset, ids, vectors) }

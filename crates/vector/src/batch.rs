@@ -5,9 +5,12 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::atomic::Ordering;
 
+use lanework_core::View;
+
 use crate::compaction::Compaction;
 use crate::counter::Counter;
 use crate::file::Log;
+use crate::given::Given;
 use crate::id_columns::{IdColumns, UPPER_UUID};
 use crate::id_table::{IdTable, STEP_ROWS};
 use crate::store::PIECE_BYTES;
@@ -59,7 +62,7 @@ impl<'a> Batch<'a> {
     /// Writes a row for each id. It replaces any earlier row with that id, and goes last in the order of rows.
     ///
     /// # Errors
-    /// [`Error::BadRow`] for a wrong width, a NaN, an infinity, a vector that is too large or too small for `f16`, or an id that is empty or too long.
+    /// [`Error::BadRow`] for a wrong width, a NaN, an infinity, a vector that the element can't hold, or an id that is empty or too long.
     pub fn upsert<'v>(
         &mut self,
         ids: impl IntoIterator<Item = impl Into<Id>>,
@@ -179,7 +182,10 @@ impl<'a> Batch<'a> {
         vectors: &Vectors<'_>,
         call_start: &mut Mark,
     ) -> Result<Vec<Range<u64>>> {
-        let (schema, piece_rows) = (self.index.schema(), self.base.store.piece_rows());
+        let (schema, device) = (self.index.schema(), self.index.device());
+        // A file's records are small, and a GPU's uploads are quickest when they are large.
+        let piece_rows =
+            self.base.store.piece_rows() * if device.is_gpu() && self.writing.log.is_none() { 16 } else { 1 };
         let (count, first_row) = (vectors.count(schema)?, self.written());
         let mismatch = |ids: &dyn fmt::Display| {
             Error::InvalidInput(format!("the batch has {count} vectors but {ids} ids"))
@@ -202,9 +208,10 @@ impl<'a> Batch<'a> {
                     break;
                 }
             }
-            let bytes = vectors.encode(self.index.device(), schema, done..done + piece.len())?;
-            self.append(&piece, &bytes, call_start)?;
-            self.writing.record(|log| log.append_rows(&piece, &bytes))?;
+            let stored =
+                Given::new(device, vectors, schema, done..done + piece.len())?.stored_as(schema.element())?;
+            self.append(&piece, stored.on_device(), call_start)?;
+            self.writing.record(|log| log.append_rows(&piece, &stored.on_host()?))?;
             self.counter.note(piece.numbers());
             done += piece.len();
         }
@@ -212,7 +219,7 @@ impl<'a> Batch<'a> {
     }
 
     /// Puts rows on the device. If dead rows have the room that they need, it compacts first.
-    fn append(&mut self, ids: &IdColumns, vectors: &[u8], call_start: &mut Mark) -> Result<()> {
+    fn append(&mut self, ids: &IdColumns, vectors: View<'_, u8>, call_start: &mut Mark) -> Result<()> {
         let before = self.writing.mark();
         // SAFETY: this is the only writer, and its marks never append.
         let Err(error) = (unsafe { self.writing.appender.append(ids, vectors) }) else { return Ok(()) };

@@ -37,7 +37,7 @@ impl Compaction {
                 let piece = piece?;
                 if has_dead_rows {
                     // SAFETY: nothing else knows the new store, and each of its rows is written once.
-                    unsafe { appender.write_at(rows, &piece.ids, &piece.vectors) }?;
+                    unsafe { appender.write_at(rows, &piece.ids, (&piece.vectors).into()) }?;
                 }
                 rows += piece.ids.len() as u64;
                 if let Some(successor) = &mut successor {
@@ -56,10 +56,10 @@ impl Compaction {
 
     /// Brings along some rows of a batch that is under way. They stay uncommitted.
     pub(crate) fn carry(&mut self, store: &Arc<Store>, rows: Range<u64>) -> Result<()> {
-        for piece in LivePieces::all_of(store.clone(), rows) {
+        for piece in LivePieces::all_of(store.clone(), rows)? {
             let piece = piece?;
             // SAFETY: there are such rows only if the store is a new one, and marks never append.
-            unsafe { self.appender.append(&piece.ids, &piece.vectors) }?;
+            unsafe { self.appender.append(&piece.ids, (&piece.vectors).into()) }?;
             if let Some(successor) = &mut self.successor {
                 successor.log.append_rows(&piece.ids, &piece.vectors)?;
             }

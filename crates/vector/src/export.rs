@@ -5,25 +5,25 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::store::{PIECE_BYTES, Piece, Store};
-use crate::version::{RowSet, Version};
+use crate::version::{HostRowSet, RowSet, Version};
 use crate::{Id, Result, Vector};
 
 /// It ends after an error.
 pub(crate) struct LivePieces {
     version: Version,
-    dead: Vec<u32>,
+    live: HostRowSet,
     next_row: u32,
 }
 
 impl LivePieces {
     pub(crate) fn new(version: Version) -> Result<Self> {
-        Ok(Self { dead: version.live.bitmap_on_host()?, version, next_row: 0 })
+        Ok(Self { live: version.live.on_host()?, version, next_row: 0 })
     }
 
     /// Some rows that are written, whether a version has them or not.
-    pub(crate) fn all_of(store: Arc<Store>, rows: Range<u64>) -> Self {
+    pub(crate) fn all_of(store: Arc<Store>, rows: Range<u64>) -> Result<Self> {
         let version = Version { store, rows: rows.end, live: RowSet::ALL, live_count: rows.end };
-        Self { version, dead: Vec::new(), next_row: rows.start as u32 }
+        Ok(Self { next_row: rows.start as u32, ..Self::new(version)? })
     }
 
     fn read(&self, rows: &[u32]) -> Result<Piece> {
@@ -40,11 +40,8 @@ impl Iterator for LivePieces {
     type Item = Result<Piece>;
 
     fn next(&mut self) -> Option<Result<Piece>> {
-        let is_live =
-            |row: &u32| self.dead.get(*row as usize / 32).is_none_or(|word| word >> (row % 32) & 1 == 0);
         let end = self.version.rows as u32;
-        let rows: Vec<u32> =
-            (self.next_row..end).filter(is_live).take(self.version.store.piece_rows()).collect();
+        let rows = self.live.first_in(self.next_row..end, self.version.store.piece_rows());
         let piece = (!rows.is_empty()).then(|| self.read(&rows));
         self.next_row = if let Some(Ok(piece)) = &piece { rows[piece.ids.len() - 1] + 1 } else { end };
         piece

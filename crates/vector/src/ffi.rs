@@ -5,12 +5,16 @@ use lanework_core::raw::ffi::*;
 pub const LW_ELEMENT_BIT: _bindgen_ty_4 = 0;
 pub const LW_ELEMENT_F32: _bindgen_ty_4 = 1;
 pub const LW_ELEMENT_F16: _bindgen_ty_4 = 2;
+pub const LW_ELEMENT_BF16: _bindgen_ty_4 = 3;
+pub const LW_ELEMENT_I8: _bindgen_ty_4 = 4;
+pub const LW_ELEMENT_U8: _bindgen_ty_4 = 5;
 pub type _bindgen_ty_4 = ::std::os::raw::c_uint;
 pub const LW_METRIC_HAMMING: _bindgen_ty_5 = 0;
 pub const LW_METRIC_TANIMOTO: _bindgen_ty_5 = 1;
 pub const LW_METRIC_COSINE: _bindgen_ty_5 = 2;
 pub const LW_METRIC_L2: _bindgen_ty_5 = 3;
 pub const LW_METRIC_DOT: _bindgen_ty_5 = 4;
+pub const LW_METRIC_DICE: _bindgen_ty_5 = 5;
 pub type _bindgen_ty_5 = ::std::os::raw::c_uint;
 pub const LW_ID_NUMBER: _bindgen_ty_6 = 0;
 pub const LW_ID_UUID: _bindgen_ty_6 = 1;
@@ -24,12 +28,32 @@ pub type _bindgen_ty_7 = ::std::os::raw::c_uint;
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
 pub struct lw_vector_matrix {
-    pub words: lw_u64,
-    pub norms: lw_u64,
-    pub row_words: lw_u32,
+    pub address: lw_u64,
+    pub stride: lw_u64,
     pub row_bytes: lw_u32,
     pub element: lw_u32,
     pub width: lw_u32,
+    pub is_interleaved: lw_u32,
+}
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
+pub struct lw_vector_measure {
+    pub query_weight: f64,
+    pub row_weight: f64,
+    pub metric: lw_u64,
+}
+pub const LW_FAULT_NONE: _bindgen_ty_8 = 0;
+pub const LW_FAULT_VALUE: _bindgen_ty_8 = 1;
+pub const LW_FAULT_ROUNDS_TO_ZERO: _bindgen_ty_8 = 2;
+pub const LW_FAULT_SPARE_BIT: _bindgen_ty_8 = 3;
+pub type _bindgen_ty_8 = ::std::os::raw::c_uint;
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
+pub struct lw_vector_fault {
+    pub row: lw_u64,
+    pub kind: lw_u32,
+    pub dimension: lw_u32,
+    pub value: f64,
 }
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
@@ -65,14 +89,19 @@ pub struct lw_vector_run {
 #[derive(Debug, Copy, Clone)]
 pub struct lw_vector_search_batch {
     pub stored: lw_vector_matrix,
-    pub length: lw_u64,
+    pub first_row: lw_u64,
+    pub end_row: lw_u64,
     pub allowed: lw_vector_row_set,
-    pub queries: *const lw_u8,
+    pub allowed_count: lw_u64,
+    pub queries: lw_vector_matrix,
+    pub picks: *const lw_u32,
     pub query_count: lw_u64,
     pub k: lw_u64,
     pub radius: f64,
+    pub measure: lw_vector_measure,
     pub scratch_budget: lw_u64,
-    pub metric: lw_u32,
+    pub most_matches: lw_u64,
+    pub is_for_pairs: lw_u64,
 }
 impl Default for lw_vector_search_batch {
     fn default() -> Self {
@@ -82,6 +111,31 @@ impl Default for lw_vector_search_batch {
             s.assume_init()
         }
     }
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct lw_vector_listed_rows {
+    pub rows: *const lw_u32,
+    pub starts: *const lw_u64,
+    pub offsets: *const lw_u64,
+    pub total: lw_u64,
+    pub longest: lw_u64,
+}
+impl Default for lw_vector_listed_rows {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
+pub struct lw_vector_list {
+    pub offsets: lw_u64,
+    pub rows: lw_u64,
+    pub distances: lw_u64,
 }
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
@@ -110,22 +164,69 @@ pub struct lw_vector_functions {
             arg3: *mut lw_vector_answers,
         ) -> lw_failure,
     >,
-    pub place_vectors: ::std::option::Option<
+    pub search_listed: ::std::option::Option<
         unsafe extern "C" fn(
             arg1: *const lw_queue,
-            arg2: *const lw_vector_matrix,
-            first: lw_u64,
-            count: lw_u64,
-            vectors: *const lw_u8,
+            arg2: *const lw_vector_search_batch,
+            arg3: *const lw_vector_listed_rows,
+            arg4: *mut lw_vector_answers,
         ) -> lw_failure,
     >,
-    pub gather_vectors: ::std::option::Option<
+    pub merge_lists: ::std::option::Option<
+        unsafe extern "C" fn(
+            arg1: *const lw_queue,
+            arg2: *const lw_vector_list,
+            count: lw_u64,
+            arg3: *mut lw_vector_answers,
+        ) -> lw_failure,
+    >,
+    pub nearest_into: ::std::option::Option<
+        unsafe extern "C" fn(
+            arg1: *const lw_queue,
+            arg2: *const lw_vector_search_batch,
+            distances: *mut f64,
+            rows: *mut lw_u64,
+        ) -> lw_failure,
+    >,
+    pub encode: ::std::option::Option<
         unsafe extern "C" fn(
             arg1: *const lw_queue,
             arg2: *const lw_vector_matrix,
+            count: lw_u64,
+            element: lw_u32,
+            encoded: *mut lw_u8,
+            arg3: *mut lw_vector_fault,
+        ) -> lw_failure,
+    >,
+    pub copy_rows: ::std::option::Option<
+        unsafe extern "C" fn(
+            arg1: *const lw_queue,
+            from: *const lw_vector_matrix,
+            picks: *const lw_u32,
+            count: lw_u64,
+            to: *const lw_vector_matrix,
+            first: lw_u64,
+        ) -> lw_failure,
+    >,
+    pub gather_numbers: ::std::option::Option<
+        unsafe extern "C" fn(
+            arg1: *const lw_queue,
+            arg2: *const lw_vector_ids,
             rows: *const lw_u32,
             count: lw_u64,
-            vectors: *mut lw_u8,
+            most: lw_u64,
+            numbers: *mut lw_u64,
+            are_numbers: *mut lw_u32,
+        ) -> lw_failure,
+    >,
+    pub repeat_picks: ::std::option::Option<
+        unsafe extern "C" fn(
+            arg1: *const lw_queue,
+            picks: *const lw_u32,
+            offsets: *const lw_u64,
+            query_count: lw_u64,
+            count: lw_u64,
+            repeated: *mut lw_u32,
         ) -> lw_failure,
     >,
     pub gather_ids: ::std::option::Option<

@@ -37,15 +37,20 @@ pub(crate) struct IdColumns {
 }
 
 impl IdColumns {
-    /// For looking up. An id that is too long to be stored becomes one that matches nothing.
+    /// For looking up.
     pub(crate) fn of(ids: impl IntoIterator<Item = impl Into<Id>>) -> Self {
         let mut columns = Self::default();
+        columns.extend(ids);
+        columns
+    }
+
+    /// An id that is too long to be stored becomes one that matches nothing.
+    pub(crate) fn extend(&mut self, ids: impl IntoIterator<Item = impl Into<Id>>) {
         for id in ids {
-            if columns.push(&id.into()).is_err() {
-                columns.push_pending();
+            if self.push(&id.into()).is_err() {
+                self.push_pending();
             }
         }
-        columns
     }
 
     pub(crate) fn len(&self) -> usize {

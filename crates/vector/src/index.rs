@@ -13,7 +13,8 @@ use crate::id_table::{Found, IdTable};
 use crate::version::Version;
 use crate::writer::{Turns, Writer, Writing};
 use crate::{
-    Batch, Builder, Error, Export, Id, Matches, Receipt, Result, Schema, Search, Vector, Vectors, Warning,
+    Batch, Builder, Error, Export, Id, Matches, Pairs, Receipt, Result, Schema, Search, Vector, Vectors,
+    Warning,
 };
 
 /// Vectors with ids, and exact searches over them.
@@ -149,6 +150,15 @@ impl VectorIndex {
     /// [`Error::BadRow`] for a query with a wrong width, a NaN or an infinity.
     pub fn search<'v>(&self, queries: impl Into<Vectors<'v>>, search: &Search<'_>) -> Result<Matches> {
         search.run(self, &queries.into())
+    }
+
+    /// Every pair of rows that is within the search's radius, once, in pieces of at most about 4 million. So a result that is too
+    /// large for memory can be streamed. The earlier row of a pair stands as the query.
+    ///
+    /// # Errors
+    /// If the search has a `k`, or a filter for each query.
+    pub fn pairs(&self, search: &Search<'_>) -> Result<Pairs> {
+        Pairs::new(self, search)
     }
 
     /// The vector of each id that is in the index. Waits for a commit that is under way.

@@ -10,7 +10,7 @@
 //! # Ok::<(), lanework_vector::Error>(())
 //! ```
 //!
-//! [`Builder::create`] and [`Builder::open`] keep an index in a file.
+//! [`Builder::create`] and [`Builder::open`] keep an index in a file. [`knn()`] searches your own arrays, with no index.
 
 mod appender;
 mod batch;
@@ -23,11 +23,15 @@ mod export;
 #[allow(missing_docs, non_camel_case_types, dead_code)]
 mod ffi;
 mod file;
+mod filters;
+mod given;
 mod id;
 mod id_columns;
 mod id_table;
 mod index;
+mod knn;
 mod matches;
+mod pairs;
 mod receipt;
 mod repeats;
 mod schema;
@@ -43,12 +47,15 @@ pub use builder::Builder;
 pub use error::{Error, Result};
 pub use export::Export;
 pub use file::{Repair, Warning, is_index, repair};
+pub use half;
 pub use id::Id;
 pub use index::{Stats, VectorIndex};
+pub use knn::{knn, knn_into};
 pub use lanework_core::raw::libraries::*;
 pub use lanework_core::{Buffer, Device, Error as DeviceError, View};
 pub use matches::{Match, Matches};
+pub use pairs::{Pair, PairPiece, Pairs};
 pub use receipt::Receipt;
 pub use schema::{Element, Metric, Schema};
 pub use search::Search;
-pub use vectors::{Vector, Vectors};
+pub use vectors::{Number, Vector, Vectors};

@@ -2,7 +2,10 @@ use std::fmt;
 use std::sync::Arc;
 
 use lanework_core::Buffer;
+use lanework_core::raw::Call;
+use lanework_core::raw::ffi::{lw_failure, lw_queue};
 
+use crate::ffi::lw_vector_answers;
 use crate::store::Store;
 use crate::{Id, Result, Vector};
 
@@ -20,22 +23,51 @@ pub struct Match {
 
 /// A list of matches for each query, on the device. Later writes don't change it, and it keeps the rows' memory alive.
 pub struct Matches {
-    store: Arc<Store>,
-    offsets: Buffer<u64>,
-    rows: Buffer<u32>,
-    distances: Buffer<f64>,
+    pub(crate) store: Arc<Store>,
+    pub(crate) offsets: Buffer<u64>,
+    /// Of some version of the store.
+    pub(crate) rows: Buffer<u32>,
+    pub(crate) distances: Buffer<f64>,
 }
 
 impl Matches {
+    /// Runs one of the functions that give answers. The inner error is the count of a search that found too many.
+    ///
     /// # Safety
-    /// The rows are those of some version of the store.
-    pub(crate) unsafe fn new(
-        store: Arc<Store>,
-        offsets: Buffer<u64>,
-        rows: Buffer<u32>,
-        distances: Buffer<f64>,
-    ) -> Self {
-        Self { store, offsets, rows, distances }
+    /// `search` is such a function, with valid arguments, for so many queries and some version of the store.
+    pub(crate) unsafe fn unless_too_many(
+        store: &Arc<Store>,
+        queries: usize,
+        search: impl FnOnce(*const lw_queue, *mut lw_vector_answers) -> lw_failure,
+    ) -> Result<Result<Self, u64>> {
+        let (call, mut answers) =
+            (Call::new(&store.device, "VectorIndex::search")?, lw_vector_answers::default());
+        // SAFETY: the caller vouches for the function, which fills the arrays that it gives.
+        unsafe {
+            call.run(|queue| search(queue, &mut answers))?;
+            if answers.offsets.is_null() {
+                return Ok(Err(answers.count));
+            }
+            Ok(Ok(Self {
+                store: store.clone(),
+                offsets: call.adopt(answers.offsets.cast(), queries + 1),
+                rows: call.adopt(answers.rows.cast(), answers.count as usize),
+                distances: call.adopt(answers.distances.cast(), answers.count as usize),
+            }))
+        }
+    }
+
+    /// Likewise, for a search with no limit on its matches.
+    ///
+    /// # Safety
+    /// The same.
+    pub(crate) unsafe fn from_call(
+        store: &Arc<Store>,
+        queries: usize,
+        search: impl FnOnce(*const lw_queue, *mut lw_vector_answers) -> lw_failure,
+    ) -> Result<Self> {
+        // SAFETY: the caller's promise is passed on.
+        Ok(unsafe { Self::unless_too_many(store, queries, search) }?.expect("there is no limit"))
     }
 
     pub(crate) fn none(store: Arc<Store>, queries: usize) -> Result<Self> {
@@ -66,6 +98,12 @@ impl Matches {
     /// The distances of all the matches, end to end.
     pub fn distances(&self) -> &Buffer<f64> {
         &self.distances
+    }
+
+    /// The ids of all the matches, end to end on the device, if all are numbers below 2^63. Waits to find that out.
+    pub fn numbers(&self) -> Result<Option<Buffer<u64>>> {
+        // SAFETY: a version's rows are written.
+        unsafe { self.store.numbers_of(&self.rows) }
     }
 
     /// Copies the lists to the host.

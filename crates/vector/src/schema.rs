@@ -14,6 +14,12 @@ pub enum Element {
     F32 = ffi::LW_ELEMENT_F32,
     /// 16-bit floats. Vectors go in and come out as `f32`, and queries keep their full precision.
     F16 = ffi::LW_ELEMENT_F16,
+    /// Likewise, with the range of `f32` and 8 bits of precision.
+    Bf16 = ffi::LW_ELEMENT_BF16,
+    /// Whole numbers from -128 to 127. They come out as `f32`, and queries may be any numbers.
+    I8 = ffi::LW_ELEMENT_I8,
+    /// Likewise, from 0 to 255.
+    U8 = ffi::LW_ELEMENT_U8,
 }
 
 /// How far apart two vectors are. It parses from, and prints as, its name in lower case.
@@ -31,27 +37,44 @@ pub enum Metric {
     L2 = ffi::LW_METRIC_L2,
     /// −a·b, for floats.
     Dot = ffi::LW_METRIC_DOT,
+    /// 1 − twice the bits in both / the sum of each one's bits. A zero vector is at 1 from everything.
+    Dice = ffi::LW_METRIC_DICE,
 }
 
 impl Element {
-    pub(crate) const ALL: [Self; 3] = [Self::Bit, Self::F32, Self::F16];
+    pub(crate) const ALL: [Self; 6] = [Self::Bit, Self::F32, Self::F16, Self::Bf16, Self::I8, Self::U8];
+
+    pub(crate) fn bytes_of(self, count: usize) -> usize {
+        match self {
+            Self::Bit => count.div_ceil(8),
+            Self::F32 => count.saturating_mul(4),
+            Self::F16 | Self::Bf16 => count.saturating_mul(2),
+            Self::I8 | Self::U8 => count,
+        }
+    }
 }
 
 impl Metric {
-    pub(crate) const ALL: [Self; 5] = [Self::Hamming, Self::Tanimoto, Self::Cosine, Self::L2, Self::Dot];
+    pub(crate) const ALL: [Self; 6] =
+        [Self::Hamming, Self::Tanimoto, Self::Cosine, Self::L2, Self::Dot, Self::Dice];
+
+    pub(crate) fn measure(self) -> ffi::lw_vector_measure {
+        let (metric, weight) = if self == Self::Dice { (Self::Tanimoto, 0.5) } else { (self, 1.0) };
+        ffi::lw_vector_measure { metric: metric as u64, query_weight: weight, row_weight: weight }
+    }
 
     /// The radius that takes in just the rows with at least this similarity, which is 1 less their distance. Unlike
     /// `1.0 - 0.9`, it takes in a similarity of exactly 9 in 10.
     ///
     /// # Errors
-    /// Unless the metric is Tanimoto or cosine, and the similarity is at most 1.
+    /// Unless the metric is Tanimoto, Dice or cosine, and the similarity is at most 1.
     pub fn radius_of_similarity(self, similarity: f64) -> Result<f64> {
         match self {
             _ if similarity > 1.0 => {
                 Err(Error::InvalidInput(format!("a similarity is at most 1, not {similarity}")))
             }
             // The margin covers the rounding of both numbers. Two different ratios of bit counts are much further apart.
-            Self::Tanimoto | Self::Cosine => Ok(1.0 - similarity + f64::EPSILON),
+            Self::Tanimoto | Self::Dice | Self::Cosine => Ok(1.0 - similarity + f64::EPSILON),
             _ => Err(Error::InvalidInput(format!("{self} has no similarity: give a radius"))),
         }
     }
@@ -76,7 +99,7 @@ impl FromStr for Metric {
         Self::ALL.into_iter().find(|metric| metric.to_string().eq_ignore_ascii_case(text.trim())).ok_or_else(
             || {
                 Error::InvalidInput(format!(
-                    "`{text}` is not a metric: give hamming, tanimoto, cosine, l2 or dot"
+                    "`{text}` is not a metric: give hamming, tanimoto, dice, cosine, l2 or dot"
                 ))
             },
         )
@@ -101,9 +124,11 @@ impl Schema {
     /// If the width is 0 or above [`Schema::MAX_WIDTH`], or the metric is not for this element.
     pub fn new(element: Element, width: usize, metric: Metric) -> Result<Self> {
         let schema = Self { element, width, metric };
-        let (unit, metrics) = match element {
-            Element::Bit => ("bits", [Metric::Hamming, Metric::Tanimoto, Metric::Cosine]),
-            Element::F32 | Element::F16 => ("floats", [Metric::L2, Metric::Dot, Metric::Cosine]),
+        let (unit, is_known, metrics) = match element {
+            Element::Bit => {
+                ("bits", !matches!(metric, Metric::L2 | Metric::Dot), "hamming, tanimoto, dice or cosine")
+            }
+            _ => ("floats", matches!(metric, Metric::L2 | Metric::Dot | Metric::Cosine), "l2, dot or cosine"),
         };
         if !(1..=Self::MAX_WIDTH).contains(&width) {
             return Err(Error::InvalidInput(format!(
@@ -111,11 +136,8 @@ impl Schema {
                 Self::MAX_WIDTH
             )));
         }
-        if !metrics.contains(&metric) {
-            let [first, second, third] = metrics;
-            return Err(Error::InvalidInput(format!(
-                "{metric} is not a metric for {unit}: give {first}, {second} or {third}"
-            )));
+        if !is_known {
+            return Err(Error::InvalidInput(format!("{metric} is not a metric for {unit}: give {metrics}")));
         }
         Ok(schema)
     }
@@ -151,15 +173,31 @@ impl Schema {
     }
 
     pub(crate) fn row_bytes(self) -> usize {
-        match self.element {
-            Element::Bit => self.width.div_ceil(8),
-            Element::F32 => 4 * self.width,
-            Element::F16 => 2 * self.width,
+        self.element.bytes_of(self.width)
+    }
+
+    /// What a row takes on the device. Scans load wide rows of numbers 16 bytes at a time.
+    pub(crate) fn stride(self) -> usize {
+        self.row_bytes().next_multiple_of(if self.element != Element::Bit && self.width > 16 {
+            16
+        } else {
+            8
+        })
+    }
+
+    /// Vectors that lie end to end.
+    pub(crate) fn matrix_at(self, address: u64) -> ffi::lw_vector_matrix {
+        ffi::lw_vector_matrix {
+            address,
+            stride: self.row_bytes() as u64,
+            row_bytes: self.row_bytes() as u32,
+            element: self.element as u32,
+            width: self.width as u32,
+            is_interleaved: 0,
         }
     }
 
-    /// How queries are held.
-    pub(crate) fn of_queries(self) -> Self {
-        if self.element == Element::F16 { Self { element: Element::F32, ..self } } else { self }
+    pub(crate) fn with_element(self, element: Element) -> Self {
+        Self { element, ..self }
     }
 }

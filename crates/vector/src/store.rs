@@ -12,9 +12,9 @@ use lanework_core::{Buffer, Device, View, per_backend};
 use crate::column::Column;
 use crate::ffi::{self, lw_vector_functions, lw_vector_id, lw_vector_ids, lw_vector_matrix, lw_vector_run};
 use crate::id_columns::{IdColumns, TEXT, place_of_text};
-use crate::{DeviceError, Result, Schema};
+use crate::{DeviceError, Element, Result, Schema};
 
-pub(crate) const COLUMNS: usize = 6;
+pub(crate) const COLUMNS: usize = 5;
 
 /// About how much goes to the device or the file in one piece.
 pub(crate) const PIECE_BYTES: usize = 4 << 20;
@@ -26,31 +26,31 @@ pub(crate) struct Piece {
     pub(crate) vectors: Vec<u8>,
 }
 
+pub(crate) fn functions_of(device: &Device) -> &'static lw_vector_functions {
+    // SAFETY: the function gives the address of a constant.
+    unsafe { table_for(device, per_backend!(ffi::lw_vector_cpu, ffi::lw_vector_cuda)) }
+}
+
 pub(crate) struct Store {
     pub(crate) device: Device,
     pub(crate) schema: Schema,
     pub(crate) functions: &'static lw_vector_functions,
     pub(crate) matrix: lw_vector_matrix,
     ids: lw_vector_ids,
-    /// The vectors, their norms, and the ids' four columns.
+    /// The vectors, and the ids' four columns.
     pub(crate) columns: [Arc<Column>; COLUMNS],
 }
 
 impl Store {
     pub(crate) fn over(device: &Device, schema: Schema, columns: [Arc<Column>; COLUMNS]) -> Self {
-        // SAFETY: the function gives the address of a constant.
-        let functions = unsafe { table_for(device, per_backend!(ffi::lw_vector_cpu, ffi::lw_vector_cuda)) };
-        let [words, norms, kinds, low, high, text] = columns.each_ref().map(|column| column.address());
+        let [vectors, kinds, low, high, text] = columns.each_ref().map(|column| column.address());
         let matrix = lw_vector_matrix {
-            words,
-            norms,
-            row_words: schema.row_bytes().div_ceil(8) as u32,
-            row_bytes: schema.row_bytes() as u32,
-            element: schema.element() as u32,
-            width: schema.width() as u32,
+            stride: schema.stride() as u64,
+            is_interleaved: (schema.element() == Element::Bit).into(),
+            ..schema.matrix_at(vectors)
         };
         let ids = lw_vector_ids { kinds, low, high, text, count: 0 };
-        Self { device: device.clone(), schema, functions, matrix, ids, columns }
+        Self { device: device.clone(), schema, functions: functions_of(device), matrix, ids, columns }
     }
 
     /// The rows in a piece, if their ids are short.
@@ -84,12 +84,12 @@ impl Store {
         first: u64,
         text_offset: u64,
         ids: &IdColumns,
-        vectors: &[u8],
+        vectors: View<'_, u8>,
     ) -> Result<()> {
         assert_eq!(vectors.len(), ids.len() * self.schema.row_bytes());
         let count = ids.len() as u64;
         let to = self.ids(first..first + count);
-        let vectors = View::from(vectors).resident_on(stream)?;
+        let vectors = vectors.resident_on(stream)?;
         // SAFETY: each column that is written has room, and the caller has the rows to itself.
         unsafe {
             raw::upload(stream, to.kinds, ids.kinds())?;
@@ -100,9 +100,10 @@ impl Store {
                 raw::upload(stream, to.text + text_offset, ids.text())?;
             }
             raw::upload(stream, to.high, if ids.has_uuids() { ids.high() } else { &[] })?;
-            let place = self.functions.place_vectors.unwrap();
+            let (copy, given) =
+                (self.functions.copy_rows.unwrap(), self.schema.matrix_at(vectors.as_ptr() as u64));
             Ok(Call::new(stream, "VectorIndex: write rows")?
-                .run(|queue| place(queue, &self.matrix, first, count, vectors.as_ptr()))?)
+                .run(|queue| copy(queue, &given, ptr::null(), count, &self.matrix, first))?)
         }
     }
 
@@ -126,12 +127,29 @@ impl Store {
     /// # Safety
     /// The rows are written.
     pub(crate) unsafe fn read_vectors(&self, rows: View<'_, u32>) -> Result<Vec<u8>> {
-        let gather = self.functions.gather_vectors.unwrap();
+        let copy = self.functions.copy_rows.unwrap();
         // SAFETY: the kernel fills a vector's bytes for each row.
         unsafe {
             self.gather(rows, rows.len() * self.schema.row_bytes(), |queue, from, out| {
-                gather(queue, &self.matrix, from, rows.len() as u64, out)
+                copy(queue, &self.matrix, from, rows.len() as u64, &self.schema.matrix_at(out as u64), 0)
             })
+        }
+    }
+
+    /// The ids, if all are numbers below 2^63.
+    ///
+    /// # Safety
+    /// The rows are written, and on the store's stream.
+    pub(crate) unsafe fn numbers_of(&self, rows: &Buffer<u32>) -> Result<Option<Buffer<u64>>> {
+        let (gather, count, mut are_numbers) = (self.functions.gather_numbers.unwrap(), rows.len() as u64, 0);
+        // SAFETY: the kernel fills a number for each row.
+        unsafe {
+            let mut numbers = Buffer::uninitialized(&self.device, rows.len())?;
+            let out = numbers.as_mut_ptr()?;
+            Call::new(&self.device, "VectorIndex: read ids")?.run(|queue| {
+                gather(queue, &self.ids, rows.as_ptr(), count, i64::MAX as u64, out, &mut are_numbers)
+            })?;
+            Ok((are_numbers != 0).then_some(numbers))
         }
     }
 

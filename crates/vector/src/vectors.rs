@@ -1,13 +1,34 @@
-//! Vectors as callers give and get them, and the checks on what they give.
+//! Vectors as callers give and get them.
 
-use std::borrow::Cow;
 use std::ops::Range;
 
-use bytemuck::Pod;
-use half::f16;
-use lanework_core::{Device, View};
+use bytemuck::{Pod, pod_collect_to_vec};
+use half::{bf16, f16};
+use lanework_core::View;
 
 use crate::{Element, Error, Result, Schema};
+
+mod sealed {
+    pub trait Sealed {}
+}
+
+/// What vectors can be given as: `f32`, `f16`, `bf16`, `i8` or `u8`.
+pub trait Number: Pod + Into<f32> + sealed::Sealed {
+    /// The element that stores it as it is.
+    const ELEMENT: Element;
+}
+
+macro_rules! numbers {
+    ($($number:ty: $element:ident),*) => {$(
+        impl sealed::Sealed for $number {}
+
+        impl Number for $number {
+            const ELEMENT: Element = Element::$element;
+        }
+    )*};
+}
+
+numbers!(f32: F32, f16: F16, bf16: Bf16, i8: I8, u8: U8);
 
 /// One vector.
 #[derive(Debug, Clone, PartialEq)]
@@ -20,32 +41,44 @@ pub enum Vector {
 
 impl Vector {
     pub(crate) fn decode(schema: Schema, bytes: &[u8]) -> Self {
+        fn floats<T: Number>(bytes: &[u8]) -> Vector {
+            Vector::Floats(pod_collect_to_vec::<u8, T>(bytes).into_iter().map(T::into).collect())
+        }
         match schema.element() {
             Element::Bit => Self::Bits(bytes.to_vec()),
-            Element::F32 => Self::Floats(bytemuck::pod_collect_to_vec(bytes)),
-            Element::F16 => Self::Floats(
-                bytes.as_chunks().0.iter().map(|&half| f16::from_le_bytes(half).to_f32()).collect(),
-            ),
+            Element::F32 => floats::<f32>(bytes),
+            Element::F16 => floats::<f16>(bytes),
+            Element::Bf16 => floats::<bf16>(bytes),
+            Element::I8 => floats::<i8>(bytes),
+            Element::U8 => floats::<u8>(bytes),
         }
     }
 }
 
 /// The vectors of a write or a search.
 #[derive(Debug, Clone)]
-pub struct Vectors<'a> {
-    bits: Layout<'a, u8>,
-    floats: Layout<'a, f32>,
-}
+pub struct Vectors<'a>(Layout<'a>);
 
 #[derive(Debug, Clone)]
-enum Layout<'a, T> {
-    /// `width` is in bits or dimensions, and `stride` in `T`s.
+enum Layout<'a> {
+    /// `width` is in bits or dimensions, and `stride` in bytes.
     Flat {
+        element: Element,
         width: usize,
         stride: usize,
-        elements: View<'a, T>,
+        bytes: View<'a, u8>,
     },
-    Rows(Vec<&'a [T]>),
+    Rows {
+        codes: Vec<&'a [u8]>,
+        floats: Vec<&'a [f32]>,
+    },
+}
+
+/// Some of a call's vectors.
+pub(crate) enum Portion<'a> {
+    /// With their stride in bytes.
+    InPlace(View<'a, u8>, usize),
+    Joined(Vec<u8>),
 }
 
 impl<'a> Vectors<'a> {
@@ -54,28 +87,33 @@ impl<'a> Vectors<'a> {
     /// Each takes whole bytes. Its first bit is the highest of its first byte, as with `numpy.packbits`, and the spare bits
     /// of its last byte are zero.
     pub fn bits(width: usize, bytes: impl Into<View<'a, u8>>) -> Self {
-        Self {
-            bits: Layout::Flat { width, stride: width.div_ceil(8), elements: bytes.into() },
-            floats: Layout::NONE,
-        }
+        Self(Layout::Flat { element: Element::Bit, width, stride: width.div_ceil(8), bytes: bytes.into() })
     }
 
     /// Vectors of `dimensions` floats, end to end, on the host or the device.
     pub fn floats(dimensions: usize, floats: impl Into<View<'a, f32>>) -> Self {
-        Self {
-            floats: Layout::Flat { width: dimensions, stride: dimensions, elements: floats.into() },
-            bits: Layout::NONE,
-        }
+        Self::numbers(dimensions, floats)
+    }
+
+    /// Likewise, of any [`Number`]. An index converts them to its own element, on its device.
+    pub fn numbers<T: Number>(dimensions: usize, numbers: impl Into<View<'a, T>>) -> Self {
+        Self::strided(dimensions, dimensions, numbers)
+    }
+
+    /// Likewise, where each starts `stride` numbers after the one before, as some columns of a wider matrix do.
+    pub fn strided<T: Number>(dimensions: usize, stride: usize, numbers: impl Into<View<'a, T>>) -> Self {
+        let (element, bytes) = (T::ELEMENT, numbers.into().into_bytes());
+        Self(Layout::Flat { element, width: dimensions, stride: element.bytes_of(stride), bytes })
     }
 
     /// Codes that each have a slice of their own, packed as for [`Vectors::bits`].
     pub fn bit_rows<R: AsRef<[u8]> + ?Sized + 'a>(rows: impl IntoIterator<Item = &'a R>) -> Self {
-        Self { bits: Layout::Rows(rows.into_iter().map(R::as_ref).collect()), floats: Layout::NONE }
+        Self(Layout::Rows { codes: rows.into_iter().map(R::as_ref).collect(), floats: Vec::new() })
     }
 
     /// Vectors that each have a slice of their own.
     pub fn float_rows<R: AsRef<[f32]> + ?Sized + 'a>(rows: impl IntoIterator<Item = &'a R>) -> Self {
-        Self { floats: Layout::Rows(rows.into_iter().map(R::as_ref).collect()), bits: Layout::NONE }
+        Self(Layout::Rows { floats: rows.into_iter().map(R::as_ref).collect(), codes: Vec::new() })
     }
 
     /// Vectors that are all bits or all floats.
@@ -87,111 +125,90 @@ impl<'a> Vectors<'a> {
                 Vector::Floats(values) => floats.push(values.as_slice()),
             }
         }
-        Self { bits: Layout::Rows(codes), floats: Layout::Rows(floats) }
+        Self(Layout::Rows { codes, floats })
     }
 
-    /// The number of vectors, once their shape is known to be the schema's.
+    /// The element and the width of the first, if anything shows them.
+    pub(crate) fn shape(&self) -> Option<(Element, usize)> {
+        match &self.0 {
+            Layout::Flat { element, width, .. } => Some((*element, *width)),
+            Layout::Rows { codes, floats } => codes
+                .first()
+                .map(|code| (Element::Bit, 8 * code.len()))
+                .or(floats.first().map(|row| (Element::F32, row.len()))),
+        }
+    }
+
+    /// The number of vectors, once their shape is known to be that of an index's.
     pub(crate) fn count(&self, schema: Schema) -> Result<usize> {
-        let width = schema.width();
-        let mismatch = |held, given| {
-            Err(Error::InvalidInput(format!("the index holds {held}, but the vectors are {given}")))
+        self.count_like(schema, "the index")
+    }
+
+    /// Likewise, where errors name the schema's `owner`.
+    pub(crate) fn count_like(&self, schema: Schema, owner: &str) -> Result<usize> {
+        let (width, holds_bits) = (schema.width(), schema.element() == Element::Bit);
+        let is_other_kind = match &self.0 {
+            Layout::Flat { element, .. } => (*element == Element::Bit) != holds_bits,
+            Layout::Rows { floats, .. } if holds_bits => !floats.is_empty(),
+            Layout::Rows { codes, .. } => !codes.is_empty(),
         };
-        match schema.element() {
-            Element::Bit if self.floats.is_given() => mismatch("bits", "floats"),
-            Element::Bit => self.bits.count(width, "bits", schema.row_bytes(), "bytes"),
-            _ if self.bits.is_given() => mismatch("floats", "bits"),
-            _ => self.floats.count(width, "dimensions", width, "dimensions"),
+        if is_other_kind {
+            let (held, given) = if holds_bits { ("bits", "floats") } else { ("floats", "bits") };
+            return Err(Error::InvalidInput(format!("{owner} holds {held}, but the vectors are {given}")));
         }
-    }
-
-    /// Checks the values of some rows that `count` has passed, and gives them as they are stored.
-    pub(crate) fn encode(
-        &self,
-        device: &Device,
-        schema: Schema,
-        rows: Range<usize>,
-    ) -> Result<Cow<'a, [u8]>> {
-        let (first, width) = (rows.start, schema.width());
-        match schema.element() {
-            Element::Bit => {
-                let (bytes, spare) =
-                    (self.bits.on_host(device, rows)?, (1 << (8 * schema.row_bytes() - width)) - 1);
-                match bytes.chunks(schema.row_bytes()).position(|code| code[code.len() - 1] & spare != 0) {
-                    Some(row) => {
-                        Err(Error::bad_row(first + row, format!("a bit is set past the index's {width}")))
-                    }
-                    None => Ok(bytes),
+        let wrong = |row, given, wanted, unit| {
+            Err(Error::bad_row(row, format!("it has {given} {unit}, and {owner}'s vectors have {wanted}")))
+        };
+        let (len, unit) = if holds_bits { (schema.row_bytes(), "bytes") } else { (width, "dimensions") };
+        match &self.0 {
+            Layout::Flat { width: given, .. } if *given != width => {
+                wrong(0, *given, width, if holds_bits { "bits" } else { unit })
+            }
+            Layout::Flat { element, stride, bytes, .. } => {
+                let size = element.bytes_of(1);
+                let (numbers, stride) = (bytes.len() / size, stride / size);
+                if stride < len {
+                    return Err(Error::InvalidInput(format!(
+                        "vectors of {len} {unit} can't be {stride} apart"
+                    )));
+                }
+                // The last needs no gap after it.
+                match numbers % stride {
+                    left if (1..len).contains(&left) => wrong(numbers / stride, left, len, unit),
+                    _ => Ok(numbers.div_ceil(stride)),
                 }
             }
-            Element::F32 | Element::F16 => {
-                let floats = self.floats.on_host(device, rows)?;
-                let is_half = schema.element() == Element::F16;
-                // From here on, a float rounds to an infinite half.
-                let limit = if is_half { 65520.0 } else { f32::INFINITY };
-                if let Some(at) = floats.iter().position(|value| value.is_nan() || value.abs() >= limit) {
-                    let excess = if floats[at].is_finite() { ", which is too large for f16" } else { "" };
-                    return Err(Error::bad_row(
-                        first + at / width,
-                        format!("dimension {} is {}{excess}", at % width, floats[at]),
-                    ));
+            Layout::Rows { codes, floats } => {
+                let lens = codes.iter().map(|code| code.len()).chain(floats.iter().map(|row| row.len()));
+                match lens.enumerate().find(|&(_, given)| given != len) {
+                    Some((row, given)) => wrong(row, given, len, unit),
+                    None => Ok(codes.len() + floats.len()),
                 }
-                if is_half && let Some(row) = floats.chunks(width).position(vanishes_as_halves) {
-                    let cause = "all its values are too small for f16, and would be stored as 0: scale the vectors up, or store them as f32";
-                    return Err(Error::bad_row(first + row, cause));
-                }
-                Ok(match floats {
-                    _ if is_half => {
-                        floats.iter().flat_map(|&value| f16::from_f32(value).to_le_bytes()).collect()
-                    }
-                    Cow::Borrowed(floats) => Cow::Borrowed(bytemuck::cast_slice(floats)),
-                    Cow::Owned(floats) => Cow::Owned(bytemuck::cast_slice(&floats).to_vec()),
-                })
             }
         }
     }
-}
 
-/// Whether a vector isn't zero, but would be once rounded.
-fn vanishes_as_halves(vector: &[f32]) -> bool {
-    vector.iter().all(|&value| f16::from_f32(value) == f16::ZERO) && vector.iter().any(|&value| value != 0.0)
+    /// Some rows that `count` has passed. There is at least one.
+    pub(crate) fn portion(&self, rows: Range<usize>) -> Portion<'a> {
+        match &self.0 {
+            Layout::Flat { element, width, stride, bytes } => {
+                let end = (rows.end - 1) * stride + element.bytes_of(*width);
+                Portion::InPlace(bytes.without_validity().slice(rows.start * stride..end), *stride)
+            }
+            Layout::Rows { codes, floats } if floats.is_empty() => Portion::Joined(codes[rows].concat()),
+            Layout::Rows { floats, .. } => Portion::Joined(
+                Vec::from_iter(floats[rows].iter().map(|row| bytemuck::cast_slice(row))).concat(),
+            ),
+        }
+    }
+
+    pub(crate) fn validity(&self) -> Option<lanework_core::raw::Validity<'a>> {
+        if let Layout::Flat { bytes, .. } = &self.0 { bytes.validity() } else { None }
+    }
 }
 
 impl<'a> From<&'a Vector> for Vectors<'a> {
     fn from(vector: &'a Vector) -> Self {
         Self::of([vector])
-    }
-}
-
-impl<'a, T: Pod> Layout<'a, T> {
-    const NONE: Self = Self::Rows(Vec::new());
-
-    fn is_given(&self) -> bool {
-        !matches!(self, Self::Rows(rows) if rows.is_empty())
-    }
-
-    fn count(&self, width: usize, unit: &str, stride: usize, stride_unit: &str) -> Result<usize> {
-        let wrong = |row, given, wanted, unit| {
-            Err(Error::bad_row(row, format!("it has {given} {unit}, and the index's vectors have {wanted}")))
-        };
-        match self {
-            Self::Flat { width: given, .. } if *given != width => wrong(0, *given, width, unit),
-            Self::Flat { elements, .. } => match (elements.len() / stride, elements.len() % stride) {
-                (count, 0) => Ok(count),
-                (row, left) => wrong(row, left, stride, stride_unit),
-            },
-            Self::Rows(rows) => match rows.iter().position(|row| row.len() != stride) {
-                None => Ok(rows.len()),
-                Some(row) => wrong(row, rows[row].len(), stride, stride_unit),
-            },
-        }
-    }
-
-    fn on_host(&self, device: &Device, rows: Range<usize>) -> Result<Cow<'a, [T]>> {
-        match self {
-            Self::Flat { stride, elements, .. } => {
-                Ok(elements.slice(rows.start * stride..rows.end * stride).on_host(device)?)
-            }
-            Self::Rows(all) => Ok(all[rows].concat().into()),
-        }
     }
 }

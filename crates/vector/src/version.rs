@@ -28,14 +28,20 @@ impl RowSet {
         Self { bitmap: Some(Arc::new(bitmap)), ..Self::ALL }
     }
 
+    pub(crate) fn of(store: &Store, rows: &[u32]) -> Result<Self> {
+        let mut set = Self::NONE;
+        set.set_bits(store, rows).map(|()| set)
+    }
+
+    pub(crate) fn on_host(&self) -> Result<HostRowSet> {
+        let bitmap = self.bitmap.as_ref().map(|bitmap| bitmap.to_vec()).transpose()?.unwrap_or_default();
+        Ok(HostRowSet { bitmap, is_complement: self.is_complement })
+    }
+
     pub(crate) fn raw(&self) -> lw_vector_row_set {
         let (words, count) =
             self.bitmap.as_ref().map_or((0, 0), |bitmap| (bitmap.as_ptr() as u64, bitmap.len() as u32));
         lw_vector_row_set { words, count, flip: if self.is_complement { u32::MAX } else { 0 } }
-    }
-
-    pub(crate) fn bitmap_on_host(&self) -> Result<Vec<u32>> {
-        Ok(self.bitmap.as_ref().map(|bitmap| bitmap.to_vec()).transpose()?.unwrap_or_default())
     }
 
     /// Sets the bits of some rows, in a bitmap that no other set has.
@@ -57,6 +63,21 @@ impl RowSet {
         }?;
         self.bitmap = Some(Arc::new(bitmap));
         Ok(())
+    }
+}
+
+/// A copy of a [`RowSet`].
+pub(crate) struct HostRowSet {
+    pub(crate) bitmap: Vec<u32>,
+    is_complement: bool,
+}
+
+impl HostRowSet {
+    /// Its first `most` rows in a range.
+    pub(crate) fn first_in(&self, rows: Range<u32>, most: usize) -> Vec<u32> {
+        let is_set =
+            |row: u32| self.bitmap.get(row as usize / 32).is_some_and(|word| word >> (row % 32) & 1 == 1);
+        rows.filter(|&row| is_set(row) != self.is_complement).take(most).collect()
     }
 }
 

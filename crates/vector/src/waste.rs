@@ -33,7 +33,7 @@ impl Waste {
             dead_id_bytes = each * (version.rows - version.live_count);
         } else {
             const WORDS: usize = 1 << 15;
-            for (piece, words) in version.live.bitmap_on_host()?.chunks(WORDS).enumerate() {
+            for (piece, words) in version.live.on_host()?.bitmap.chunks(WORDS).enumerate() {
                 let dead = (0..32 * words.len()).filter(|bit| words[bit / 32] >> (bit % 32) & 1 == 1);
                 let rows = Vec::from_iter(dead.map(|bit| (32 * WORDS * piece + bit) as u32));
                 // SAFETY: only the version's rows have their bits set.

@@ -1,12 +1,19 @@
+#include <lanework/vector/detail/encode.hpp>
 #include <lanework/vector/detail/ids.hpp>
+#include <lanework/vector/detail/listed.hpp>
 #include <lanework/vector/detail/search.hpp>
 
 namespace lanework::inline LW_BACKEND::vector {
 
 constexpr lw_vector_functions kFunctions = {
     .search = Entry<search>::call,
-    .place_vectors = Entry<place_vectors>::call,
-    .gather_vectors = Entry<gather_vectors>::call,
+    .search_listed = Entry<search_listed>::call,
+    .merge_lists = Entry<merge_lists>::call,
+    .nearest_into = Entry<nearest_into>::call,
+    .encode = Entry<encode>::call,
+    .copy_rows = Entry<copy_rows>::call,
+    .gather_numbers = Entry<gather_numbers>::call,
+    .repeat_picks = Entry<repeat_picks>::call,
     .gather_ids = Entry<gather_ids>::call,
     .gather_text = Entry<gather_text>::call,
     .number_rows = Entry<number_rows>::call,

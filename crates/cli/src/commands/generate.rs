@@ -6,7 +6,7 @@ use clap::Args;
 use fastrand::Rng;
 use lanework_vector::{Id, Metric, Vector};
 
-use super::{Width, schema_of};
+use super::{Storage, Width};
 use crate::formats::{Format, Shape, Table};
 use crate::terminal::bar_of_rows;
 
@@ -56,7 +56,7 @@ impl Generate {
         format.write(
             &self.file,
             Table {
-                schema: schema_of(shape, false, Metric::Cosine)?,
+                schema: Storage::default().schema(shape, Metric::Cosine)?,
                 len: self.rows,
                 metadata: &BTreeMap::new(),
                 rows: &mut rows,

@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use anyhow::{Context as _, Result, ensure};
 use clap::Args;
-use lanework_vector::{Element, Metric, Receipt, VectorIndex};
+use lanework_vector::{Metric, Receipt, VectorIndex};
 use tempfile::TempPath;
 
-use super::{Access, Context, schema_of, warn_of_failed_compaction, warn_of_other_type};
+use super::{Access, Context, Storage, warn_of_failed_compaction, warn_of_other_type};
 use crate::files;
 use crate::formats::{Expected, Format, Options, Shape, Source};
 use crate::terminal::{counted, say};
@@ -18,7 +18,7 @@ pub struct Import {
     index: PathBuf,
     /// The rows. - is standard input, and a name may end in .gz or .zst. A row replaces any with its id, and one with no id gets a number
     file: PathBuf,
-    /// For a new index: hamming, tanimoto, cosine, l2 or dot [default: tanimoto for fps, cosine for records24, hamming for other bits, l2 for floats]
+    /// For a new index: hamming, tanimoto, dice, cosine, l2 or dot [default: tanimoto for fps, cosine for records24, hamming for other bits, l2 for floats]
     #[arg(long, value_name = "M")]
     metric: Option<Metric>,
     #[command(flatten)]
@@ -26,9 +26,8 @@ pub struct Import {
     /// Of the file's rows with one id, keep the last [default: that is an error]
     #[arg(long)]
     keep_last: bool,
-    /// For a new index: store floats at half their size
-    #[arg(long)]
-    f16: bool,
+    #[command(flatten)]
+    storage: Storage,
 }
 
 impl Import {
@@ -36,7 +35,8 @@ impl Import {
         let (format, expected) = Expected::new(&self.file, self.options.clone())?;
         files::check_is_no_index(&self.file)?;
         let existing = self.index.exists().then(|| self.open(context)).transpose()?;
-        let expected = Expected { metric: self.metric, is_half: self.f16, ..expected };
+        let expected =
+            Expected { metric: self.metric, must_be_numbers: self.storage.element().is_some(), ..expected };
         let expected = existing.iter().fold(expected, Expected::fitting);
         let mut source = Source::open(&self.file, format, expected, Some("importing"))?;
         source.read_piece(usize::MAX)?;
@@ -78,10 +78,12 @@ impl Import {
             "{name} has the metric {}, which --metric can't change",
             schema.metric()
         );
-        ensure!(
-            !self.f16 || schema.element() == Element::F16,
-            "{name} doesn't hold f16, which --f16 can't change"
-        );
+        if let Some((element, option)) = self.storage.element() {
+            ensure!(
+                schema.element() == element,
+                "{name} doesn't hold {element}, which {option} can't change"
+            );
+        }
         Ok(index)
     }
 
@@ -90,7 +92,7 @@ impl Import {
         let shape = source.rows.expected.shape.with_context(|| {
             format!("{} has no rows, so it gives no shape for a new index", source.name())
         })?;
-        let schema = schema_of(shape, self.f16, self.metric.unwrap_or(format.usual_metric(shape.is_bits)))?;
+        let schema = self.storage.schema(shape, self.metric.unwrap_or(format.usual_metric(shape.is_bits)))?;
         let builder = source
             .rows
             .metadata

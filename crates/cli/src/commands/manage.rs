@@ -10,7 +10,7 @@ use lanework_vector::{Id, Metric};
 use serde_json::Value;
 
 use super::search::Escaped;
-use super::{Access, Context, Width, advise, schema_of, warn_of_failed_compaction};
+use super::{Access, Context, Storage, Width, advise, warn_of_failed_compaction};
 use crate::files;
 use crate::lines::read_ids;
 use crate::terminal::{counted, say};
@@ -21,17 +21,16 @@ pub struct Create {
     index: PathBuf,
     #[command(flatten)]
     width: Width,
-    /// For bits: hamming, tanimoto or cosine. For floats: l2, dot or cosine
+    /// For bits: hamming, tanimoto, dice or cosine. For floats: l2, dot or cosine
     #[arg(long, value_name = "M")]
     metric: Metric,
-    /// Store floats at half their size
-    #[arg(long)]
-    f16: bool,
+    #[command(flatten)]
+    storage: Storage,
 }
 
 impl Create {
     pub fn run(self, context: &Context) -> Result<()> {
-        let schema = schema_of(self.width.shape(), self.f16, self.metric)?;
+        let schema = self.storage.schema(self.width.shape(), self.metric)?;
         ensure!(!self.index.exists(), "{} exists already", self.index.display());
         context.builder().create(&context.device()?, &self.index, schema)?;
         Ok(())

@@ -4,6 +4,7 @@ pub mod export;
 pub mod generate;
 pub mod import;
 pub mod manage;
+pub mod pairs;
 pub mod search;
 pub mod serve;
 
@@ -11,7 +12,7 @@ use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
-use clap::{Args, value_parser};
+use clap::{Args, ValueEnum, value_parser};
 use lanework_vector::{Builder, Device, Element, Error, Metric, Receipt, Schema, VectorIndex};
 
 use crate::formats::{Format, Shape, Source};
@@ -129,14 +130,46 @@ fn warn_of_failed_compaction(receipt: &Receipt) {
     }
 }
 
-fn schema_of(shape: Shape, is_half: bool, metric: Metric) -> Result<Schema> {
-    let element = match (shape.is_bits, is_half) {
-        (true, true) => return Err(anyhow!("--f16 is for floats, and these are bits")),
-        (true, false) => Element::Bit,
-        (false, true) => Element::F16,
-        (false, false) => Element::F32,
-    };
-    Ok(Schema::new(element, shape.width, metric)?)
+#[derive(Clone, Copy, ValueEnum)]
+enum Stored {
+    F32,
+    F16,
+    Bf16,
+    I8,
+    U8,
+}
+
+#[derive(Args, Default)]
+struct Storage {
+    /// For a new index of numbers: how they are stored. Floats are rounded to f16 and bf16, and must be whole for i8 and u8 [default: f32]
+    #[arg(long, value_name = "TYPE", ignore_case = true)]
+    element: Option<Stored>,
+    /// Short for --element f16
+    #[arg(long, conflicts_with = "element")]
+    f16: bool,
+}
+
+impl Storage {
+    /// With the option that gave it.
+    fn element(&self) -> Option<(Element, &'static str)> {
+        let given = self.element.map(|stored| match stored {
+            Stored::F32 => Element::F32,
+            Stored::F16 => Element::F16,
+            Stored::Bf16 => Element::Bf16,
+            Stored::I8 => Element::I8,
+            Stored::U8 => Element::U8,
+        });
+        given.map(|element| (element, "--element")).or(self.f16.then_some((Element::F16, "--f16")))
+    }
+
+    fn schema(&self, shape: Shape, metric: Metric) -> Result<Schema> {
+        let element = match (shape.is_bits, self.element()) {
+            (true, Some((_, option))) => return Err(anyhow!("{option} is for floats, and these are bits")),
+            (true, None) => Element::Bit,
+            (false, given) => given.map_or(Element::F32, |(element, _)| element),
+        };
+        Ok(Schema::new(element, shape.width, metric)?)
+    }
 }
 
 #[derive(Args)]

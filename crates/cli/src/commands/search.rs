@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use clap::{ArgGroup, Args, ValueEnum};
 use lanework_server::json::JsonId;
-use lanework_vector::{Match, Search};
+use lanework_vector::{Match, Search, Vectors};
 use serde::Serialize;
 
 use super::{Access, Context, warn_of_other_type};
@@ -30,7 +30,7 @@ pub struct Find {
     /// The rows up to this distance, which is included
     #[arg(long, value_name = "R", group = "wanted", allow_negative_numbers = true)]
     radius: Option<f64>,
-    /// Under tanimoto and cosine: the same as a radius of 1 - S
+    /// Under tanimoto, dice, cosine and --tversky: the same as a radius of 1 - S
     #[arg(
         long,
         value_name = "S",
@@ -40,10 +40,28 @@ pub struct Find {
     )]
     min_similarity: Option<f64>,
     #[command(flatten)]
+    weights: Weights,
+    #[command(flatten)]
     options: Options,
     /// How to print a match
     #[arg(long, value_name = "STYLE", default_value = "tsv", ignore_case = true)]
     output: Style,
+}
+
+#[derive(Args)]
+pub struct Weights {
+    /// Measure bits by Tversky's similarity, with these weights for the bits that only the query has, and only the row
+    #[arg(long, num_args = 2, value_names = ["ALPHA", "BETA"], allow_negative_numbers = true)]
+    tversky: Option<Vec<f64>>,
+}
+
+impl Weights {
+    /// With no bound, it finds every row.
+    pub fn search(&self, radius: Option<f64>, min_similarity: Option<f64>) -> Search<'static> {
+        let search =
+            min_similarity.map_or(Search::within(radius.unwrap_or(f64::INFINITY)), Search::min_similarity);
+        if let Some(&[alpha, beta]) = self.tversky.as_deref() { search.tversky(alpha, beta) } else { search }
+    }
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -86,12 +104,10 @@ impl Find {
             "a search's bound can't be NaN"
         );
         let index = context.open(&self.index, Access::Read)?;
-        let of_similarity = self
-            .min_similarity
-            .map(|least| index.schema().metric().radius_of_similarity(least))
-            .transpose()?;
-        let within = Search::within(self.radius.or(of_similarity).unwrap_or(f64::INFINITY));
+        let within = self.weights.search(self.radius, self.min_similarity);
         let search = if let Some(k) = self.k { within.at_most(k.get()) } else { within };
+        // A bad bound is named before any query is read.
+        index.search(Vectors::of([]), &search)?;
 
         let expected = Expected { is_queries: true, ..expected.fitting(&index) };
         let (mut source, mut out) =

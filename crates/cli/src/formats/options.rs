@@ -66,7 +66,7 @@ pub struct Expected {
     pub is_from_fps: bool,
     /// For a new index.
     pub metric: Option<Metric>,
-    pub is_half: bool,
+    pub must_be_numbers: bool,
     pub is_queries: bool,
 }
 
@@ -89,9 +89,9 @@ impl Expected {
     /// Whether the vectors must be bits, or must be floats.
     pub(super) fn is_bits(&self) -> Option<bool> {
         let by_metric = match self.metric {
-            Some(Metric::Hamming | Metric::Tanimoto) => Some(true),
+            Some(Metric::Hamming | Metric::Tanimoto | Metric::Dice) => Some(true),
             Some(Metric::L2 | Metric::Dot) => Some(false),
-            _ => self.is_half.then_some(false),
+            _ => self.must_be_numbers.then_some(false),
         };
         let read_as = self.options.read_as.map(|read_as| read_as != ReadAs::Numbers);
         read_as.or(self.shape.map(|shape| shape.is_bits)).or(by_metric)

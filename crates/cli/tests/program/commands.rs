@@ -5,7 +5,11 @@ use serde_json::{Value, json};
 
 use crate::folder::Folder;
 
-on_both_back_ends!(an_index_is_made_searched_changed_and_compacted, floats_are_searched_in_many_pieces);
+on_both_back_ends!(
+    an_index_is_made_searched_changed_and_compacted,
+    floats_are_searched_in_many_pieces,
+    pairs_are_printed_once
+);
 
 fn an_index_is_made_searched_changed_and_compacted(folder: &Folder) {
     folder.run("create index --bits 8 --metric Hamming");
@@ -51,6 +55,21 @@ fn floats_are_searched_in_many_pieces(folder: &Folder) {
     folder.run("import halves few.jsonl --metric dot --f16");
     assert_eq!(folder.run("search halves few.jsonl --radius -0.5").lines().last(), Some("1\t0\t1\t-1"));
     assert!(folder.run("info halves").starts_with("element: f16\nwidth: 2\nmetric: dot\nrows: 2\n"));
+}
+
+fn pairs_are_printed_once(folder: &Folder) {
+    folder.write("rows.hex", "0e\twhole\n01\tother\n06\tpart\n");
+    folder.run("import index rows.hex --metric dice");
+    assert_eq!(folder.run("pairs index --min-similarity 0.8"), "whole\tpart\t0.2\n");
+    assert_eq!(folder.run("pairs index --radius 0 --tversky 0 1"), "whole\tpart\t0\n");
+    assert_eq!(folder.run("pairs index --radius 1").lines().count(), 3);
+    assert_eq!(folder.run("search index rows.hex --min-similarity 1 --tversky 1 0").lines().count(), 4);
+    folder.fails("pairs index --radius 0 --tversky -1 1", "weights are from 0 to 1000");
+
+    folder.write("rows.jsonl", "{\"values\": [3, -4]}\n{\"values\": [0, 0]}\n");
+    folder.fails("import bytes rows.jsonl --element u8", "u8 holds whole numbers from 0 to 255");
+    folder.run("import bytes rows.jsonl --element i8");
+    assert_eq!(folder.run("pairs bytes --radius 25"), "0\t1\t25\n");
 }
 
 #[test]

@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 
 use super::ffi::lw_key_order;
 use super::{Column, ColumnMut, OwnedColumn, Scalar};
-use crate::{Buffer, ByteStringBuffer, ByteStrings, Device, Error, OrderedKey, Output, Result, View};
+use crate::{Buffer, ByteStringBuffer, ByteStrings, Device, Error, Output, Result, View};
 
 /// The most numbers in a tuple.
 pub const MOST_FIELDS: usize = 4;
@@ -317,7 +317,7 @@ impl<T: Any + fmt::Debug + Send + Sync> AnyColumn for T {}
 /// A `K::Column`, for a result whose type puts no bound on `K`.
 pub struct ColumnOf<K>(Box<dyn AnyColumn>, PhantomData<K>);
 
-impl<K: OrderedKey> ColumnOf<K> {
+impl<K: crate::PairedKey> ColumnOf<K> {
     /// Holds one.
     pub fn new(column: K::Column) -> Self {
         Self(Box::new(column), PhantomData)

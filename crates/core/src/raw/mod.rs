@@ -13,6 +13,7 @@ mod storage;
 mod validity;
 mod workspace;
 
+pub use crate::view::Resident;
 use bytemuck::Pod;
 pub use call::Call;
 pub(crate) use call::{RecordedLaunch, failed_calls};

@@ -13,6 +13,7 @@ Calls take batches from NumPy, PyTorch, CuPy or JAX, and give arrays of the same
 from ._cuckoo import CuckooMap, CuckooSet
 from ._devices import why_not_gpu
 from ._errors import DeviceFullError, NotCapturableError, PartlyAppliedError
+from ._knn import knn
 from ._libraries import trim
 from ._memtable import MemTable
 from ._native import VERSION
@@ -59,6 +60,7 @@ __all__ = [
     "get_include",
     "isin",
     "join",
+    "knn",
     "repair",
     "take",
     "topk",

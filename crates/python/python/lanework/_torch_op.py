@@ -5,14 +5,18 @@ import torch
 from ._topk import select
 
 
-def indices_of(x: torch.Tensor, k: int, largest: bool) -> torch.Tensor:
-    indices: torch.Tensor = select(x, k, largest)[1]
-    return indices
+def run(
+    x: torch.Tensor, k: int, largest: bool, is_sorted: bool, lengths: torch.Tensor | None
+) -> tuple[torch.Tensor, torch.Tensor]:
+    return select(x, k, largest, is_sorted, lengths)
 
 
-def shaped_like_indices(x: torch.Tensor, k: int, largest: bool) -> torch.Tensor:
-    return x.new_empty((*x.shape[:-1], torch.sym_min(k, x.shape[-1])), dtype=torch.int64)
+def shaped_like_results(
+    x: torch.Tensor, k: int, largest: bool, is_sorted: bool, lengths: torch.Tensor | None
+) -> tuple[torch.Tensor, torch.Tensor]:
+    shape = (*x.shape[:-1], torch.sym_min(k, x.shape[-1]))
+    return x.new_empty(shape), x.new_empty(shape, dtype=torch.int64)
 
 
-topk_indices = torch.library.custom_op("lanework::topk_indices", indices_of, mutates_args=())
-topk_indices.register_fake(shaped_like_indices)
+topk_op = torch.library.custom_op("lanework::topk", run, mutates_args=())
+topk_op.register_fake(shaped_like_results)

@@ -2,18 +2,21 @@
 
 import os
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Self, TypeAlias
 
 import numpy as np
 
 from . import _native
-from ._convert import Array, HostArray, as_numpy, convert, count_or_all, refuse_nulls, type_name
+from ._convert import Array, HostArray, count_or_all, refuse_nulls, type_name
 from ._devices import open_device
 from ._errors import NotCapturableError
+from ._knn import prepare_vectors
 from ._libraries import Context, library_of, prepare
 
 Path: TypeAlias = str | os.PathLike[str]
+Weights: TypeAlias = tuple[float, float] | None
+Ids: TypeAlias = _native.Array | list[str]
 
 
 class VectorIndex:
@@ -42,8 +45,9 @@ class VectorIndex:
         memory_limit: int | None = None,
         metadata: Mapping[str, str] | None = None,
     ) -> None:
-        """For `dims` floats, stored as "float32" or "float16", under "l2" (squared), "dot" or "cosine". Or for
-        `bits`, under "hamming", "tanimoto" or "cosine". The first of each is the default."""
+        """For `dims` floats, stored as "float32", "float16", "bfloat16", "int8" or "uint8", under "l2"
+        (squared), "dot" or "cosine". Or for `bits`, under "hamming", "tanimoto", "dice" or "cosine". The first of
+        each is the default."""
         self._create(None, define(dims, metric, dtype, bits, metadata), device, memory_limit)
 
     @classmethod
@@ -137,15 +141,34 @@ class VectorIndex:
         warn_of_compaction(failure)
         return context.from_numpy(np.from_dlpack(was_deleted))
 
-    def search(self, queries: Array, k: int, *, among: Array = None) -> tuple[Array, Array]:
+    def search(
+        self,
+        queries: Array,
+        k: int,
+        *,
+        among: Array = None,
+        among_each: Iterable[Array] | None = None,
+        tversky: Weights = None,
+    ) -> tuple[Array, Array]:
         """The distances and ids of each query's `k` nearest rows, or of all if there are fewer, nearest first.
 
-        With `among`, it looks only at the rows with those ids.
+        With `among`, it looks only at the rows with those ids. `among_each` has such ids for each query: pass
+        one object for all that share them. A query with too few is padded with infinity, and -1 or `None`.
+        `tversky` measures bits with these weights for those that only the query has, and only the row.
         """
-        context = self._context(queries)
-        offsets, distances, ids = self._search(queries, among, k=count_or_all(k, "k"))
-        shape = (len(offsets) - 1, int(offsets[1]) if len(offsets) > 1 else min(k, len(self)))
-        return context.from_numpy(distances.reshape(shape)), ids_for(context, ids.reshape(shape))
+        context, most = self._context(queries), count_or_all(k, "k")
+        wanted = self._wanted(among, among_each, tversky) | {"k": most}
+        offsets, distances, ids = self._native.search(self._vectors(queries, "queries"), wanted)
+        count, total = offsets.shape[0] - 1, distances.shape[0]
+        shape = (count, total // count if count > 0 and among_each is None else min(most, len(self)))
+        if total == shape[0] * shape[1]:
+            return context.copy_of(distances, shape), ids_for(context, ids, shape)
+        host = context.for_numpy()
+        lengths = np.diff(host.copy_of(offsets))
+        is_filled = np.arange(max(shape[1], lengths.max())) < lengths[:, None]
+        return padded(context, host.copy_of(distances), is_filled, np.inf), padded(
+            context, ids_for(host, ids), is_filled, None if isinstance(ids, list) else -1
+        )
 
     def within(
         self,
@@ -155,18 +178,69 @@ class VectorIndex:
         min_similarity: float | None = None,
         limit: int | None = None,
         among: Array = None,
+        among_each: Iterable[Array] | None = None,
+        tversky: Weights = None,
     ) -> tuple[Array, Array, Array]:
         """The offsets, distances and ids of the rows within a radius of each query, nearest first.
 
-        Under "tanimoto" or "cosine", `min_similarity` can stand for the radius.
+        Under "tanimoto", "dice", "cosine" or `tversky`, `min_similarity` can stand for the radius.
         """
-        if (radius is None) == (min_similarity is None):
-            raise TypeError("give either a radius or min_similarity")
         context, most = self._context(queries), None if limit is None else count_or_all(limit, "limit")
-        offsets, distances, ids = self._search(
-            queries, among, k=most, radius=radius, similarity=min_similarity
+        wanted = self._wanted(among, among_each, tversky) | bound_of(radius, min_similarity) | {"k": most}
+        offsets, distances, ids = self._native.search(self._vectors(queries, "queries"), wanted)
+        return context.copy_of(offsets), context.copy_of(distances), ids_for(context, ids)
+
+    def pairs(
+        self,
+        radius: float | None = None,
+        *,
+        min_similarity: float | None = None,
+        among: Array = None,
+        tversky: Weights = None,
+        like: Array = None,
+    ) -> tuple[Array, Array, Array]:
+        """The earlier id, the later id and the distance of each pair of rows within a radius of each other.
+
+        They are arrays of `like`'s library. `iter_pairs` gives a result that is too large for memory.
+
+        >>> import lanework as lw
+        >>> index = lw.VectorIndex(dims=1)
+        >>> _ = index.add([[0], [5], [1], [7]])
+        >>> [column.tolist() for column in index.pairs(4)]
+        [[0, 1], [2, 3], [1.0, 4.0]]
+        """
+        context, none = self._context(like), np.empty(0, np.int64)
+        pieces = self.iter_pairs(radius, min_similarity=min_similarity, among=among, tversky=tversky)
+        first, second, distances = zip((none, none, np.empty(0)), *pieces, strict=True)
+        if any(ids.dtype == object for ids in first):
+            return (
+                joined_as_text(first),
+                joined_as_text(second),
+                context.from_numpy(np.concatenate(distances)),
+            )
+        first, second, distances = (
+            context.from_numpy(np.concatenate(column)) for column in (first, second, distances)
         )
-        return context.from_numpy(offsets), context.from_numpy(distances), ids_for(context, ids)
+        return first, second, distances
+
+    def iter_pairs(
+        self,
+        radius: float | None = None,
+        *,
+        min_similarity: float | None = None,
+        among: Array = None,
+        tversky: Weights = None,
+        like: Array = None,
+    ) -> Iterator[tuple[Array, Array, Array]]:
+        """Likewise, in pieces of up to about 4 million pairs, of the index as it is now."""
+        self._context(like)
+        pieces = self._native.pairs(self._wanted(among, None, tversky) | bound_of(radius, min_similarity))
+
+        def convert(first: Ids, second: Ids, distances: _native.Array) -> tuple[Array, Array, Array]:
+            context = self._context(like)
+            return ids_for(context, first), ids_for(context, second), context.copy_of(distances)
+
+        return (convert(*piece) for piece in iter(pieces.next, None))
 
     def get(self, ids: Array) -> tuple[Array, Array]:
         """Each id's vector or zeroes, and whether it was found."""
@@ -178,7 +252,10 @@ class VectorIndex:
         """All ids and vectors, in the order in which they were written, as arrays of `like`'s library."""
         context = self._context(like)
         ids, vectors = self._native.export()
-        return ids_for(context, ids_on_host(ids)), context.from_numpy(self._rows(vectors))
+        own = ids_for(Context(open_device("cpu").stream), ids)
+        return own if own.dtype == object else context.from_numpy(own), context.from_numpy(
+            self._rows(vectors)
+        )
 
     def compact(self) -> None:
         """Gives back the room of deleted and replaced rows now. Writes do so by themselves, in time."""
@@ -244,16 +321,11 @@ class VectorIndex:
         return np.from_dlpack(flat).reshape(-1, self._row_len)
 
     def _vectors(self, vectors: Array, what: str) -> _native.Tensor:
-        if self.dims and isinstance(vectors, list | tuple):
-            # Python's floats have no narrower type to be written in. The index refuses one that overflows.
-            exact = convert(as_numpy(vectors, what), "float64", what)
-            with np.errstate(over="ignore"):
-                vectors = exact.astype(np.float32)
-        rows = prepare(vectors, "uint8" if self.bits else "float32", what, ndim=2)
+        rows = prepare_vectors(vectors, bool(self.bits), what)
         if rows.shape[0] > 0 and rows.shape[1] != self._row_len:
             unit = "bytes" if self.bits else "dimensions"
             raise ValueError(f"the {what} have {rows.shape[1]} {unit}, and the index's have {self._row_len}")
-        return self._own.lend(rows)
+        return self._own.lend(rows, True)
 
     def _ids(self, ids: Array) -> _native.Tensor | list[str]:
         if isinstance(ids, str | bytes):
@@ -266,10 +338,27 @@ class VectorIndex:
             return self._own.lend(prepare(array, "uint64", "ids"))
         return [text_of(item) for item in array.tolist()]
 
-    def _search(self, queries: Array, among: Array, **bounds: Any) -> tuple[HostArray, HostArray, HostArray]:
-        wanted = {"radius": None, "similarity": None, "among": None if among is None else self._ids(among)}
-        offsets, distances, ids = self._native.search(self._vectors(queries, "queries"), wanted | bounds)
-        return np.from_dlpack(offsets), np.from_dlpack(distances), ids_on_host(ids)
+    def _wanted(self, among: Array, among_each: Iterable[Array] | None, tversky: Weights) -> dict[str, Any]:
+        wanted: dict[str, Any] = dict.fromkeys(("k", "radius", "similarity", "among", "among_each"))
+        if among is not None and among_each is not None:
+            raise TypeError("give either among or among_each")
+        if among is not None:
+            wanted["among"] = self._ids(among)
+        if among_each is not None:
+            lists = list(among_each)
+            distinct = {id(ids): ids for ids in lists}
+            numbers = {key: number for number, key in enumerate(distinct)}
+            wanted["among_each"] = (
+                list(map(self._ids, distinct.values())),
+                [numbers[id(ids)] for ids in lists],
+            )
+        return wanted | {"tversky": None if tversky is None else tuple(tversky)}
+
+
+def bound_of(radius: float | None, min_similarity: float | None) -> dict[str, float | None]:
+    if (radius is None) == (min_similarity is None):
+        raise TypeError("give either a radius or min_similarity")
+    return {"radius": radius, "similarity": min_similarity}
 
 
 def define(
@@ -298,12 +387,20 @@ def text_of(given: Any) -> str:
     return str(int(given))
 
 
-def ids_on_host(ids: _native.Array | list[str]) -> HostArray:
-    return np.array(ids, object) if isinstance(ids, list) else np.from_dlpack(ids)
+def ids_for(context: Context, ids: Ids, shape: tuple[int, ...] | None = None) -> Array:
+    return (
+        np.array(ids, object).reshape(shape or -1) if isinstance(ids, list) else context.copy_of(ids, shape)
+    )
 
 
-def ids_for(context: Context, ids: HostArray) -> Array:
-    return ids if ids.dtype == object else context.from_numpy(ids)
+def joined_as_text(pieces: Iterable[HostArray]) -> HostArray:
+    return np.array([str(item) for piece in pieces for item in piece.tolist()], object)
+
+
+def padded(context: Context, flat: HostArray, is_filled: HostArray, padding: Any) -> Array:
+    matrix = np.full(is_filled.shape, padding, flat.dtype)
+    matrix[is_filled] = flat
+    return matrix if flat.dtype == object else context.from_numpy(matrix)
 
 
 def warn_of_compaction(failure: str | None) -> None:

@@ -4,6 +4,7 @@ mod drops;
 mod graphs;
 mod outputs;
 mod refusals;
+mod shapes;
 mod top_k;
 
 use lanework_select::{Device, Result};

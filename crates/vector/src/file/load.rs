@@ -179,7 +179,9 @@ impl Loader<'_> {
                 let store = appender.store.clone();
                 drop(appender);
                 // SAFETY: the survey gave each span rows of its own, and nothing reads the store until all streams are idle.
-                unsafe { store.write(stream, span.first_row, text_offset, &rows.ids, &rows.vectors) }?;
+                unsafe {
+                    store.write(stream, span.first_row, text_offset, &rows.ids, (&rows.vectors).into())
+                }?;
             }
             let mut changes = self.changes.lock();
             changes.runs.append(&mut contents.runs);

@@ -1,7 +1,7 @@
 //! The bytes of records.
 
 use bytemuck::{Pod, Zeroable, bytes_of, pod_read_unaligned};
-use half::f16;
+use half::{bf16, f16};
 
 use crate::id::Form;
 use crate::id_columns::{IdColumns, NUMBER, PENDING, TEXT, UPPER_UUID, UUID};
@@ -163,6 +163,8 @@ fn check_vectors(vectors: &[u8], schema: Schema) -> Result<(), &'static str> {
         }
         Element::F32 => check_floats(vectors, |bytes| f32::from_le_bytes(bytes).is_finite()),
         Element::F16 => check_floats(vectors, |bytes| f16::from_le_bytes(bytes).is_finite()),
+        Element::Bf16 => check_floats(vectors, |bytes| bf16::from_le_bytes(bytes).is_finite()),
+        Element::I8 | Element::U8 => Ok(()),
     }
 }
 

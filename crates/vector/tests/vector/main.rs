@@ -3,13 +3,18 @@
 mod compaction;
 mod crashes;
 mod drops;
+mod elements;
 mod file;
+mod filters;
 mod growth;
+mod knn;
 mod known_answers;
 mod lost_files;
 mod other_gpus;
+mod pairs;
 mod reference;
 mod refusals;
+mod screens;
 mod search;
 mod writes;
 

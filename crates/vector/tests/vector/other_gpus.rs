@@ -7,6 +7,7 @@ use super::rerun;
 /// Runs the tests of searches on one back end, which compare them with brute force.
 fn check_searches(back_end: &str, hardware: &str, options: &[&str]) {
     let output = rerun(&format!("search::{back_end}::"))
+        .arg(format!("screens::{back_end}::"))
         .args(options)
         .env("LANEWORK_HARDWARE", hardware)
         .output()
@@ -21,7 +22,14 @@ fn check_searches(back_end: &str, hardware: &str, options: &[&str]) {
 
 #[test]
 fn lower_bounds_change_no_answer_on_the_cpu() {
-    check_searches("cpu", "double_ratio=64", &["--skip", "any_size", "--skip", "huge_cap"]);
+    check_searches(
+        "cpu",
+        "double_ratio=64",
+        &[
+            "--skip", "any_size", "--skip", "huge_cap", "--skip", "floats", "--skip", "screens", "--skip",
+            "radius",
+        ],
+    );
 }
 
 #[test]

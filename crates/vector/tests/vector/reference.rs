@@ -1,7 +1,7 @@
 //! Brute force, in the plainest way.
 
 use fastrand::Rng;
-use half::f16;
+use half::{bf16, f16};
 use lanework_vector::{
     Device, Element, Id, Matches, Metric, Result, Schema, Search, Vector, VectorIndex, Vectors,
 };
@@ -19,6 +19,7 @@ pub fn distance(metric: Metric, query: &Vector, row: &Vector) -> f64 {
                 Metric::Hamming => a + b - 2.0 * both,
                 _ if both == 0.0 => 1.0,
                 Metric::Tanimoto => (a + b - 2.0 * both) / (a + b - both),
+                Metric::Dice => (a + b - 2.0 * both) / (a + b),
                 _ => 1.0 - (both * both / (a * b)).sqrt(),
             }
         }
@@ -62,7 +63,12 @@ pub fn random_vectors(rng: &mut Rng, schema: Schema, count: usize) -> Vec<Vector
                 ..40 => 3.0,
                 _ => 1.0,
             };
-            let vector = Vector::Floats((0..schema.width()).map(|_| scale * (rng.f32() - 0.4)).collect());
+            let number = |_| match schema.element() {
+                Element::I8 => f32::from(rng.i8(..)) * f32::min(scale, 1.0).floor(),
+                Element::U8 => f32::from(rng.u8(..)) * f32::min(scale, 1.0).floor(),
+                _ => scale * (rng.f32() - 0.4),
+            };
+            let vector = Vector::Floats((0..schema.width()).map(number).collect());
             // An index refuses a row that only rounding makes zero.
             let zero = Vector::Floats(vec![0.0; schema.width()]);
             if as_stored(schema, &vector) == zero { zero } else { vector }
@@ -75,6 +81,9 @@ pub fn as_stored(schema: Schema, vector: &Vector) -> Vector {
     match vector {
         Vector::Floats(floats) if schema.element() == Element::F16 => {
             Vector::Floats(floats.iter().map(|&value| f16::from_f32(value).to_f32()).collect())
+        }
+        Vector::Floats(floats) if schema.element() == Element::Bf16 => {
+            Vector::Floats(floats.iter().map(|&value| bf16::from_f32(value).to_f32()).collect())
         }
         _ => vector.clone(),
     }
@@ -92,6 +101,20 @@ impl Ranking {
             all
         };
         Self(queries.iter().map(rank).collect())
+    }
+
+    /// For rows so close that rounding may decide their order.
+    pub fn check_distances(&self, matches: &Matches, k: usize, context: &str) -> Result<()> {
+        for (found, all) in matches.to_vec()?.iter().zip(&self.0) {
+            assert_eq!(found.len(), k, "{context}");
+            for (found, (expected, _)) in found.iter().zip(all) {
+                let own = all.iter().find(|(_, id)| *id == found.id).unwrap().0;
+                let is_near =
+                    |distance: f64| (found.distance - distance).abs() <= 1e-14 * distance.abs().max(1.0);
+                assert!(is_near(*expected) && is_near(own), "{context}: {found:?}, not one at {expected}");
+            }
+        }
+        Ok(())
     }
 
     /// The matches are those of the first queries.

@@ -20,10 +20,11 @@ on_both_back_ends!(
     a_radius_keeps_the_rows_that_lie_on_it,
     full_codes_of_the_greatest_width_are_found,
     known_distances_come_out_exactly,
+    tversky_weighs_each_side,
     bad_searches_are_refused,
 );
 
-const BIT_METRICS: [Metric; 3] = [Metric::Hamming, Metric::Tanimoto, Metric::Cosine];
+const BIT_METRICS: [Metric; 4] = [Metric::Hamming, Metric::Tanimoto, Metric::Dice, Metric::Cosine];
 const FLOAT_METRICS: [Metric; 3] = [Metric::L2, Metric::Dot, Metric::Cosine];
 
 fn check_nearest_and_radius(case: &Case) -> Result<()> {
@@ -83,6 +84,8 @@ fn many_queries_match_brute_force(device: &Device) -> Result<()> {
         Schema::bits(256, Metric::Hamming)?,
         Schema::bits(2560, Metric::Tanimoto)?,
         Schema::f32(100, Metric::Dot)?,
+        Schema::f16(200, Metric::Cosine)?,
+        Schema::f32(7, Metric::Cosine)?,
     ] {
         Case::random(device, schema, 4321, sized(device, 70, 1333))?.check_nearest(7)?;
     }
@@ -205,9 +208,10 @@ fn a_radius_keeps_the_rows_that_lie_on_it(device: &Device) -> Result<()> {
                 (0..ROWS * width).map(|_| centre + spread * (2.0 * rng.f32() - 1.0)).collect();
             let index = VectorIndex::new(device, Schema::new(element, width, metric)?)?;
             index.add(Vectors::floats(width, &floats))?;
-            for queries in [1, 2] {
+            // Each count has a scan of its own.
+            for queries in [1, 9, sized(device, 0, 130)].into_iter().filter(|&count| count != 0) {
                 let first_list = |radius| -> Result<_> {
-                    let queries = Vectors::floats(width, &floats[..queries * width]);
+                    let queries = Vectors::float_rows(floats.chunks(width).cycle().take(queries));
                     Ok(index.search(queries, &Search::within(radius))?.to_vec()?.swap_remove(0))
                 };
                 let all = first_list(f64::INFINITY)?;
@@ -259,6 +263,42 @@ fn known_distances_come_out_exactly(device: &Device) -> Result<()> {
         index.search(Vectors::bits(24, &[0, 0, 0]), &Search::nearest(9))?.distances().to_vec()?,
         [1.0; 4]
     );
+    Ok(())
+}
+
+fn tversky_weighs_each_side(device: &Device) -> Result<()> {
+    for width in [167, 1024] {
+        let schema = Schema::bits(width, Metric::Hamming)?;
+        let all = random_vectors(&mut Rng::with_seed(6), schema, 5000 + sized(device, 9, 600));
+        let (index, (rows, queries)) = (VectorIndex::new(device, schema)?, all.split_at(5000));
+        index.add(Vectors::of(rows))?;
+        for (alpha, beta) in [(1.0, 0.0), (0.0, 1.0), (0.9, 0.1), (0.0, 0.0), (1000.0, 3.0)] {
+            let distance = |query: &Vector, row: &Vector| {
+                let (Vector::Bits(query), Vector::Bits(row)) = (query, row) else { unreachable!() };
+                let count = |join: fn(u8, u8) -> u8| {
+                    f64::from(query.iter().zip(row).map(|(&a, &b)| join(a, b).count_ones()).sum::<u32>())
+                };
+                let (both, apart) =
+                    (count(|a, b| a & b), alpha * count(|a, b| a & !b) + beta * count(|a, b| b & !a));
+                if both == 0.0 { 1.0 } else { apart / (apart + both) }
+            };
+            for count in [1, queries.len()] {
+                let found = index
+                    .search(Vectors::of(&queries[..count]), &Search::nearest(20).tversky(alpha, beta))?;
+                for (query, found) in queries.iter().zip(found.to_vec()?).step_by(count.div_ceil(9)) {
+                    let mut expected = Vec::from_iter(rows.iter().map(|row| distance(query, row)).zip(0..));
+                    expected.sort_by(|a, b| a.0.total_cmp(&b.0));
+                    let found = Vec::from_iter(
+                        found.iter().map(|found| (found.distance, found.id.as_number().unwrap())),
+                    );
+                    assert_eq!(found, expected[..20], "{alpha} and {beta}");
+                }
+            }
+        }
+        for weight in [-1.0, 1001.0, f64::NAN] {
+            assert!(index.search(&queries[0], &Search::nearest(1).tversky(1.0, weight)).is_err());
+        }
+    }
     Ok(())
 }
 

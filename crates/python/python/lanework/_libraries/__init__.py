@@ -4,6 +4,8 @@ from functools import cache
 from importlib import import_module
 from typing import Any
 
+import numpy as np
+
 from .._convert import Array, as_numpy, convert, holds_all
 from .._devices import opened
 from .._native import Tensor
@@ -18,6 +20,8 @@ __all__ = [
     "lend",
     "library_of",
     "prepare",
+    "prepare_rows",
+    "type_in_place",
     "trim",
     "with_validity",
 ]
@@ -63,6 +67,27 @@ def prepare(array: Array, dtype: str, what: str, ndim: int = 1) -> Array:
         # To look at the values would be to wait for the stream.
         raise TypeError(f"{what} must be {dtype}, which can't hold every {given}: convert them first")
     return library.contiguous(array, dtype)
+
+
+def type_in_place(array: Array) -> str | None:
+    """The type of an array that kernels can read as it is, or `None` for what must become NumPy's first."""
+    library = library_of(array)
+    if not library.is_on_gpu(array) and not hasattr(array, "__dlpack__"):
+        return None
+    name = library.type_of(array) if hasattr(array, "dtype") else None
+    # NumPy lacks the one, and torch widens the other on its way there.
+    is_widened = name == "bfloat16" or (name == "float16" and library is not NUMPY)
+    return None if is_widened and not library.is_on_gpu(array) else name
+
+
+def prepare_rows(array: Array, dtype: str, what: str, ndim: int = 2) -> Array:
+    """Like `prepare`, but a matrix may keep gaps between its rows."""
+    library = library_of(array)
+    is_readable = array.dtype.isnative if type(array) is np.ndarray else library.is_on_gpu(array)
+    is_matrix = is_readable and ndim == len(array.shape) == 2
+    if is_matrix and library.type_of(array) == dtype and library.has_only_gaps(array):
+        return array
+    return prepare(array, dtype, what, ndim)
 
 
 def lend(context: Context, array: Array, dtype: str, what: str) -> Tensor:

@@ -33,8 +33,8 @@ class Context:
         """A quick test for the usual column, which needs no preparing."""
         return False
 
-    def lend(self, prepared: Array) -> _native.Tensor:
-        tensor = _native.Tensor(self.stream, prepared, True)
+    def lend(self, prepared: Array, may_have_gaps: bool = False) -> _native.Tensor:
+        tensor = _native.Tensor(self.stream, prepared, True, may_have_gaps)
         if type(prepared) is not np.ndarray:
             REAPER.wake()
         return tensor
@@ -57,6 +57,12 @@ class Context:
         host = np.empty(array.shape, array.dtype)
         array.copy_to(self.stream, host)
         return self.from_numpy(host)
+
+    def copy_of(self, array: _native.Array, shape: tuple[int, ...] | None = None) -> Array:
+        """A result that another stream made, in this stream's memory."""
+        output = self.output(tuple(array.shape) if shape is None else shape, array.dtype)
+        array.copy_to(self.stream, output)
+        return self.filled(output)
 
     def results(self, *arrays: _native.Array) -> tuple[Any, ...]:
         return tuple(map(self.result, arrays))
@@ -123,6 +129,12 @@ class Library:
 
     def contiguous(self, array: Array, dtype: str) -> Array:
         return array if self.type_of(array) == dtype else array.astype(dtype)
+
+    def has_only_gaps(self, matrix: Array) -> bool:
+        """Whether each row is contiguous, and starts after the one before has ended."""
+        row, step = getattr(matrix, "strides", (0, 0))
+        size = matrix.dtype.itemsize
+        return bool(step == size and row % size == 0 and row >= matrix.shape[1] * size)
 
     def wide_types(self) -> AbstractContextManager[Any]:
         """In this, arithmetic keeps 64 bits."""

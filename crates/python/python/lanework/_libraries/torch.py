@@ -49,10 +49,10 @@ class TorchContext(Context):
             and not (column.requires_grad or column.is_neg())
         )
 
-    def lend(self, prepared: Array) -> _native.Tensor:
+    def lend(self, prepared: Array, may_have_gaps: bool = False) -> _native.Tensor:
         if not isinstance(prepared, torch.Tensor):
-            return super().lend(prepared)
-        tensor = _native.Tensor(self.stream, prepared, False)
+            return super().lend(prepared, may_have_gaps)
+        tensor = _native.Tensor(self.stream, prepared, False, may_have_gaps)
         prepared.record_stream(self.torch_stream)
         return tensor
 
@@ -100,6 +100,10 @@ class Torch(Library):
 
     def type_of(self, array: Array) -> str:
         return name_of_dtype(array.dtype)
+
+    def has_only_gaps(self, matrix: Array) -> bool:
+        row, step = matrix.stride()
+        return bool(step == 1 and row >= matrix.shape[1] and not (matrix.requires_grad or matrix.is_neg()))
 
     def contiguous(self, array: Array, dtype: str) -> Array:
         if array.requires_grad or array.is_neg():

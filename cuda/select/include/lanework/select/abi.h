@@ -3,11 +3,16 @@
 
 #include <lanework/core/abi.h>
 
-/* `rows` arrays of `length` keys, end to end. `k` is from 1 to `length`. */
+/* `rows` arrays of `length` keys, `stride` apart. `k` is from 1 to `length`. A key of 16 bits is ordered as
+ * the upper half of one of 32, and its rows are shorter than 2^32 - 1. */
 typedef struct lw_select_batch {
   const void* keys;
   lw_u64 rows;
   lw_u64 length;
+  lw_u64 stride;
+  /* Null, or how many of each row's keys count. A place that is then left over gets `padding`. */
+  const lw_u64* lengths;
+  lw_u64 padding;
   lw_u64 k;
   lw_key_order order;
   /* So many of the lowest ordered keys rank above all others, as negative NaNs may have to. */
@@ -22,6 +27,7 @@ typedef struct lw_select_batch {
   lw_u32 key_bytes;
   lw_u32 value_bytes;
   lw_u32 takes_largest;
+  lw_u32 is_sorted;
 } lw_select_batch;
 
 typedef struct lw_select_functions {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <lanework/core/key.hpp>
+#include <lanework/select/detail/radix.hpp>
 #include <lanework/select/detail/sample.hpp>
 
 namespace lanework::inline LW_BACKEND::selection {
@@ -9,28 +10,51 @@ namespace lanework::inline LW_BACKEND::selection {
 // Kernels' names.
 struct KeepCandidates;
 
-template <Word Bits, class R>
+// Elements past a row's own length are padding, which ranks after all the others.
+template <class S, class R>
 struct Arrays {
+  using Stored = S;
+  using Bits = Choose<sizeof(Stored) == 8, u64, u32>;
   using Rank = R;
   static constexpr bool kIsStored = true;
-  static constexpr u32 kThreads = 256, kChunks = 4 * kThreads, kPerChunk = Chunk<Bits>::kSize;
+  static constexpr u32 kThreads = 256, kChunks = 4 * kThreads, kPerChunk = Chunk<Stored>::kSize;
+  static constexpr u32 kShift = 8 * (sizeof(Bits) - sizeof(Stored));
 
-  const Bits* keys;
-  u64 lists, length;
+  const Stored* keys;
+  const u64* lengths;
+  u64 lists, length, stride;
+  // As much padding as this could be chosen.
+  u64 k;
   KeyOrder<Bits> order;
   Bits rotation;
   Bits reversal;  // all ones to take the largest
 
-  LW_DEVICE Bits ordered(Bits key) const { return (order.encode(key) - rotation) ^ reversal; }
-  LW_DEVICE Rank rank(Bits key, u64 position) const { return rank_of<Rank>(ordered(key), position); }
-  LW_DEVICE Bits key(Rank rank) const {
-    return order.decode((static_cast<Bits>(key_of(rank)) ^ reversal) + rotation);
+  LW_DEVICE u64 length_of(u64 list) const { return lengths ? lesser(lengths[list], length) : length; }
+  LW_DEVICE Bits ordered(Stored key) const {
+    return (order.encode(Bits{key} << kShift) - rotation) ^ reversal;
   }
-  LW_DEVICE Rank at(u64 list, u64 position) const { return rank(keys[list * length + position], position); }
+  LW_DEVICE Stored key(Rank rank) const {
+    return static_cast<Stored>(order.decode((static_cast<Bits>(key_of(rank)) ^ reversal) + rotation) >>
+                               kShift);
+  }
+  LW_DEVICE Rank at(u64 list, u64 position) const {
+    const bool is_padding = lengths && position >= lengths[list];
+    return rank_of<Rank>(is_padding ? kMax<Bits> : ordered(keys[list * stride + position]), position);
+  }
 
   double candidate_cost() const { return finishing_cost(lists); }
   Arrays part(u64 first, u64 count) const {
-    return {keys + first * length, count, length, order, rotation, reversal};
+    Arrays part = *this;
+    part.keys += first * stride;
+    part.lengths = lengths ? lengths + first : nullptr;
+    part.lists = count;
+    return part;
+  }
+
+  // Sixteen bytes of a row.
+  static LW_DEVICE Chunk<Stored> load(const Stored* first) {
+    return bit_cast<Chunk<Stored>>(
+        atomic::load_chunk<Load::streamed>(reinterpret_cast<const Chunk<Bits>*>(first)));
   }
 
   // A block takes its places together, because atomics on neighbouring counts would queue up in L2.
@@ -57,17 +81,21 @@ struct Arrays {
         });
   }
 
-  // A slice is whole aligned chunks. The first also takes the keys before and after all the chunks.
+  // A slice is whole aligned chunks. The first also takes the keys before and after all the chunks, and any
+  // padding.
   LW_DEVICE void keep_slice(Block<kThreads> block, Room& room, const Candidates<Rank>& candidates, u64 list,
                             u64 first_chunk, u32 most_chunks) const {
     const Rank bound = candidates.bounds[list];
-    const Bits* row = keys + list * length;
-    const u64 head = lesser(-reinterpret_cast<u64>(row) % sizeof(Chunk<Bits>) / sizeof(Bits), length);
-    const u64 chunks = (length - head) / kPerChunk, first = head + first_chunk * kPerChunk;
-    block.each(first_chunk == 0 ? static_cast<u32>(length - chunks * kPerChunk) + 1 : 1, [&](u32 i) {
-      if (i == 0) return void(room.kept = 0);
-      candidates.offer(list, at(list, i <= head ? i - 1 : chunks * kPerChunk + i - 1));
-    });
+    const Stored* row = keys + list * stride;
+    const u64 own_length = length_of(list);
+    const u64 head = lesser(-reinterpret_cast<u64>(row) % sizeof(Chunk<Stored>) / sizeof(Stored), own_length);
+    const u64 chunks = (own_length - head) / kPerChunk, first = head + first_chunk * kPerChunk;
+    const u64 others = greater(own_length, k) - chunks * kPerChunk;
+    block.each(1, [&](u32) { room.kept = 0; });
+    visit<Rank>(
+        block, 0, first_chunk == 0 ? others : 0,
+        [&](u64 i) { return at(list, i < head ? i : chunks * kPerChunk + i); },
+        [&](Rank rank) { overflow(candidates, list, rank); });
 
     // Past the bound's position, keys that equal its own are out. There may be many of those.
     const bool is_past = first > position_of(bound);
@@ -80,7 +108,7 @@ struct Arrays {
       place < Room::kMost ? void(room.ranks[place] = rank) : overflow(candidates, list, rank);
     };
     const u32 count = static_cast<u32>(lesser<u64>(chunks - lesser(chunks, first_chunk), most_chunks));
-    for_each_up_to(block, reinterpret_cast<const Chunk<Bits>*>(row + first), count, limit, consider);
+    for_each_up_to(block, row + first, count, limit, consider);
     block.sync();
 
     const u32 kept = lesser(room.kept, Room::kMost);
@@ -97,22 +125,21 @@ struct Arrays {
 
   // Calls `f(ordered key, slot)` for the keys up to `limit`.
   template <class F>
-  LW_DEVICE void for_each_up_to(Block<kThreads> block, const Chunk<Bits>* chunks, u32 count, Bits limit,
+  LW_DEVICE void for_each_up_to(Block<kThreads> block, const Stored* first, u32 count, Bits limit,
                                 F f) const {
     LW_NO_UNROLL
     for (u32 done = 0; done < count; done += kChunks) {
-      Held<Chunk<Bits>, kChunks, kThreads> held;
+      Held<Chunk<Stored>, kChunks, kThreads> held;
+      block.template each_held<kChunks>(
+          count - done, [&](Item item) { held[item] = load(first + (done + item.index) * kPerChunk); });
       block.template each_held<kChunks>(count - done, [&](Item item) {
-        held[item] = atomic::load_chunk<Load::streamed>(chunks + done + item.index);
-      });
-      block.template each_held<kChunks>(count - done, [&](Item item) {
-        Bits least = kMax<Bits>;
+        Bits least = kMax<Bits>, own[kPerChunk];
         LW_UNROLL
-        for (Bits& key : held[item].at) least = lesser(least, key = ordered(key));
+        for (u32 i = 0; i < kPerChunk; ++i) least = lesser(least, own[i] = ordered(held[item].at[i]));
         if (least > limit) return;
         LW_UNROLL
         for (u32 i = 0; i < kPerChunk; ++i) {
-          if (held[item].at[i] <= limit) f(held[item].at[i], (done + item.index) * kPerChunk + i);
+          if (own[i] <= limit) f(own[i], (done + item.index) * kPerChunk + i);
         }
       });
     }

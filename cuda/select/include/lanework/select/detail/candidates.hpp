@@ -49,16 +49,19 @@ LW_DEVICE bool has_missed(const Candidates<Rank>& candidates, u64 list, u64 k) {
   return candidates.counts[list] < k || candidates.counts[list] > candidates.capacity;
 }
 
-// Sorts up to `kBlockRanks` in the block's own memory. On a GPU, runs merge in pairs: each rank finds its new
+// Sorts up to `Most` in the block's own memory. On a GPU, runs merge in pairs: each rank finds its new
 // place by a search of the other run.
-template <class Rank, u32 Threads>
+template <u32 Most = kBlockRanks, class Rank, u32 Threads>
 LW_DEVICE void sort_in_block([[maybe_unused]] Block<Threads> block, Rank* ranks, u32 count) {
 #if LW_CUDA
-  Held<Rank, kBlockRanks, Threads> held;
-  Held<u32, kBlockRanks, Threads> places;
+  if constexpr (Most > Threads) {
+    if (count <= Threads) return sort_in_block<Threads>(block, ranks, count);
+  }
+  Held<Rank, Most, Threads> held;
+  Held<u32, Most, Threads> places;
   LW_NO_UNROLL
   for (u32 width = 1; width < count; width *= 2) {
-    block.template each_held<kBlockRanks>(count, [&](Item item) {
+    block.template each_held<Most>(count, [&](Item item) {
       const Rank rank = held[item] = ranks[item.index];
       const u32 other = (item.index & -width) ^ width;
       const u32 limit = lesser(other + width, count);
@@ -70,7 +73,7 @@ LW_DEVICE void sort_in_block([[maybe_unused]] Block<Threads> block, Rank* ranks,
       places[item] = (item.index & ~width) + (end - other);
     });
     block.sync();
-    block.template each_held<kBlockRanks>(count, [&](Item item) { ranks[places[item]] = held[item]; });
+    block.template each_held<Most>(count, [&](Item item) { ranks[places[item]] = held[item]; });
     block.sync();
   }
 #else

@@ -12,6 +12,7 @@ namespace lanework::inline LW_BACKEND::selection {
 
 // Kernels' names.
 struct FinishLists;
+struct FinishUnsorted;
 
 template <class Rank, u32 Threads>
 struct FinishRoom {
@@ -118,6 +119,26 @@ void finish_in_blocks(Queue queue, Source source, Candidates<Rank> candidates, u
     emit_sorted(first_place, k - first_place, room.chosen + first_place);
   };
   for_each_block<Room, Threads, 1024 / Threads, FinishLists>(queue, source.lists * blocks_per_list, finish);
+}
+
+// For any `k`, in no set order. The source is stored, and there are fewer than 2^32 ranks to a list.
+template <class Source, class Rank, class Emit>
+void finish_unsorted(Queue queue, Source source, Candidates<Rank> candidates, u64 k, u64 first, Emit emit) {
+  constexpr u32 kThreads = 1024;
+  using Room = FinishRoom<Rank, kThreads>;
+  for_each_block<Room, kThreads, 1, FinishUnsorted>(
+      queue, source.lists, [=] LW_LAMBDA(Block<kThreads> block, Room & room, u64 list) {
+        const bool is_missed = has_missed(candidates, list, k);
+        const u64 count = is_missed ? source.length : candidates.counts[list];
+        const auto at = [&](u64 n) { return is_missed ? source.at(list, n) : candidates.of(list)[n]; };
+        const Rank high = narrow_in_block(block, room.radix, Window<Rank>::of(count), k, count, at,
+                                          [&](const Window<Rank>& window) { return window.up_to == k; })
+                              .span.high;
+        block.each(1, [&](u32) { room.chosen_count = 0; });
+        visit<Rank>(block, 0, count, at, [&](Rank rank) {
+          if (rank <= high) emit(first + list, InBlock::fetch_add(&room.chosen_count, 1), rank);
+        });
+      });
 }
 
 template <class Source, class Rank, class Emit>

@@ -7,10 +7,15 @@
 //   kIsStored                  whether `at` is only a load
 //   candidate_cost()           what keeping an element costs, in calls of `at`
 //   at(list, position)         the rank, or `kAbsent` for an element that doesn't count
-//   at_least(list, position)   if it isn't stored: at most that rank, and absent only if that is
-//   uses_lower_bounds          if it isn't stored: whether `at_least` is much cheaper than `at`
 //   part(first, count)         some of the lists
 //   keep(queue, candidates)    adds every rank that is within its list's bound, in one fast pass
+//
+// One that isn't stored also has:
+//
+//   at_least(list, position)   at most that rank, and absent only if that is
+//   uses_lower_bounds          whether `at_least` is much cheaper than `at`
+//   scanned_stride()           if `keep` is much cheaper for each element than `at`: a sample's stride. Or 0
+//   sample(queue, plan)        a source of the elements that such a plan draws, with the same ranks
 #pragma once
 
 #include <lanework/core/bits.hpp>

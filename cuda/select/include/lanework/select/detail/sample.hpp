@@ -16,7 +16,7 @@ struct OpenBounds;
 struct DrawFewSamples;
 struct DrawSamples;
 
-// Shorter lists are kept whole.
+// Shorter lists are kept whole, if they are stored.
 inline constexpr u64 kShortList = 4096;
 
 // The most stored elements that a list's own block draws, which saves a launch. More need the whole GPU.
@@ -35,25 +35,36 @@ struct Plan {
   u64 capacity;  // for each list's candidates
   bool is_drawn_in_block;
 
-  // A bound is too tight, or too loose for the capacity, for about one list in a million.
-  static Plan of(u64 lists, u64 length, u64 k, double candidate_cost, bool is_stored) {
-    const u64 balanced = static_cast<u64>(std::sqrt(static_cast<double>(length) / (7 * candidate_cost)));
+  // A bound is too tight, or too loose for the capacity, for about one list in a million. There are no draws
+  // if a sample wouldn't help.
+  static Plan with_stride(u64 length, u64 k, u64 stride) {
     Plan plan{};
-    plan.stride = lesser<u64>(greater(balanced, divide_up(k, 160)), kMax<u32>);
+    plan.stride = lesser<u64>(greater(stride, divide_up(k, 160)), kMax<u32>);
     const u32 taken = unlikely_count(static_cast<double>(k) / static_cast<double>(plan.stride));
     plan.capacity = static_cast<u64>(1.15 * (taken + 5 * std::sqrt(taken) + 8)) * plan.stride;
     plan.draws = divide_up(length, plan.stride);
-    if (length <= kShortList || plan.draws < 4 * taken || plan.capacity >= length) {
-      plan = {};
-      plan.capacity = length;
-      return plan;
-    }
+    plan.bounding_group = taken - 1;
+    return plan.draws < 4 * taken || plan.capacity >= length ? whole(length) : plan;
+  }
+
+  static Plan whole(u64 length) {
+    Plan plan{};
+    plan.capacity = length;
+    return plan;
+  }
+
+  // For a sample that is drawn one element at a time.
+  static Plan of(u64 lists, u64 length, u64 k, double candidate_cost, bool is_stored) {
+    if (length <= (is_stored ? kShortList : 256)) return whole(length);
+    const double balanced = std::sqrt(static_cast<double>(length) / (7 * candidate_cost));
+    Plan plan = with_stride(length, k, static_cast<u64>(balanced));
+    if (plan.draws == 0) return plan;
     plan.is_drawn_in_block = LW_CUDA && is_stored && plan.draws <= kMostBlockDraws;
     plan.lanes = LW_CUDA && lists < 32 && !plan.is_drawn_in_block ? 32 : 1;
     const u64 busy =
         LW_CUDA ? lesser(plan.draws, hardware().scaled_by_multiprocessors(1 << 17) / lists) / plan.lanes : 0;
-    plan.groups = greater(static_cast<u32>(power_of_two_from(lesser(busy, 1024))), groups_for(taken));
-    plan.bounding_group = taken - 1;
+    plan.groups =
+        greater(static_cast<u32>(power_of_two_from(lesser(busy, 1024))), groups_for(plan.bounding_group + 1));
     return plan;
   }
 

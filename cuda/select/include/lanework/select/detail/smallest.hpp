@@ -2,11 +2,15 @@
 // one pass keeps what is within it, and the rest is work on those few. If a bound keeps too few or too many,
 // radix select over that list finds one that can't, so no answer depends on the sample. The device
 // decides that, and the host never waits.
+//
+// Where a pass is far cheaper than single draws, the sample is itself selected from in this way, in an
+// earlier round.
 #pragma once
 
 #include <lanework/select/detail/finish.hpp>
 #include <lanework/select/detail/grid_radix.hpp>
 #include <lanework/select/detail/sample.hpp>
+#include <vector>
 
 namespace lanework::inline LW_BACKEND::selection {
 
@@ -51,33 +55,84 @@ void finish_many(Queue queue, Candidates<Rank> candidates, u64 lists, Rank* spar
                             [=] LW_LAMBDA(u64 i) { emit(first + i / k, i % k, sorted.of(i / k)[i % k]); });
 }
 
+template <class Source>
+struct Round {
+  Source source;
+  u64 k;
+  Plan plan;
+};
+
+// Each round's kth rank is the bound of the one before it here. The last draws its own sample.
+template <class Source>
+std::vector<Round<Source>> plan_rounds([[maybe_unused]] Queue queue, Source source, u64 k) {
+  std::vector<Round<Source>> rounds;
+  if constexpr (!Source::kIsStored) {
+    while (const u64 stride = source.scanned_stride()) {
+      const Plan plan = Plan::with_stride(source.length, k, stride);
+      if (plan.draws == 0) break;
+      rounds.push_back({source, k, plan});
+      source = source.sample(queue, plan);
+      k = plan.bounding_group + 1;
+    }
+  }
+  rounds.push_back(
+      {source, k, Plan::of(source.lists, source.length, k, source.candidate_cost(), Source::kIsStored)});
+  return rounds;
+}
+
+// Selects from some lists whose bounds are set. `spare` is as large as the candidates, if a block can't sort
+// `k`.
+template <class Source, class Rank, class Emit>
+void select_within_bounds(Queue queue, Round<Source> round, Candidates<Rank> candidates, Rank* spare,
+                          u64 first, [[maybe_unused]] bool is_sorted, Emit emit) {
+  const auto& [source, k, plan] = round;
+  const bool is_few = k <= kBlockRanks;
+  source.keep(queue, candidates);
+  if constexpr (Source::kIsStored) {
+    // Otherwise a sort is as quick.
+    const bool suits_a_block = k > 256 && (plan.capacity <= 1 << 15 || source.lists >= 64);
+    if (!is_sorted && suits_a_block && block_can_recover(source))
+      return finish_unsorted(queue, source, candidates, k, first, emit);
+  }
+  if (plan.draws != 0 && !(is_few && block_can_recover(source))) recover_missed(queue, source, candidates, k);
+  if (is_few) return finish_few(queue, source, candidates, static_cast<u32>(k), first, emit);
+  finish_many(queue, candidates, source.lists, spare, k, first, emit);
+}
+
 // Calls `emit(list, place, rank)` on the device. Every list has at least `k` elements that count, and `k` is
 // not 0. Lists take turns if their candidates would pass `budget` bytes.
 template <class Source, class Emit>
-void smallest(Queue queue, Source all, u64 k, u64 budget, Emit emit) {
+void smallest(Queue queue, Source all, u64 k, u64 budget, bool is_sorted, Emit emit) {
   using Rank = typename Source::Rank;
-  const bool is_few = k <= kBlockRanks;
-  if (is_few && Source::kIsStored && all.length <= kShortList)
-    return finish_few(queue, all, Candidates<Rank>{}, static_cast<u32>(k), 0, emit);
-
-  const Plan plan = Plan::of(all.lists, all.length, k, all.candidate_cost(), Source::kIsStored);
-  // Counts, bounds, minima, candidates, and the sort's spare.
-  const u64 per_list = 3 + plan.groups + (is_few ? 1 : 2) * plan.capacity;
+  const std::vector<Round<Source>> rounds = plan_rounds(queue, all, k);
+  const u64 groups = rounds.back().plan.groups;
+  u64 capacity = 0;
+  for (const Round<Source>& round : rounds) capacity = greater(capacity, round.plan.capacity);
+  // Counts, two rounds' bounds, minima, candidates, and the sort's spare.
+  const u64 per_list = 4 + groups + (k <= kBlockRanks ? 1 : 2) * capacity;
   const u64 turn = divide_up(all.lists, divide_up(all.lists, greater(budget / sizeof(Rank) / per_list, 1)));
   Rank* counts = queue.scratch<Rank>(turn * per_list);
-  Rank *bounds = counts + 2 * turn, *minima = bounds + turn, *ranks = minima + turn * plan.groups;
-  const Candidates<Rank> candidates{ranks, bounds, reinterpret_cast<u64*>(counts), nullptr, plan.capacity};
+  Rank *bounds = counts + 2 * turn, *minima = bounds + 2 * turn, *ranks = minima + turn * groups;
 
   for (u64 first = 0; first < all.lists; first += turn) {
-    const Source source = all.part(first, lesser(turn, all.lists - first));
-    bound_by_sample(queue, source, plan, minima, candidates);
-    source.keep(queue, candidates);
-    if (plan.draws != 0 && !(is_few && block_can_recover(source)))
-      recover_missed(queue, source, candidates, k);
-    if (is_few) {
-      finish_few(queue, source, candidates, static_cast<u32>(k), first, emit);
-    } else {
-      finish_many(queue, candidates, source.lists, ranks + turn * plan.capacity, k, first, emit);
+    for (u64 number = rounds.size(); number-- > 0;) {
+      Round<Source> round = rounds[number];
+      round.source = round.source.part(first, lesser(turn, all.lists - first));
+      const Candidates<Rank> candidates{ranks, bounds + number % 2 * turn, reinterpret_cast<u64*>(counts),
+                                        nullptr, round.plan.capacity};
+      if (number + 1 == rounds.size()) {
+        bound_by_sample(queue, round.source, round.plan, minima, candidates);
+      } else {
+        queue.zero(candidates.counts, round.source.lists + 1);
+      }
+      Rank* next_bounds = number == 0 ? nullptr : bounds + (number - 1) % 2 * turn;
+      const u64 last_place = round.k - 1;
+      const auto emit_or_bound = [=] LW_LAMBDA(u64 list, u64 place, Rank rank) {
+        if (!next_bounds) emit(list, place, rank);
+        if (next_bounds && place == last_place) next_bounds[list - first] = rank;
+      };
+      select_within_bounds(queue, round, candidates, ranks + turn * capacity, first, is_sorted,
+                           emit_or_bound);
     }
   }
 }
@@ -110,16 +165,17 @@ void kth_key(Queue queue, Source source, u64 k, Emit emit) {
   });
 }
 
-// Every rank whose key is at most `key`, sorted. Waits.
+// Every rank whose key is at most `key`, sorted, for positions below 2^32 - 1. If a guess at their room was
+// too small, and there are more than `most`, it gives only the counts and starts, and null ranks. Waits.
 template <class Source>
-Candidates<typename Source::Rank> all_up_to(Queue queue, Source source, u64 key) {
+Candidates<typename Source::Rank> all_up_to(Queue queue, Source source, u64 key, u64 most) {
   using Rank = typename Source::Rank;
   const u64 lists = source.lists, capacity = lesser(source.length, greater((1 << 22) / lists, 16));
   u64 size = lists * capacity;
   const Candidates<Rank> guessed{queue.scratch<Rank>(size), queue.scratch<Rank>(lists),
                                  queue.zeroed<u64>(lists), nullptr, capacity};
   queue.for_each<SetBounds>(
-      lists, [=] LW_LAMBDA(u64 list) { guessed.bounds[list] = rank_of<Rank>(key, source.length); });
+      lists, [=] LW_LAMBDA(u64 list) { guessed.bounds[list] = rank_of<Rank>(key, kMax<u32>); });
   source.keep(queue, guessed);
 
   Candidates<Rank> kept = guessed;
@@ -127,6 +183,7 @@ Candidates<typename Source::Rank> all_up_to(Queue queue, Source source, u64 key)
   if (longest > capacity) {
     kept.starts = offsets_of(queue, lists, [=] LW_LAMBDA(u64 list) { return guessed.counts[list]; });
     size = queue.read(kept.starts + lists);
+    if (size > most) return {nullptr, nullptr, kept.counts, kept.starts, 0};
     kept.ranks = queue.scratch<Rank>(size);
     queue.zero(kept.counts, lists);
     source.keep(queue, kept);

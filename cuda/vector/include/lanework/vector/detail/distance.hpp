@@ -2,7 +2,7 @@
 // and not on the kernel that asks for it.
 #pragma once
 
-#include <lanework/vector/detail/matrix.hpp>
+#include <lanework/vector/detail/numbers.hpp>
 
 namespace lanework::inline LW_BACKEND::vector {
 
@@ -13,6 +13,26 @@ enum class Metric : u32 {
   l2 = LW_METRIC_L2,
   dot = LW_METRIC_DOT,
 };
+
+struct Measure {
+  double query_weight, row_weight;
+  Metric metric;
+
+  Measure(const lw_vector_measure& raw)
+      : query_weight(raw.query_weight), row_weight(raw.row_weight), metric(static_cast<Metric>(raw.metric)) {}
+};
+
+// A product that no compiler fuses with a sum.
+LW_DEVICE double unfused_product(double a, double b) {
+#if LW_CUDA
+  return __dmul_rn(a, b);
+#elif defined(__FP_FAST_FMA)
+  const volatile double product = a * b;
+  return product;
+#else
+  return a * b;
+#endif
+}
 
 struct BitCounts {
   u32 in_query, in_row, in_both;
@@ -30,50 +50,33 @@ struct BitCounts {
   LW_DEVICE u32 in_either() const { return in_query + in_row - in_both; }
 };
 
-// Each ratio is one rounded division of whole numbers, so equal ratios tie, and 3 in 10 is the literal 0.3.
-LW_DEVICE double bit_distance(Metric metric, BitCounts counts) {
+// With Tanimoto's or Dice's weights, each ratio is one rounded division of exact numbers. So equal ratios
+// tie, and 3 in 10 is the literal 0.3.
+LW_DEVICE double bit_distance(const Measure& measure, BitCounts counts) {
+  const Metric metric = measure.metric;
   const auto [in_query, in_row, in_both] = counts;
   const u32 in_either = counts.in_either();
   if (metric == Metric::hamming) return in_either - in_both;
   if (in_both == 0) return 1;
   // Masses of copies would otherwise each cost a division.
   if (in_both == in_either) return 0;
-  if (metric == Metric::tanimoto) return static_cast<double>(in_either - in_both) / in_either;
+  if (metric == Metric::tanimoto) {
+    const double apart = unfused_product(measure.query_weight, in_query - in_both) +
+                         unfused_product(measure.row_weight, in_row - in_both);
+    return apart / (apart + in_both);
+  }
   const double both = in_both, product = static_cast<double>(in_query) * in_row, root = sqrt(product);
   return root == static_cast<u32>(root) ? (root - both) / root : 1 - sqrt(both * both / product);
 }
 
-// An even element and an odd one, which have sums of their own. A product of two floats is exact, so fusing
-// it with a sum changes nothing, but `unfused_square` is for differences.
-#if LW_CUDA
-struct Doubles {
-  double at[2];
-
-  LW_DEVICE double operator[](u32 i) const { return at[i]; }
-  LW_DEVICE Doubles operator-(Doubles other) const { return {at[0] - other[0], at[1] - other[1]}; }
-  LW_DEVICE Doubles operator*(Doubles other) const { return {at[0] * other[0], at[1] * other[1]}; }
-  LW_DEVICE void operator+=(Doubles other) { *this = {at[0] + other[0], at[1] + other[1]}; }
-};
-
-LW_DEVICE Doubles widened(FloatPair pair) { return {pair.first, pair.second}; }
-LW_DEVICE Doubles unfused_square(Doubles value) {
-  return {__dmul_rn(value[0], value[0]), __dmul_rn(value[1], value[1])};
+// On the CPU there is one copy of each of these, so that no caller's compiler options can round it
+// differently.
+LW_OUT_OF_LINE double bit_distance(const Measure& measure, const u64* query, const u64* row, u32 row_words) {
+  return bit_distance(measure, BitCounts::of(query, row, row_words));
 }
-#else
-using Doubles = RegisterOf<double, 16>::type;
 
-inline Doubles widened(FloatPair pair) {
-#ifdef __x86_64__
-  return _mm_cvtps_pd(_mm_castsi128_ps(_mm_cvtsi64_si128(bit_cast<long long>(pair))));
-#else
-  return Doubles{pair.first, pair.second};
-#endif
-}
-inline Doubles unfused_square(Doubles value) { return value * value; }
-#endif
-
-// Floats are summed in a fixed order, which one thread or several can follow: a row is cut into strands of
-// equal length, whose sums are then added in turn.
+// Floats are summed in a fixed order, which one thread or several can follow: a row's octets are dealt into
+// strands, whose sums are then added in turn.
 inline constexpr u32 kStrands = LW_CUDA ? 8 : 1;
 
 struct FloatSums {
@@ -87,6 +90,9 @@ struct FloatSums {
   }
 
   LW_DEVICE double distance(Metric metric) const {
+    // A NaN with no sign ranks last.
+    if (products != products || (metric == Metric::cosine && !(query_squares + row_squares < INFINITY)))
+      return bit_cast<double>(u64{0x7ff8} << 48);
     if (metric == Metric::l2) return products;
     // Unlike negation, this gives no -0, which would sort before 0.
     if (metric == Metric::dot) return 0.0 - products;
@@ -95,49 +101,71 @@ struct FloatSums {
   }
 };
 
-// Calls `add(two of the query's elements, the row's two)` along a strand.
-template <Element E, class Add>
-LW_DEVICE void walk_strand(const u64* query, const u64* row, u32 row_words, u32 strand, Add add) {
-  const u32 length = divide_up(row_words, kStrands);
-#if LW_CUDA
-#pragma unroll 4
-#endif
-  for (u32 word = strand * length; word < lesser((strand + 1) * length, row_words); ++word) {
+// A product of two floats is exact, so fusing it with a sum changes nothing. That of two differences isn't.
+template <u32 Size, bool IsL2>
+LW_DEVICE FloatSums sum_strand_as(const Octet* query, const Matrix& rows, const u8* row, u32 strand) {
+  constexpr u32 kWays = LW_CUDA ? 2 : 4;
+  double products[kWays] = {}, query_squares[kWays] = {}, row_squares[kWays] = {};
+  const auto add = [&](const Octet ours, const Octet& theirs) {
     LW_UNROLL
-    for (u32 part = 0; part < kQueryWords<E>; ++part) {
-      add(floats_of<Element::f32>(query[(word * kQueryWords<E> + part) * kGroupRows]),
-          floats_of<E>(row[word * kGroupRows], part));
+    for (u32 i = 0; i < 8; ++i) {
+      const double a = ours.at[i], b = theirs.at[i];
+      if constexpr (IsL2) {
+        products[i % kWays] += unfused_product(a - b, a - b);
+      } else {
+        products[i % kWays] += a * b, query_squares[i % kWays] += a * a, row_squares[i % kWays] += b * b;
+      }
     }
-  }
-}
-
-template <Element E>
-LW_DEVICE FloatSums sum_strand(Metric metric, const u64* query, const u64* row, u32 row_words, u32 strand) {
-  Doubles products{}, query_squares{}, row_squares{};
-  const auto walk = [&](auto add) {
-    walk_strand<E>(query, row, row_words, strand,
-                   [&](FloatPair a, FloatPair b) { add(widened(a), widened(b)); });
   };
-  if (metric == Metric::l2) {
-    walk([&](Doubles a, Doubles b) { products += unfused_square(a - b); });
-  } else {
-    walk([&](Doubles a, Doubles b) { products += a * b, query_squares += a * a, row_squares += b * b; });
-  }
-  return {products[0] + products[1], query_squares[0] + query_squares[1], row_squares[0] + row_squares[1]};
+  u32 octet = strand;
+#if LW_CUDA
+#pragma unroll 2
+#endif
+  for (; octet < rows.whole_octets; octet += kStrands)
+    add(query[octet], unpack(rows.type(), load_whole<Size>(row, octet)));
+  LW_NO_UNROLL
+  for (; octet < rows.octets(); octet += kStrands) add(query[octet], load_octet<Size>(rows, row, octet));
+  FloatSums sums{};
+  LW_UNROLL
+  for (u32 i = 0; i < kWays; ++i) sums.add({products[i], query_squares[i], row_squares[i]});
+  return sums;
 }
 
-// On the CPU there is one copy of this, so that no caller's compiler options can round it differently.
-template <Element E>
-LW_OUT_OF_LINE double distance(Metric metric, const u64* query, const u64* row, u32 row_words) {
-  if constexpr (E == Element::bit) {
-    return bit_distance(metric, BitCounts::of(query, row, row_words));
-  } else {
-    FloatSums sums{};
-    LW_NO_UNROLL
-    for (u32 strand = 0; strand < lesser(row_words, kStrands); ++strand)
-      sums.add(sum_strand<E>(metric, query, row, row_words, strand));
-    return sums.distance(metric);
+// The query is padded with zeroes.
+LW_OUT_OF_LINE FloatSums sum_strand(Metric metric, const Octet* query, const Matrix& rows, u64 row,
+                                    u32 strand) {
+  const u8* bytes = rows.bytes(row);
+  const u32 size = bytes_of(rows.type());
+  if (metric == Metric::l2) {
+    if (size == 4) return sum_strand_as<4, true>(query, rows, bytes, strand);
+    return size == 2 ? sum_strand_as<2, true>(query, rows, bytes, strand)
+                     : sum_strand_as<1, true>(query, rows, bytes, strand);
   }
+  if (size == 4) return sum_strand_as<4, false>(query, rows, bytes, strand);
+  return size == 2 ? sum_strand_as<2, false>(query, rows, bytes, strand)
+                   : sum_strand_as<1, false>(query, rows, bytes, strand);
 }
+
+LW_OUT_OF_LINE double float_distance(Metric metric, const Octet* query, const Matrix& rows, u64 row) {
+  FloatSums sums{};
+  LW_NO_UNROLL
+  for (u32 strand = 0; strand < lesser(rows.octets(), kStrands); ++strand)
+    sums.add(sum_strand(metric, query, rows, row, strand));
+  return sums.distance(metric);
+}
+
+#if LW_CUDA
+// The same, from `kStrands` neighbouring lanes. All 32 make the call, and those with a null query only help.
+LW_DEVICE double float_distance_in_strands(Metric metric, const Octet* query, const Matrix& rows, u64 row) {
+  const FloatSums own = query ? sum_strand(metric, query, rows, row, lane_in_warp() % kStrands) : FloatSums{};
+  FloatSums sums{};
+  LW_UNROLL
+  for (u32 strand = 0; strand < kStrands; ++strand) {
+    const auto from = [&](double sum) { return __shfl_sync(~0u, sum, strand, kStrands); };
+    sums.add({from(own.products), from(own.query_squares), from(own.row_squares)});
+  }
+  return sums.distance(metric);
+}
+#endif
 
 }  // namespace lanework::inline LW_BACKEND::vector

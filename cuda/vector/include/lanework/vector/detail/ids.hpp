@@ -5,12 +5,13 @@
 #include <lanework/core/peers.hpp>
 #include <lanework/hash/mixer.hpp>
 #include <lanework/hash/xxhash.hpp>
-#include <lanework/vector/detail/matrix.hpp>
+#include <lanework/vector/detail/row_set.hpp>
 
 namespace lanework::inline LW_BACKEND::vector {
 
 // The kernels' names.
 struct GatherIds;
+struct GatherNumbers;
 struct GatherText;
 struct NumberRows;
 struct SetRowBits;
@@ -52,6 +53,17 @@ inline void gather_ids(Queue queue, const lw_vector_ids* raw, const u32* rows, u
                        lw_vector_id* gathered) {
   const Ids ids{*raw};
   queue.for_each<GatherIds>(count, [=] LW_LAMBDA(u64 i) { gathered[i] = ids[rows[i]]; });
+}
+
+inline void gather_numbers(Queue queue, const lw_vector_ids* raw, const u32* rows, u64 count, u64 most,
+                           u64* numbers, u32* are_numbers) {
+  const Ids ids{*raw};
+  u32* has_others = queue.zeroed<u32>(1);
+  queue.for_each<GatherNumbers>(count, [=] LW_LAMBDA(u64 i) {
+    numbers[i] = ids.low_word(rows[i]);
+    if (ids.kind(rows[i]) != LW_ID_NUMBER || numbers[i] > most) atomic::store<Order::relaxed>(has_others, 1);
+  });
+  *are_numbers = !queue.read(has_others);
 }
 
 inline void gather_text(Queue queue, const lw_vector_ids* raw, const u64* pieces, u64 count, u8* text) {

@@ -1,16 +1,20 @@
 // Chooses a GPU's scan. Nothing else in the index asks which architecture it runs on.
 //
-//   queries   architecture     bits                           floats
-//   one       any              population counts              sums of floats
-//   several   7.5              8-bit tensor cores, m8n8k16    tensor cores on halves, m16n8k8
-//             8.0 to 9.0       1-bit tensor cores, m16n8k256  tensor cores on halves, m16n8k16
-//             10.0 and later   8-bit tensor cores, m16n8k32   the same
+//   architecture     bits                              floats
+//   any              one query: population counts      up to 16 numbers: differences of floats
+//                                                      up to 128 queries: halves, m16n8k8
+//   7.5              8-bit tensor cores, m8n8k16       staged halves, m16n8k8
+//   8.0 to 9.0       1-bit tensor cores, m16n8k256     staged halves, m16n8k16
+//   9.0              many wide codes: staged, wgmma    staged halves, wgmma
+//   10.0 and later   8-bit tensor cores, m16n8k32      staged halves, m16n8k16
 //
-// Code for 8.0 or later has every one of these, so a test can run them all on one GPU.
+// Code for 9.0 has every one of these, so a test can run them all on one GPU.
 #pragma once
 
-#include <lanework/vector/detail/scan_batch.hpp>
-#include <lanework/vector/detail/scan_single.hpp>
+#include <lanework/vector/detail/scan_bits_batch.hpp>
+#include <lanework/vector/detail/scan_bits_single.hpp>
+#include <lanework/vector/detail/scan_points.hpp>
+#include <lanework/vector/detail/scan_staged.hpp>
 
 namespace lanework::inline LW_BACKEND::vector {
 
@@ -33,17 +37,34 @@ inline Instructions choose_instructions() {
   return instructions_for(hardware().architecture, static_cast<u32>(attributes.ptxVersion));
 }
 
-template <Element E>
-void scan_gpu(Queue queue, AllPairs pairs, Candidates candidates) {
-  if (pairs.lists == 1) return scan_single<E>(queue, pairs, candidates);
+inline bool needs_frame(const AllPairs& pairs) {
+  return !pairs.rows.has_bits() && pairs.rows.width > kMostPointWidth;
+}
+
+// Whether the queries are enough to repay staging the rows.
+inline bool suits_tiles(const AllPairs& pairs) {
+  if (!pairs.rows.has_bits()) return needs_frame(pairs) && pairs.lists > 128;
+  return pairs.lists >= 512 && pairs.rows.width > 768 && has_hopper_code();
+}
+
+inline void prepare_tiles(Queue queue, const AllPairs& pairs, u64 budget, Prepared& prepared) {
+  prepared.staging = make_staging(queue, pairs, budget);
+  if (pairs.rows.has_bits()) prepared.queries = stage_bit_queries(queue, pairs);
+}
+
+inline void scan(Queue queue, const AllPairs& pairs, const Prepared& prepared, Candidates candidates) {
+  if (prepared.queries.is_tiled)
+    return scan_staged(queue, pairs, prepared, candidates, choose_instructions());
+  if (needs_frame(pairs))
+    return (pairs.lists <= kTileQueries ? scan_plain_floats<1> : scan_plain_floats<8>)(queue, pairs, prepared,
+                                                                                       candidates);
+  if (!pairs.rows.has_bits()) return scan_points(queue, pairs, candidates);
+  if (pairs.lists == 1) return scan_single(queue, pairs, candidates);
   const Instructions instructions = choose_instructions();
-  if (instructions == Instructions::turing)
-    return scan_batch<E, Instructions::turing>(queue, pairs, candidates);
-  if constexpr (E == Element::bit) {
-    if (instructions == Instructions::blackwell)
-      return scan_batch<E, Instructions::blackwell>(queue, pairs, candidates);
-  }
-  scan_batch<E, Instructions::ampere>(queue, pairs, candidates);
+  if (instructions == Instructions::turing) return scan_batch<Instructions::turing>(queue, pairs, candidates);
+  if (instructions == Instructions::blackwell)
+    return scan_batch<Instructions::blackwell>(queue, pairs, candidates);
+  scan_batch<Instructions::ampere>(queue, pairs, candidates);
 }
 
 }  // namespace lanework::inline LW_BACKEND::vector

@@ -7,12 +7,11 @@
 namespace lanework::inline LW_BACKEND::vector {
 
 struct Suspect {
-  u32 list, row;
+  u32 list, position;
 };
 
-// For blocks of up to 256 threads. If `InStrands`, a pair of floats has a lane for each strand, which suits a
-// warp that finds few suspects.
-template <Element E, bool InStrands>
+// For blocks of up to 256 threads. If `InStrands`, a pair of floats has a lane for each strand.
+template <Kind K, bool InStrands = false>
 class Suspects {
  public:
   LW_DEVICE Suspects(const AllPairs& pairs, const Candidates& candidates)
@@ -34,24 +33,11 @@ class Suspects {
   }
 
  private:
-  static constexpr u32 kLanes = InStrands && E != Element::bit ? kStrands : 1, kAtOnce = 32 / kLanes;
+  static constexpr u32 kLanes = InStrands ? kStrands : 1, kAtOnce = 32 / kLanes;
 
   static LW_DEVICE Suspect* waiting() {
     __shared__ Suspect of_warp[8][32 + kAtOnce];
     return of_warp[threadIdx.x / 32];
-  }
-
-  // Tests the lower bound of a pair that `counts`, with a lane for each strand. They all get the same answer.
-  static LW_DEVICE bool may_be_within(const AllPairs& pairs, const Candidates& candidates, bool counts,
-                                      u32 list, u32 row) {
-    const u32 row_words = pairs.rows.row_words;
-    const auto bound = counts ? pairs.float_lower_bound(list, row) : FloatLowerBound(pairs.metric, 0, 0);
-    float sum = 0;
-    if (counts)
-      sum = bound.sum_strand<E>(pairs.query(list), pairs.rows.row(row), row_words, lane_in_warp() % kLanes);
-    LW_UNROLL
-    for (u32 step = 1; step < kLanes; step *= 2) sum += __shfl_xor_sync(~0u, sum, step);
-    return counts && rank_at(bound.of<E>(sum, row_words), row) <= candidates.bounds[list];
   }
 
   // Checks the last ones for as long as there are at least `least`, and returns how many are left.
@@ -59,27 +45,15 @@ class Suspects {
     __syncwarp();
     for (; count >= least; count -= lesser(count, kAtOnce)) {
       const u32 turn = lane_in_warp() / kLanes;
-      const auto [list, row] = turn < count ? waiting()[count - 1 - turn] : Suspect{kMax<u32>, 0};
-      if constexpr (kLanes == 1) {
-        pairs.offer<E>(candidates, list, row);
+      const auto [list, position] = turn < count ? waiting()[count - 1 - turn] : Suspect{kMax<u32>, 0};
+      if constexpr (InStrands) {
+        const bool counts = pairs.counts(list, position);
+        const u64 row = counts ? pairs.row_at(position) : 0;
+        const double distance = float_distance_in_strands(
+            pairs.measure.metric, counts ? pairs.float_query(list) : nullptr, pairs.rows, row);
+        if (counts && lane_in_warp() % kLanes == 0) candidates.offer(list, rank_at(distance, row));
       } else {
-        bool counts = pairs.counts(list, row);
-        if (pairs.uses_lower_bounds) {
-          counts = may_be_within(pairs, candidates, counts, list, row);
-          __syncwarp();
-          if (!__any_sync(~0u, counts)) continue;
-        }
-        FloatSums own{}, sums{};
-        if (counts)
-          own = sum_strand<E>(pairs.metric, pairs.query(list), pairs.rows.row(row), pairs.rows.row_words,
-                              lane_in_warp() % kLanes);
-        LW_UNROLL
-        for (u32 strand = 0; strand < kStrands; ++strand) {
-          const auto from = [&](double sum) { return __shfl_sync(~0u, sum, strand, kStrands); };
-          sums.add({from(own.products), from(own.query_squares), from(own.row_squares)});
-        }
-        if (counts && lane_in_warp() % kLanes == 0)
-          candidates.offer(list, rank_at(sums.distance(pairs.metric), row));
+        pairs.offer<K>(candidates, list, position);
       }
       __syncwarp();
     }

@@ -26,9 +26,9 @@ enum class Instructions { turing, ampere, blackwell };
 // Without a 1-bit instruction, a step takes eight rounds of 8-bit ones. Round `r` keeps bit `r` of each of a
 // row's bytes, which is worth 2^r, and moves the query's to where it is worth 2^(7 - r). So each bit in both
 // adds 128, and 65,536 bits can't overflow.
-template <Element E, Instructions I>
+template <Kind K, Instructions I>
 struct Tensor {
-  static constexpr bool kIsBytes = E == Element::bit && I != Instructions::ampere;
+  static constexpr bool kIsBytes = K == Kind::bits && I != Instructions::ampere;
   static constexpr u32 kRounds = kIsBytes ? 8 : 1;
 
   static LW_DEVICE void multiply(Products& sums, Chunk<u64> rows, u64 query, [[maybe_unused]] u32 round) {
@@ -83,7 +83,7 @@ struct Tensor {
                : "r"(a.at[0]), "r"(a.at[2]), "r"(a.at[1]), "r"(a.at[3]), "r"(b[0]), "r"(b[1]))
     if constexpr (kIsBytes) {
       LW_MULTIPLY("m16n8k32.row.col.s32.u8.u8.s32");
-    } else if constexpr (E == Element::bit) {
+    } else if constexpr (K == Kind::bits) {
       LW_MULTIPLY("m16n8k256.row.col.s32.b1.b1.s32.and.popc");
     } else {
       LW_MULTIPLY("m16n8k16.row.col.f32.f16.f16.f32");
@@ -95,11 +95,5 @@ struct Tensor {
   static LW_DEVICE void add_whole(Products&, Chunk<u32>, const u32 (&)[2]) { __trap(); }
 #endif
 };
-
-// Four floats times `factor`, as a word of halves.
-LW_DEVICE u64 halves_of(FloatPair low, FloatPair high, float factor) {
-  return bit_cast<u32>(__floats2half2_rn(low.first * factor, low.second * factor)) |
-         u64{bit_cast<u32>(__floats2half2_rn(high.first * factor, high.second * factor))} << 32;
-}
 
 }  // namespace lanework::inline LW_BACKEND::vector

@@ -1,5 +1,4 @@
-// Several queries on a GPU, with tensor cores as the screen. Floats go in as halves, scaled to length 1
-// unless they are stored as halves.
+// Several queries of bits on a GPU, with tensor cores as the screen.
 //
 // A warp keeps some narrow rows in its registers, while the queries stream past from L1. Wide rows don't fit,
 // so a warp keeps their products with 64 queries instead, and neighbouring warps share the rows.
@@ -17,51 +16,40 @@ struct ScanWideRows;
 
 inline constexpr u32 kBatchThreads = 128;
 
-// A count is used as the subnormal float that its bits are, which saves converting it. These make up for
-// that. Its arithmetic must be of the kind that `--use_fast_math` can't flush to zero.
-inline constexpr float kCountScale = 0x1p100f, kCountUnit = 0x1p-49f;
-
 // The queries as operands: by panel, then by step, then by tile, then by lane. A step is one instruction's
 // share of the width, and a panel is the tiles that a warp multiplies at once.
 struct Operands {
   const u64* words;
-  const QueryTerms* terms;
+  const BitTerms* terms;
   u32 steps;
 
   // For the first tile of a panel.
   LW_DEVICE const u64* of(u32 tile) const { return words + u64{tile} * steps * 32 + lane_in_warp(); }
-  LW_DEVICE const Chunk<QueryTerms>* terms_of(u32 tile) const {
-    return reinterpret_cast<const Chunk<QueryTerms>*>(terms + tile * kTileQueries) + lane_in_warp() % 4;
+  LW_DEVICE const Chunk<BitTerms>* terms_of(u32 tile) const {
+    return reinterpret_cast<const Chunk<BitTerms>*>(terms + tile * kTileQueries) + lane_in_warp() % 4;
   }
 };
 
-template <Element E, u32 PanelTiles>
+template <u32 PanelTiles>
 Operands prepare_operands(Queue queue, AllPairs pairs, Candidates candidates, u32 tiles, u32 steps) {
   u64* words = queue.scratch<u64>(u64{tiles} * (steps * 32 + kTileQueries));
-  QueryTerms* terms = reinterpret_cast<QueryTerms*>(words + u64{tiles} * steps * 32);
+  BitTerms* terms = reinterpret_cast<BitTerms*>(words + u64{tiles} * steps * 32);
   queue.for_each<TileQueries>(u64{tiles} * steps * 32, [=] LW_LAMBDA(u64 i) {
     constexpr u32 kPanelQueries = PanelTiles * kTileQueries;
     const u64 list = i / 4 / kPanelQueries / steps * kPanelQueries + i / 4 % kPanelQueries;
     const u32 word = static_cast<u32>(i / 4 / kPanelQueries % steps * 4 + i % 4);
-    const float norm = E == Element::bit ? 0 : pairs.query_norm(list);
-    words[i] = E == Element::bit ? pairs.query_word(list, word)
-                                 : halves_of(floats_of<Element::f32>(pairs.query_word(list, 2 * word)),
-                                             floats_of<Element::f32>(pairs.query_word(list, 2 * word + 1)),
-                                             FloatScreen::inverse(norm));
+    words[i] = pairs.query_word(list, word);
     if (word != 0) return;
-    const auto [scale, least] =
-        pairs.query_terms(candidates, list, FloatScreen::for_unit_halves(pairs.metric, pairs.rows.width));
-    terms[list] = E == Element::bit ? QueryTerms{scale * kCountScale, least * kCountUnit}
-                                    : QueryTerms{scale == 0 ? 0 : scale * norm, least};
+    const auto [scale, least] = pairs.bit_terms(candidates, list);
+    terms[list] = {scale * kCountScale, least * kCountUnit};
   });
   return {words, terms, steps};
 }
 
 // A lane's share of a warp's rows: two from each of `Tiles` tiles.
-template <Element E, u32 Tiles>
+template <u32 Tiles>
 class WarpRows {
  public:
-  static constexpr bool kIsBits = E == Element::bit;
   static constexpr u32 kRows = Tiles * kTileRows;
 
   LW_DEVICE WarpRows(const AllPairs& pairs, u64 first_row)
@@ -73,61 +61,38 @@ class WarpRows {
       const u32 bits = pairs.allowed_from(row_ + tile * kTileRows);
       allowed_ |= ((bits & 3) | (bits >> kTileRows & 3) << 2) << 2 * tile;
     }
-    if constexpr (!kIsBits) {
-      const auto screen = FloatScreen::for_unit_halves(pairs.metric, pairs.rows.width);
-      LW_UNROLL
-      for (u32 i = 0; i < 2 * Tiles; ++i) {
-        const float norm = is_allowed(i) ? pairs.rows.norm(row(i)) : 0;
-        terms_[i] = is_allowed(i) ? screen.row(norm) : RowTerms::never();
-        if constexpr (E == Element::f32) {
-          terms_[i].gain *= FloatScreen::is_tame(norm) ? norm : 0;
-          inverses_[i] = FloatScreen::inverse(norm);
-        }
-      }
-    }
   }
 
   LW_DEVICE bool are_all_excluded() const { return !__any_sync(~0u, allowed_ != 0); }
 
   template <Load L>
   LW_DEVICE Chunk<u64> operand(u32 tile, u32 step) const {
-    const u32 quarter = step * 4 + lane_in_warp() % 4;
-    if constexpr (E == Element::f32) {
-      const Chunk<u64> low = load<L>(tile, 2 * quarter), high = load<L>(tile, 2 * quarter + 1);
-      const auto halves = [&](u32 i) {
-        return halves_of(floats_of<E>(low.at[i]), floats_of<E>(high.at[i]), inverses_[2 * tile + i]);
-      };
-      return {halves(0), halves(1)};
-    } else {
-      // The instruction wants these words' halves in another order. Without an operation here, the compiler
-      // moves them again before every use.
-      const Chunk<u64> words = load<L>(tile, quarter);
-      return {is_allowed(2 * tile) ? words.at[0] : 0, is_allowed(2 * tile + 1) ? words.at[1] : 0};
-    }
+    // The instruction wants these words' halves in another order. Without an operation here, the compiler
+    // moves them again before every use.
+    const Chunk<u64> words = load<L>(tile, step * 4 + lane_in_warp() % 4);
+    return {is_allowed(2 * tile) ? words.at[0] : 0, is_allowed(2 * tile + 1) ? words.at[1] : 0};
   }
 
-  // For bits. `counts` are the rows' products with all ones.
+  // `counts` are the rows' products with all ones.
   LW_DEVICE void set_counts(const Products (&counts)[Tiles]) {
     LW_UNROLL
     for (u32 i = 0; i < 2 * Tiles; ++i)
-      terms_[i].bias = is_allowed(i) ? BitScreen{pairs_.metric}.bias(counts[i / 2].of[i % 2][0]) * kCountUnit
-                                     : RowTerms::never().bias;
+      biases_[i] =
+          is_allowed(i) ? pairs_.bit_screen.bias(counts[i / 2].of[i % 2][0]) * kCountUnit : -INFINITY;
   }
 
   // `terms` are this lane's, for the tile.
-  LW_DEVICE void screen(const Products (&sums)[Tiles], const Chunk<QueryTerms>* terms, u32 query_tile,
+  LW_DEVICE void screen(const Products (&sums)[Tiles], const Chunk<BitTerms>* terms, u32 query_tile,
                         auto& suspects) const {
-    const auto queries = bit_cast<Chunk<QueryTerms>>(__ldg(reinterpret_cast<const uint4*>(terms)));
+    const auto queries = bit_cast<Chunk<BitTerms>>(__ldg(reinterpret_cast<const uint4*>(terms)));
     float scores[2][2 * Tiles], best[2];
     LW_UNROLL
     for (u32 n = 0; n < 4 * Tiles; ++n) {
       const u32 i = n / 2, query = n % 2;
       const float product = bit_cast<float>(sums[i / 2].of[i % 2][query]);
-      scores[query][i] = __fmaf_ieee_rn(kIsBits ? product : product * terms_[i].gain, queries.at[query].scale,
-                                        terms_[i].bias);
+      scores[query][i] = __fmaf_ieee_rn(product, queries.at[query].scale, biases_[i]);
       best[query] = i == 0 ? scores[query][i] : fmaxf(best[query], scores[query][i]);
     }
-    // Sums of halves can't overflow, so only an excluded row can score NaN.
     if (!__any_sync(~0u, best[0] >= queries.at[0].least || best[1] >= queries.at[1].least)) return;
     u32 hits = 0;
     LW_UNROLL
@@ -153,8 +118,7 @@ class WarpRows {
   u32 row_;
   const u64* words_;
   u32 allowed_ = 0;
-  RowTerms terms_[2 * Tiles];
-  float inverses_[2 * Tiles];
+  float biases_[2 * Tiles];
 };
 
 // Adds the products of the rows that a warp holds with a word of the queries for each step.
@@ -170,42 +134,39 @@ LW_DEVICE void multiply_held(Products (&sums)[Tiles], const Chunk<u64> (&held)[S
   Tensor::finish(sums);
 }
 
-template <Element E, Instructions I, u32 Tiles, u32 Steps>
-LW_DEVICE void screen_narrow(WarpRows<E, Tiles> rows, const Operands& operands, u32 first_tile, u32 end_tile,
-                             Suspects<E, false>& suspects) {
-  constexpr bool kIsBits = E == Element::bit;
+template <Instructions I, u32 Tiles, u32 Steps>
+LW_DEVICE void screen_narrow(WarpRows<Tiles> rows, const Operands& operands, u32 first_tile, u32 end_tile,
+                             Suspects<Kind::bits>& suspects) {
   if (rows.are_all_excluded()) return;
   Chunk<u64> held[Steps][Tiles];
   LW_UNROLL
   for (u32 i = 0; i < Steps * Tiles; ++i)
     held[i % Steps][i / Steps] = rows.template operand<Load::streamed>(i / Steps, i % Steps);
-  if constexpr (kIsBits) {
-    Products counts[Tiles] = {};
-    multiply_held<Tensor<E, I>>(counts, held, [](u32) { return kMax<u64>; });
-    rows.set_counts(counts);
-  }
+  Products counts[Tiles] = {};
+  multiply_held<Tensor<Kind::bits, I>>(counts, held, [](u32) { return kMax<u64>; });
+  rows.set_counts(counts);
   const u64* queries = operands.of(first_tile);
-  const Chunk<QueryTerms>* terms = operands.terms_of(first_tile);
+  const Chunk<BitTerms>* terms = operands.terms_of(first_tile);
   LW_NO_UNROLL
   for (u32 tile = first_tile; tile < end_tile; ++tile, queries += Steps * 32, terms += kTileQueries / 2) {
     u64 ours[Steps];
     LW_UNROLL
     for (u32 step = 0; step < Steps; ++step) ours[step] = __ldg(queries + step * 32);
     Products sums[Tiles] = {};
-    multiply_held<Tensor<E, I>>(sums, held, [&](u32 step) { return ours[step]; });
+    multiply_held<Tensor<Kind::bits, I>>(sums, held, [&](u32 step) { return ours[step]; });
     rows.screen(sums, terms, tile, suspects);
   }
 }
 
-template <Element E, Instructions I, u32 Tiles, u32 Steps, u32 BlocksPerSm>
+template <Instructions I, u32 Tiles, u32 Steps, u32 BlocksPerSm>
 void scan_narrow(Queue queue, AllPairs pairs, Candidates candidates) {
-  using Rows = WarpRows<E, Tiles>;
+  using Rows = WarpRows<Tiles>;
   // The queries of one pass fit in L1.
-  constexpr u32 kTileBytes = Steps * 32 * sizeof(u64) + kTileQueries * sizeof(QueryTerms);
+  constexpr u32 kTileBytes = Steps * 32 * sizeof(u64) + kTileQueries * sizeof(BitTerms);
   const u32 most_tiles = static_cast<u32>(hardware().scaled_by_l1((160 << 10) / kTileBytes));
   const u32 tiles = static_cast<u32>(divide_up<u64>(pairs.lists, kTileQueries));
   const u32 per_pass = divide_up(tiles, divide_up(tiles, most_tiles));
-  const Operands operands = prepare_operands<E, 1>(queue, pairs, candidates, tiles, Steps);
+  const Operands operands = prepare_operands<1>(queue, pairs, candidates, tiles, Steps);
   // More turns for each warp leave fewer lanes idle in its last check.
   const u64 shares = divide_up<u64>(pairs.length, Rows::kRows),
             turns = lesser<u64>(divide_up(shares, hardware().scaled_by_multiprocessors(1 << 15)), 16);
@@ -213,19 +174,17 @@ void scan_narrow(Queue queue, AllPairs pairs, Candidates candidates) {
     const u32 end = lesser(first + per_pass, tiles);
     queue.launch<kBatchThreads, BlocksPerSm, ScanNarrowRows>(
         divide_up(shares, turns) * 32, [=] LW_LAMBDA(u64 thread) {
-          Suspects<E, false> suspects(pairs, candidates);
+          Suspects<Kind::bits> suspects(pairs, candidates);
           for (u64 share = thread / 32 * turns, last = lesser(share + turns, shares); share < last; ++share)
-            screen_narrow<E, I, Tiles, Steps>(Rows(pairs, share * Rows::kRows), operands, first, end,
-                                              suspects);
+            screen_narrow<I, Tiles, Steps>(Rows(pairs, share * Rows::kRows), operands, first, end, suspects);
           suspects.check_all();
         });
   }
 }
 
-template <Element E, Instructions I, u32 Tiles, u32 QueryTiles>
-LW_DEVICE void screen_wide(WarpRows<E, Tiles> rows, const Operands& operands, u32 first_tile,
-                           Suspects<E, true>& suspects) {
-  constexpr bool kIsBits = E == Element::bit;
+template <Instructions I, u32 Tiles, u32 QueryTiles>
+LW_DEVICE void screen_wide(WarpRows<Tiles> rows, const Operands& operands, u32 first_tile,
+                           Suspects<Kind::bits>& suspects) {
   if (rows.are_all_excluded()) return;
   Products sums[QueryTiles][Tiles] = {}, counts[Tiles] = {};
   const u64* queries = operands.of(first_tile);
@@ -235,55 +194,53 @@ LW_DEVICE void screen_wide(WarpRows<E, Tiles> rows, const Operands& operands, u3
     LW_UNROLL
     for (u32 i = 0; i < Tiles; ++i) theirs[i] = rows.template operand<Load::settled>(i, step);
     LW_NO_UNROLL
-    for (u32 round = 0; round < Tensor<E, I>::kRounds; ++round) {
+    for (u32 round = 0; round < Tensor<Kind::bits, I>::kRounds; ++round) {
       LW_UNROLL
       for (u32 tile = 0; tile < QueryTiles; ++tile) {
         const u64 ours = __ldg(queries + tile * 32);
         LW_UNROLL
-        for (u32 i = 0; i < Tiles; ++i) Tensor<E, I>::multiply(sums[tile][i], theirs[i], ours, round);
+        for (u32 i = 0; i < Tiles; ++i)
+          Tensor<Kind::bits, I>::multiply(sums[tile][i], theirs[i], ours, round);
       }
       LW_UNROLL
-      for (u32 i = 0; kIsBits && i < Tiles; ++i)
-        Tensor<E, I>::multiply(counts[i], theirs[i], kMax<u64>, round);
+      for (u32 i = 0; i < Tiles; ++i) Tensor<Kind::bits, I>::multiply(counts[i], theirs[i], kMax<u64>, round);
     }
   }
-  Tensor<E, I>::finish(counts);
-  if constexpr (kIsBits) rows.set_counts(counts);
+  Tensor<Kind::bits, I>::finish(counts);
+  rows.set_counts(counts);
   LW_UNROLL
   for (u32 tile = 0; tile < QueryTiles; ++tile) {
-    Tensor<E, I>::finish(sums[tile]);
+    Tensor<Kind::bits, I>::finish(sums[tile]);
     rows.screen(sums[tile], operands.terms_of(first_tile + tile), first_tile + tile, suspects);
   }
 }
 
-template <Element E, Instructions I>
+template <Instructions I>
 void scan_wide(Queue queue, AllPairs pairs, Candidates candidates, u32 steps) {
   constexpr u32 kTiles = 2, kQueryTiles = 8;
-  using Rows = WarpRows<E, kTiles>;
+  using Rows = WarpRows<kTiles>;
   const u32 panels = static_cast<u32>(divide_up<u64>(pairs.lists, kQueryTiles * kTileQueries));
   const Operands operands =
-      prepare_operands<E, kQueryTiles>(queue, pairs, candidates, panels * kQueryTiles, steps);
-  queue.launch<kBatchThreads, E == Element::bit ? 3 : 4, ScanWideRows>(
+      prepare_operands<kQueryTiles>(queue, pairs, candidates, panels * kQueryTiles, steps);
+  queue.launch<kBatchThreads, 3, ScanWideRows>(
       divide_up<u64>(pairs.length, Rows::kRows) * panels * 32, [=] LW_LAMBDA(u64 thread) {
         const u64 first_row = thread / 32 / panels * Rows::kRows;
         if (first_row >= pairs.length) return;
-        Suspects<E, true> suspects(pairs, candidates);
-        screen_wide<E, I, kTiles, kQueryTiles>(Rows(pairs, first_row), operands,
-                                               thread / 32 % panels * kQueryTiles, suspects);
+        Suspects<Kind::bits> suspects(pairs, candidates);
+        screen_wide<I, kTiles, kQueryTiles>(Rows(pairs, first_row), operands,
+                                            thread / 32 % panels * kQueryTiles, suspects);
         suspects.check_all();
       });
 }
 
-template <Element E, Instructions I>
+template <Instructions I>
 void scan_batch(Queue queue, AllPairs pairs, Candidates candidates) {
-  const u32 steps = divide_up(pairs.rows.width, E == Element::bit ? 256 : 16);
-  if constexpr (E == Element::bit) {
-    if (steps == 1) return scan_narrow<E, I, 4, 1, 6>(queue, pairs, candidates);
-    if (steps == 2) return scan_narrow<E, I, 4, 2, 5>(queue, pairs, candidates);
-  }
-  if (steps <= 4) return scan_narrow<E, I, E == Element::bit ? 4 : 2, 4, 4>(queue, pairs, candidates);
-  if (steps <= 8) return scan_narrow<E, I, 2, 8, 3>(queue, pairs, candidates);
-  scan_wide<E, I>(queue, pairs, candidates, steps);
+  const u32 steps = divide_up(pairs.rows.width, 256);
+  if (steps == 1) return scan_narrow<I, 4, 1, 6>(queue, pairs, candidates);
+  if (steps == 2) return scan_narrow<I, 4, 2, 5>(queue, pairs, candidates);
+  if (steps <= 4) return scan_narrow<I, 4, 4, 4>(queue, pairs, candidates);
+  if (steps <= 8) return scan_narrow<I, 2, 8, 3>(queue, pairs, candidates);
+  scan_wide<I>(queue, pairs, candidates, steps);
 }
 
 }  // namespace lanework::inline LW_BACKEND::vector

@@ -1,0 +1,200 @@
+// Floats on the CPU. With few queries, each product is summed along its row as that arrives from memory. With
+// many, a slab of rows is centred first, and then each number meets two registers of queries, as in a matrix
+// product.
+#pragma once
+
+#include <lanework/vector/detail/pairs.hpp>
+#include <lanework/vector/detail/simd.hpp>
+
+namespace lanework::inline LW_BACKEND::vector {
+
+// The numbers of a slab, which stays in L2, and the most rows that a step multiplies at once.
+inline constexpr u32 kSlabNumbers = 48 << 10, kMostStepRows = 12, kMostFloatSlabRows = 32 * kMostStepRows;
+
+struct FloatJob {
+  AllPairs pairs;
+  Prepared prepared;
+  Candidates candidates;
+  // From `lead` before the first list on.
+  const QueryTerms* terms;
+  u64 lead;
+
+  const float* queries(u64 first) const {
+    return static_cast<const float*>(prepared.queries.memory) +
+           (pairs.first_query - lead + first) * blocks_of(pairs.rows) * 64;
+  }
+
+  static float total(const EightFloats& lanes) {
+    using Four = RegisterOf<float, 16>::type;
+    const Four half =
+        Four{lanes[0], lanes[1], lanes[2], lanes[3]} + Four{lanes[4], lanes[5], lanes[6], lanes[7]};
+    return (half[0] + half[2]) + (half[1] + half[3]);
+  }
+
+  // Calls `use(octet, its part of x)` along a row. This is `RowSums::add`, in each lane.
+  template <class Use>
+  RowTerms centre(u64 position, Use use) const {
+    const u8* row = pairs.float_row(position);
+    const Frame frame = *prepared.frame.frame;
+    EightFloats squares{}, along{};
+    EightWords bits{};
+    const auto add = [&](u32 octet, const Octet& loaded) {
+      EightFloats numbers, middle;
+      __builtin_memcpy(&numbers, &loaded, sizeof numbers);
+      __builtin_memcpy(&middle, prepared.frame.centre + octet, sizeof middle);
+      const EightFloats centred = numbers * frame.scale - middle;
+      squares += centred * centred, along += centred * middle, bits |= EightWords(numbers);
+      use(octet, centred);
+    };
+    const Matrix& rows = pairs.rows;
+    u32 octet = 0;
+    if (rows.type() == Element::f32) {
+      for (; octet < rows.whole_octets; ++octet) {
+        EightFloats numbers;
+        __builtin_memcpy(&numbers, row + octet * sizeof numbers, sizeof numbers);
+        __builtin_prefetch(row + octet * sizeof numbers + 2048);
+        add(octet, __builtin_bit_cast(Octet, numbers));
+      }
+    }
+    for (; octet < rows.octets(); ++octet) add(octet, load_octet(rows, row, octet));
+    RowSums sums{total(squares), 0, 0};
+    if (pairs.measure.metric != Metric::l2) {
+      sums.along_centre = total(along);
+      for (u32 lane = 0; lane < 8; ++lane) sums.bits |= bits[lane];
+    }
+    return prepared.screen.row(sums, static_cast<float>(frame.centre_length));
+  }
+};
+
+template <class Set>
+struct FloatScanAlongRows {
+  static void run(const FloatJob& job, u64 first, u64 end) {
+    for (u64 position = first; position < end; ++position) {
+      u64 list = 0;
+      for (; list + 3 <= job.pairs.lists; list += 3) screen<3>(job, list, position);
+      for (; list < job.pairs.lists; ++list) screen<1>(job, list, position);
+    }
+  }
+
+  template <u32 Count>
+  static void screen(const FloatJob& job, u64 first_list, u64 position) {
+    const float* queries = job.queries(first_list);
+    const u64 stride = blocks_of(job.pairs.rows) * 64;
+    EightFloats sums[Count] = {};
+    const RowTerms terms = job.centre(position, [&](u32 octet, const EightFloats& theirs) {
+      LW_UNROLL
+      for (u32 i = 0; i < Count; ++i) {
+        EightFloats ours;
+        __builtin_memcpy(&ours, queries + i * stride + 8 * octet, sizeof ours);
+        sums[i] += ours * theirs;
+      }
+    });
+    LW_UNROLL
+    for (u32 i = 0; i < Count; ++i) {
+      if (!(score(FloatJob::total(sums[i]), terms, job.terms[first_list + i]) < 0))
+        job.pairs.offer<Kind::floats>(job.candidates, first_list + i, position);
+    }
+  }
+};
+
+template <class Set>
+struct FloatScanInTiles {
+  using Floats = typename Set::Floats;
+  using Counts = typename Set::Counts;
+  static constexpr u32 kLanes = sizeof(Floats) / sizeof(float);
+  // As many as leave their sums in registers.
+  static constexpr u32 kStepRows = kLanes == 16 ? kMostStepRows : kMostStepRows / 2;
+
+  // The terms of two registers of queries.
+  struct Queries {
+    Floats gain[2], offset[2], reach[2];
+    const float* numbers;
+    u64 first_list;
+  };
+
+  // A step's rows alternate octet by octet, so that one pointer walks them all.
+  static void run(const FloatJob& job, u64 first, u64 end) {
+    const u32 octets = job.pairs.rows.octets(),
+              count = divide_up(static_cast<u32>(end - first), kStepRows) * kStepRows;
+    Octet slab[kSlabNumbers / 8];
+    RowTerms terms[kMostFloatSlabRows];
+    for (u32 i = 0; i < count; ++i) {
+      Octet* to = slab + i / kStepRows * kStepRows * octets + i % kStepRows;
+      terms[i] = job.centre(first + i, [&](u32 octet, const EightFloats& numbers) {
+        __builtin_memcpy(to + octet * kStepRows, &numbers, sizeof numbers);
+      });
+    }
+    for (u64 query = 0; query < job.lead + job.pairs.lists; query += 2 * kLanes) {
+      Queries queries;
+      for (u32 i = 0; i < 2 * kLanes; ++i) {
+        const QueryTerms own = job.terms[query + i];
+        queries.gain[i / kLanes][i % kLanes] = own.gain;
+        queries.offset[i / kLanes][i % kLanes] = own.offset;
+        queries.reach[i / kLanes][i % kLanes] = own.reach;
+      }
+      queries.numbers = job.queries(query / kQueryTile * kQueryTile) + query % kQueryTile;
+      queries.first_list = query - job.lead;
+      for (u32 i = 0; i < count; i += kStepRows)
+        screen(job, queries, slab + i * octets, terms + i, first + i);
+    }
+  }
+
+  static void screen(const FloatJob& job, const Queries& queries, const Octet* rows, const RowTerms* terms,
+                     u64 first) {
+    Floats sums[kStepRows][2] = {};
+    const float* numbers = queries.numbers;
+    for (u32 dimension = 0, width = job.pairs.rows.width; dimension < width;
+         ++dimension, numbers += kQueryTile) {
+      Floats ours[2];
+      __builtin_memcpy(&ours[0], numbers, sizeof(Floats));
+      __builtin_memcpy(&ours[1], numbers + kLanes, sizeof(Floats));
+      const Octet* theirs = rows + dimension / 8 * kStepRows;
+      LW_UNROLL
+      for (u32 i = 0; i < kStepRows; ++i) {
+        const float number = theirs[i].at[dimension % 8];
+        sums[i][0] += ours[0] * number, sums[i][1] += ours[1] * number;
+      }
+    }
+    Counts hits{};
+    LW_UNROLL
+    for (u32 i = 0; i < kStepRows; ++i) {
+      LW_UNROLL
+      for (u32 half = 0; half < 2; ++half) {
+        // This is `score`, in each lane.
+        const Floats scores = sums[i][half] + terms[i].error + queries.gain[half] * terms[i].bias +
+                              queries.reach[half] * terms[i].length + queries.offset[half];
+        hits = scores < 0 ? hits : hits | 1 << (2 * i + half);
+      }
+    }
+    if (!Set::any(hits)) return;
+    for (u32 lane = 0; lane < kLanes; ++lane) {
+      for (u32 left = static_cast<u32>(hits[lane]); left != 0; left &= left - 1) {
+        const u32 bit = lowest_bit(left);
+        job.pairs.offer<Kind::floats>(job.candidates, queries.first_list + bit % 2 * kLanes + lane,
+                                      first + bit / 2);
+      }
+    }
+  }
+};
+
+inline u64 slab_rows_of(const Matrix& rows) {
+  return lesser(kSlabNumbers / 8 / rows.octets() / kMostStepRows * kMostStepRows, kMostFloatSlabRows);
+}
+
+inline void scan_floats(Queue queue, const AllPairs& pairs, const Prepared& prepared,
+                        const Candidates& candidates) {
+  const bool is_tiled = prepared.queries.is_tiled;
+  const u64 tile = is_tiled ? kQueryTile : 1, lead = pairs.first_query % tile;
+  const u64 count = divide_up(lead + pairs.lists, tile) * tile,
+            slab_rows = greater(slab_rows_of(pairs.rows), 1);
+  const FloatJob job{pairs, prepared, candidates,
+                     query_terms(queue, pairs, prepared.queries.shapes, candidates, lead, count), lead};
+  const Runner<FloatJob> runner = is_tiled ? best_runner<Kind::floats, FloatScanInTiles, FloatJob>()
+                                           : best_runner<Kind::floats, FloatScanAlongRows, FloatJob>();
+  queue.for_each(
+      divide_up(pairs.length, slab_rows),
+      [&](u64 slab) { runner.run(job, slab * slab_rows, lesser((slab + 1) * slab_rows, pairs.length)); },
+      divide_up<u64>(1 << 17, slab_rows * pairs.rows.octets() * count));
+}
+
+}  // namespace lanework::inline LW_BACKEND::vector

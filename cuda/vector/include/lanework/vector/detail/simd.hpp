@@ -1,0 +1,124 @@
+// The CPU's instruction sets. A scan is one template that is compiled for each, and the best that the
+// processor has is chosen at run time.
+#pragma once
+
+#include <cstdlib>
+#include <lanework/vector/detail/numbers.hpp>
+#include <string_view>
+
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
+
+namespace lanework::inline LW_BACKEND::vector {
+
+// Registers are passed by reference, as their calling convention depends on the instruction set.
+template <u32 Size>
+struct Registers {
+  using Words = typename RegisterOf<u64, Size>::type;
+  using Counts = typename RegisterOf<int, Size>::type;
+  using Floats = typename RegisterOf<float, Size>::type;
+  static constexpr u32 kWords = Size / 8, kRows = 2 * kWords;
+  // As many as leave their sums in registers.
+  static constexpr u32 kQueries = Size == 64 ? 8 : 4;
+
+  // When two registers' sums become one, their rows alternate.
+  static constexpr u32 row_in_lane(u32 lane) { return lane % 2 * kWords + lane / 2; }
+
+  static void add_counts(Words& sums, const Words& bits) {
+    for (u32 i = 0; i < kWords; ++i) sums[i] += count_bits(u64{bits[i]});
+  }
+
+  static bool any(const Counts& lanes) {
+    u64 all = 0;
+    for (u32 i = 0; i < kWords; ++i) all |= reinterpret_cast<Words>(lanes)[i];
+    return all != 0;
+  }
+
+  static void take_roots(Floats& lanes) {
+    for (u32 i = 0; i < kRows; ++i) lanes[i] = __builtin_sqrtf(lanes[i]);
+  }
+};
+
+#ifdef __x86_64__
+#define LW_AVX2 gnu::target("avx2,fma,popcnt")
+#define LW_AVX512 gnu::target("avx2,fma,popcnt,avx512f,avx512dq,avx512bw,avx512vl")
+#define LW_AVX512_COUNTS gnu::target("avx2,fma,popcnt,avx512f,avx512dq,avx512bw,avx512vl,avx512vpopcntdq")
+
+// With no instruction that counts bits, each half of a byte looks up its count in these 16 bytes.
+inline constexpr u64 kLowCounts = 0x0302020102010100, kHighCounts = 0x0403030203020201,
+                     kNibbles = 0x0f0f0f0f0f0f0f0f;
+
+struct Avx2 : Registers<32> {
+  [[LW_AVX2]] static void add_counts(Words& sums, const Words& bits) {
+    const __m256i counts = __m256i(Words{kLowCounts, kHighCounts, kLowCounts, kHighCounts});
+    const __m256i in_bytes = _mm256_add_epi8(_mm256_shuffle_epi8(counts, __m256i(bits & kNibbles)),
+                                             _mm256_shuffle_epi8(counts, __m256i(bits >> 4 & kNibbles)));
+    sums += Words(_mm256_sad_epu8(in_bytes, _mm256_setzero_si256()));
+  }
+  [[LW_AVX2]] static bool any(const Counts& lanes) {
+    return !_mm256_testz_si256(__m256i(lanes), __m256i(lanes));
+  }
+  [[LW_AVX2]] static void take_roots(Floats& lanes) { lanes = _mm256_sqrt_ps(lanes); }
+};
+
+struct Avx512 : Registers<64> {
+  [[LW_AVX512]] static void add_counts(Words& sums, const Words& bits) {
+    const __m512i counts = __m512i(Words{kLowCounts, kHighCounts, kLowCounts, kHighCounts, kLowCounts,
+                                         kHighCounts, kLowCounts, kHighCounts});
+    const __m512i in_bytes = _mm512_add_epi8(_mm512_shuffle_epi8(counts, __m512i(bits & kNibbles)),
+                                             _mm512_shuffle_epi8(counts, __m512i(bits >> 4 & kNibbles)));
+    sums += Words(_mm512_sad_epu8(in_bytes, _mm512_setzero_si512()));
+  }
+  [[LW_AVX512]] static bool any(const Counts& lanes) {
+    return _mm512_test_epi32_mask(__m512i(lanes), __m512i(lanes)) != 0;
+  }
+  [[LW_AVX512]] static void take_roots(Floats& lanes) { lanes = _mm512_maskz_sqrt_ps(0xffff, lanes); }
+};
+
+struct Avx512WithCounts : Avx512 {
+  [[LW_AVX512_COUNTS]] static void add_counts(Words& sums, const Words& bits) {
+    sums += Words(_mm512_popcnt_epi64(__m512i(bits)));
+  }
+};
+#endif
+
+// Each calls `Scan<Set>::run`, compiled for that set.
+#define LW_DEFINE_RUNNER(name, Set, ...)                          \
+  template <template <class> class Scan, class Job>               \
+  [[__VA_ARGS__]] void name(const Job& job, u64 first, u64 end) { \
+    Scan<Set>::run(job, first, end);                              \
+  }
+LW_DEFINE_RUNNER(run_with_baseline, Registers<16>, gnu::flatten)
+#ifdef __x86_64__
+LW_DEFINE_RUNNER(run_with_avx2, Avx2, gnu::flatten, LW_AVX2)
+LW_DEFINE_RUNNER(run_with_avx512, Avx512, gnu::flatten, LW_AVX512)
+LW_DEFINE_RUNNER(run_with_avx512_counts, Avx512WithCounts, gnu::flatten, LW_AVX512_COUNTS)
+#endif
+#undef LW_DEFINE_RUNNER
+
+template <class Job>
+struct Runner {
+  void (*run)(const Job&, u64 first, u64 end);
+  // Its set's `kQueries`.
+  u32 queries;
+};
+
+template <Kind K, template <class> class Scan, class Job>
+Runner<Job> best_runner() {
+#ifdef __x86_64__
+  static const std::string_view most = std::getenv("LANEWORK_SIMD") ? std::getenv("LANEWORK_SIMD") : "";
+  const bool has_avx2 = most != "baseline" && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+  const bool has_avx512 = has_avx2 && most != "avx2" && __builtin_cpu_supports("avx512dq") &&
+                          __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl");
+  if constexpr (K == Kind::bits) {
+    if (has_avx512 && __builtin_cpu_supports("avx512vpopcntdq"))
+      return {run_with_avx512_counts<Scan, Job>, Avx512::kQueries};
+  }
+  if (has_avx512) return {run_with_avx512<Scan, Job>, Avx512::kQueries};
+  if (has_avx2) return {run_with_avx2<Scan, Job>, Avx2::kQueries};
+#endif
+  return {run_with_baseline<Scan, Job>, Registers<16>::kQueries};
+}
+
+}  // namespace lanework::inline LW_BACKEND::vector
