@@ -81,7 +81,19 @@ pub fn compare_with_faiss(arguments: &[String]) -> Result<()> {
             "PYTHONPATH",
             install_from_pypi("faiss", &["faiss-cpu==1.16.1", "numpy==2.4.6", "packaging==26.4"])?,
         )
-        .args(["--release", "--package", "lanework-bench", "--", "run", "vector.bits", "vector.f32"])
+        .args([
+            "--release",
+            "--package",
+            "lanework-bench",
+            "--",
+            "run",
+            "vector.bits",
+            "vector.f32",
+            "knn.e",
+            "knn.n",
+            "knn.s",
+            "knn.po",
+        ])
         .args(["--device", "cpu", "--size", "20", "--peer", "crates/bench/peers/faiss_flat.py"])
         .args(arguments)
         .run()

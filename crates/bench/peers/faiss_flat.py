@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times Faiss's flat CPU indexes on the shapes of the vector rows. Takes SIZE and RUNS."""
+"""Times Faiss's flat CPU indexes on the shapes of the vector and knn rows. Takes SIZE and RUNS."""
 
 import json
 import statistics
@@ -18,6 +18,15 @@ BITS = [
     (1024, 30, [("bits1024_batch", 1024, 100)]),
 ]
 FLOATS = [(128, 10, [("f32", 1, 100), ("f32_batch", 1024, 100)])]
+# Dimensions and queries, and whether the metric is cosine, for which Faiss gets an inner product of f32.
+KNN = {
+    "embed_f16": (768, 1000, True),
+    "embed_f32": (768, 1000, True),
+    "embed_8": (768, 8, True),
+    "narrow": (768, 1000, True),
+    "sift": (128, 10_000, False),
+    "points": (3, 10_000, False),
+}
 
 
 def median_seconds(index: Any, queries: np.ndarray, k: int, runs: int) -> float:
@@ -56,6 +65,12 @@ def main() -> None:
                         {"name": f"vector.{name}", "peer": "faiss-cpu", "value": value}
                     )
                 )
+    for name, (width, queries, is_cosine) in KNN.items():
+        index = (faiss.IndexFlatIP if is_cosine else faiss.IndexFlatL2)(width)
+        index.add(random_vectors((1_000_000 << size) >> 25, width, False))
+        asked = random_vectors(min(queries, index.ntotal), width, False)
+        value = 1e3 * median_seconds(index, asked, 10, runs)
+        print(json.dumps({"name": f"knn.{name}", "peer": "faiss-cpu", "value": value}))
 
 
 if __name__ == "__main__":

@@ -174,7 +174,7 @@ def test_a_factorizer_keeps_its_codes(backend):
     assert lists(ids.factorize([None]), ids.uniques()) == [[-1], []]
     codes = [backend.read(ids.factorize(backend.array(batch)))[0] for batch in batches]
     expected, uniques = pd.factorize(np.concatenate(batches))
-    assert sum(codes, []) == expected.tolist()
+    assert [code for batch in codes for code in batch] == expected.tolist()
     for held in (ids, pickle.loads(pickle.dumps(ids))):
         assert len(held) == len(uniques) and backend.read(held.uniques(like=backend.array([]))) == [
             uniques.tolist()
@@ -191,7 +191,8 @@ def test_a_multimap_counts_and_gives_pieces(device):
     built, expected = lw.MultiMap(keys, device), pairs_in(lw.join(keys, keys, "left"))
     for held in (built, pickle.loads(pickle.dumps(built))):
         matches = held.probe(keys, "left")
-        assert sum(map(pairs_in, matches.pieces(1000)), []) == expected and len(matches) == len(expected)
+        assert [pair for piece in matches.pieces(1000) for pair in pairs_in(piece)] == expected
+        assert len(matches) == len(expected)
         assert np.diff(matches.offsets()).tolist() == np.bincount([left for left, _ in expected]).tolist()
     assert pairs_in(lw.MultiMap([], device).join(["a"], "left")) == [(0, -1)]
 

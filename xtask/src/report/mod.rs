@@ -11,6 +11,7 @@
 //! A table's row names its benchmark in its first cell, in backticks or in a comment.
 
 mod chart;
+mod grid;
 mod results;
 mod sweeps;
 
@@ -25,7 +26,10 @@ const PAGES: [&str; 2] = ["README.md", "docs/performance.md"];
 
 pub fn refresh(only_check: bool) -> Result<()> {
     let results = Results::read(&root().join("docs/results"))?;
-    let mut files = vec![("docs/speed.svg", chart::draw(&results)?)];
+    let mut files = vec![
+        ("docs/speed.svg", chart::draw(&results)?),
+        ("docs/grid.svg", grid::draw(results.all("h100-grid")?)?),
+    ];
     for (file, chart, run) in [
         ("docs/sweeps.svg", sweeps::RATES, "h100-sweep"),
         ("docs/call-times.svg", sweeps::TIMES, "h100-call-times"),

@@ -52,7 +52,7 @@ def split_nulls(column: Any, blank: Any = 0) -> tuple[Any, Array | None]:
         return [filler if item is None else item for item in column], np.array(
             [item is not None for item in column]
         )
-    if hasattr(column, "is_valid") and getattr(column, "null_count", 0):
+    if hasattr(column, "is_valid") and getattr(column, "null_count", False):
         valid, held = np.asarray(column.is_valid()), column.drop_null()
         return column.fill_null(held[0]) if len(held) > 0 else [blank] * len(column), valid
     # A NaN among NumPy's floats is a value.

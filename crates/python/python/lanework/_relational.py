@@ -86,9 +86,8 @@ def take(column: AnyKeys, rows: Array, *, device: Any = None) -> tuple[Any, Arra
     """
     cells = Fields(column, "the column")
     context, kind = context_for(device, cells, Fields(rows, "rows")), cells.types[0]
-    taken, valid = _native.take(
-        context.stream, *cells.lend(context, [kind]), lend(context, rows, "int64", "rows")
-    )
+    (lent,) = cells.lend(context, [kind])
+    taken, valid = _native.take(context.stream, lent, lend(context, rows, "int64", "rows"))
     return kind.result(context, taken), context.result(valid)
 
 

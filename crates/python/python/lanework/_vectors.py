@@ -212,16 +212,13 @@ class VectorIndex:
         context, none = self._context(like), np.empty(0, np.int64)
         pieces = self.iter_pairs(radius, min_similarity=min_similarity, among=among, tversky=tversky)
         first, second, distances = zip((none, none, np.empty(0)), *pieces, strict=True)
+
+        def joined(column: tuple[HostArray, ...]) -> Array:
+            return context.from_numpy(np.concatenate(column))
+
         if any(ids.dtype == object for ids in first):
-            return (
-                joined_as_text(first),
-                joined_as_text(second),
-                context.from_numpy(np.concatenate(distances)),
-            )
-        first, second, distances = (
-            context.from_numpy(np.concatenate(column)) for column in (first, second, distances)
-        )
-        return first, second, distances
+            return joined_as_text(first), joined_as_text(second), joined(distances)
+        return joined(first), joined(second), joined(distances)
 
     def iter_pairs(
         self,

@@ -21,8 +21,8 @@ __all__ = [
     "library_of",
     "prepare",
     "prepare_rows",
-    "type_in_place",
     "trim",
+    "type_in_place",
     "with_validity",
 ]
 

@@ -67,10 +67,12 @@ struct Arrays {
 
   void keep(Queue queue, Candidates<Rank> candidates) const {
     const Arrays self = *this;
-    // Longer slices repay a block's start and end, so long as there are enough for the device.
-    const u64 rounds = divide_up(length, kChunks * kPerChunk),
-              per_slice =
-                  lesser<u64>(divide_up(lists * rounds, hardware().scaled_by_multiprocessors(8192)), 4);
+    // Longer slices repay a block's start and end, so long as there are enough for the device, and
+    // their candidates fit. A small batch is quickest in one wave of blocks.
+    const u64 rounds = divide_up(length, kChunks * kPerChunk), all_rounds = lists * rounds;
+    const u64 blocks = hardware().scaled_by_multiprocessors(all_rounds <= 2048 ? 512 : 8192);
+    const u64 fitting = Room::kMost * rounds / candidates.capacity;
+    const u64 per_slice = std::clamp<u64>(lesser(divide_up(all_rounds, blocks), fitting), 1, 4);
     const u64 slices = divide_up(rounds, per_slice);
     for_each_block<Room, kThreads, 4, KeepCandidates>(
         queue, lists * slices, [=] LW_LAMBDA(Block<kThreads> block, Room & room, u64 i) {

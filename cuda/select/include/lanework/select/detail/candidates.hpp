@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <lanework/core/algorithms.hpp>
 #include <lanework/core/hardware.hpp>
-#include <lanework/select/detail/rank.hpp>
+#include <lanework/select/detail/buckets.hpp>
 #include <lanework/tile/block.hpp>
 #include <utility>
 
@@ -95,6 +95,13 @@ LW_DEVICE void merge_piece(const Rank* a, u64 a_count, const Rank* b, u64 b_coun
   }
 }
 
+template <class Rank, u32 Threads>
+struct SortRoom {
+  Rank chosen[kBlockRanks + kMostInBucket];
+  BucketRoom buckets;
+  RadixRoom<Rank, Threads> radix;
+};
+
 // The most that any list counted. Waits.
 template <class Rank>
 u64 longest_list(Queue queue, Candidates<Rank> candidates, u64 lists) {
@@ -116,7 +123,7 @@ Candidates<Rank> sort_lists(Queue queue, Candidates<Rank> lists, u64 list_count,
   // At most: only the device knows the counts.
   const u64 runs = lesser(total / kBlockRanks + list_count, list_count * divide_up(longest, kBlockRanks));
 
-  using Room = Rank[kBlockRanks];
+  using Room = SortRoom<Rank, kThreads>;
   for_each_block<Room, kThreads, 1, SortRuns>(
       queue, runs, [=] LW_LAMBDA(Block<kThreads> block, Room & room, u64 run) {
         if (run >= first_runs[list_count]) return;
@@ -124,9 +131,13 @@ Candidates<Rank> sort_lists(Queue queue, Candidates<Rank> lists, u64 list_count,
                   first = (run - first_runs[list]) * kBlockRanks;
         const u32 count = static_cast<u32>(lesser<u64>(lists.counts[list] - first, kBlockRanks));
         Rank* ranks = lists.of(list) + first;
-        block.each(count, [&](u32 i) { room[i] = ranks[i]; });
-        sort_in_block(block, room, count);
-        block.each(count, [&](u32 i) { ranks[i] = room[i]; });
+        const auto put = [&](u32 place, Rank rank) { ranks[place] = rank; };
+        if (count > kThreads &&
+            sort_by_buckets(block, room.buckets, room.radix, room.chosen, ranks, count, count, put))
+          return;
+        block.each(count, [&](u32 i) { room.chosen[i] = ranks[i]; });
+        sort_in_block(block, room.chosen, count);
+        block.each(count, [&](u32 i) { put(i, room.chosen[i]); });
       });
 
   for (u64 width = kBlockRanks; width < longest; width *= 2) {

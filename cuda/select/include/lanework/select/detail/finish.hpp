@@ -1,12 +1,11 @@
 // From a list's candidates to its `k` smallest, in order, for a `k` that a block can sort.
 //
-// A block for each of a few lists would leave most of a GPU idle. So evenly spaced candidates cut a list's
-// ranks into spans, one for each of its blocks. A block counts the ranks below its span, and sorts those
-// within. Blocks need nothing from each other.
+// A counting sort does most lists. For the others, a block for each of a few lists would leave most of a GPU
+// idle. So evenly spaced candidates cut a list's ranks into spans, one for each of its blocks. A block counts
+// the ranks below its span, and sorts those within. Blocks need nothing from each other.
 #pragma once
 
 #include <lanework/select/detail/candidates.hpp>
-#include <lanework/select/detail/radix.hpp>
 
 namespace lanework::inline LW_BACKEND::selection {
 
@@ -15,9 +14,7 @@ struct FinishLists;
 struct FinishUnsorted;
 
 template <class Rank, u32 Threads>
-struct FinishRoom {
-  Rank chosen[kBlockRanks];
-  RadixRoom<Rank, Threads> radix;
+struct FinishRoom : SortRoom<Rank, Threads> {
   // This goes on counting past the room.
   u32 chosen_count;
   u32 below_span;
@@ -103,6 +100,20 @@ void finish_in_blocks(Queue queue, Source source, Candidates<Rank> candidates, u
     const Rank* ranks = candidates.of(list);
     const u32 count = static_cast<u32>(candidates.counts[list]), spans = lesser(blocks_per_list, count);
     if (span >= spans) return;
+#if !LW_CUDA
+    // One core is quicker through a few ranks than through all the buckets.
+    if (count <= 1024) {
+      std::partial_sort_copy(ranks, ranks + count, room.chosen, room.chosen + k);
+      return emit_sorted(0, k, room.chosen);
+    }
+#endif
+    // Each of the list's blocks must learn whether this works.
+    const auto emit_once = [&](u32 place, Rank rank) {
+      if (span == 0) emit(first + list, place, rank);
+    };
+    if (candidates.counts[list] <= kMostBucketed &&
+        sort_by_buckets(block, room.buckets, room.radix, room.chosen, ranks, count, k, emit_once))
+      return;
     u32 first_place = 0;
     if (spans > 1) {
       const Portion portion = gather_span(block, room, ranks, count, span, spans);

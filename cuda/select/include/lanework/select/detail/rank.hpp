@@ -14,6 +14,8 @@
 //
 //   at_least(list, position)   at most that rank, and absent only if that is
 //   uses_lower_bounds          whether `at_least` is much cheaper than `at`
+//   draws_in_teams()           on a GPU: whether `at_in_team` is much quicker than `at`
+//   at_in_team(list, position) the same as `at`, from `kTeam` neighbouring lanes. All 32 make the call
 //   scanned_stride()           if `keep` is much cheaper for each element than `at`: a sample's stride. Or 0
 //   sample(queue, plan)        a source of the elements that such a plan draws, with the same ranks
 #pragma once

@@ -15,6 +15,7 @@ struct ChooseBounds;
 struct OpenBounds;
 struct DrawFewSamples;
 struct DrawSamples;
+struct DrawInTeams;
 
 // Shorter lists are kept whole, if they are stored.
 inline constexpr u64 kShortList = 4096;
@@ -66,6 +67,13 @@ struct Plan {
     plan.groups =
         greater(static_cast<u32>(power_of_two_from(lesser(busy, 1024))), groups_for(plan.bounding_group + 1));
     return plan;
+  }
+
+  // Teams have no lanes to share a group, so they need more groups to keep the device busy.
+  void suit_teams(u64 lists) {
+    const u64 busy = lesser(draws, hardware().scaled_by_multiprocessors(1 << 14) / lists);
+    groups = greater(static_cast<u32>(power_of_two_from(lesser(busy, kBlockRanks))),
+                     groups_for(bounding_group + 1));
   }
 
   // So many that the smallest draws seldom share one.
@@ -161,6 +169,23 @@ void draw_groups(Queue queue, Source source, Plan plan, Rank* minima) {
 #endif
 }
 
+#if LW_CUDA
+// Likewise, with a team of lanes for each group. Neighbouring teams draw the same position of different
+// lists.
+template <class Source, class Rank>
+void draw_groups_in_teams(Queue queue, Source source, Plan plan, Rank* minima) {
+  queue.launch<128, 6, DrawInTeams>(source.lists * plan.groups * Source::kTeam, [=] LW_LAMBDA(u64 thread) {
+    const u64 list = thread / Source::kTeam % source.lists, group = thread / Source::kTeam / source.lists;
+    Rank least = kAbsent<Rank>;
+    for (u64 draw = group; __any_sync(~0u, draw < plan.draws); draw += plan.groups) {
+      const Rank rank = source.at_in_team(list, lesser(plan.position(draw), source.length - 1));
+      if (draw < plan.draws) least = lesser(least, rank);
+    }
+    if (group < plan.groups && thread % Source::kTeam == 0) minima[list * plan.groups + group] = least;
+  });
+}
+#endif
+
 template <u32 Threads, class Rank, class MinimumOf, class SetBound>
 void bound_in_blocks(Queue queue, u64 lists, Plan plan, MinimumOf minimum_of, SetBound set_bound) {
   using Room = Rank[kBlockRanks];
@@ -204,12 +229,15 @@ void bound_by_sample(Queue queue, Source source, Plan plan, Rank* minima, Candid
   }
 
   // A thread with one draw needs its rank anyway.
-  bool uses_lower_bounds = false;
+  auto draw = draw_groups<false, Source, Rank>;
   if constexpr (!Source::kIsStored) {
-    uses_lower_bounds = source.uses_lower_bounds && plan.draws >= 2 * plan.lanes * plan.groups;
-    if (uses_lower_bounds) draw_groups<true>(queue, source, plan, minima);
+    if (source.uses_lower_bounds && plan.draws >= 2 * plan.lanes * plan.groups)
+      draw = draw_groups<true, Source, Rank>;
+#if LW_CUDA
+    if (source.draws_in_teams()) draw = draw_groups_in_teams<Source, Rank>;
+#endif
   }
-  if (!uses_lower_bounds) draw_groups<false>(queue, source, plan, minima);
+  draw(queue, source, plan, minima);
 
   const auto read_minimum = [=] LW_LAMBDA(u64 list, u32 group) { return minima[list * plan.groups + group]; };
   bound_by_minima<Rank>(queue, source.lists, plan, read_minimum, set_bound);

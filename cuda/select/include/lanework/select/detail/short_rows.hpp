@@ -146,7 +146,9 @@ bool select_short_rows(Queue queue, Source source, u64 k, Emit emit) {
     return true;
   }
   if constexpr (Threads < kMostThreads) {
-    if (lanes > Threads) return select_short_rows<2 * Threads>(queue, source, k, emit);
+    // A bound needs more minima than `k`.
+    const bool wants_more = Threads < 2 * k && 4 * Threads < source.length && Threads < 512;
+    if (lanes > Threads || wants_more) return select_short_rows<2 * Threads>(queue, source, k, emit);
   }
   if (source.length <= kBlockRanks || k * kHeld <= kBlockRanks) {
     select_held_rows<Threads>(queue, source, static_cast<u32>(k), emit);

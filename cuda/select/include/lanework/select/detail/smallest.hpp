@@ -77,6 +77,9 @@ std::vector<Round<Source>> plan_rounds([[maybe_unused]] Queue queue, Source sour
   }
   rounds.push_back(
       {source, k, Plan::of(source.lists, source.length, k, source.candidate_cost(), Source::kIsStored)});
+  if constexpr (LW_CUDA && !Source::kIsStored) {
+    if (source.draws_in_teams()) rounds.back().plan.suit_teams(source.lists);
+  }
   return rounds;
 }
 

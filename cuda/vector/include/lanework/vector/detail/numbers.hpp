@@ -26,6 +26,15 @@ struct RegisterOf {
 };
 #endif
 
+// Starts to bring a line of memory into the cache that all cores share.
+LW_DEVICE void prefetch_line(const u8* address) {
+#if LW_CUDA
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+#else
+  __builtin_prefetch(address);
+#endif
+}
+
 // For one of the matrix's `whole_octets`.
 template <u32 Size>
 LW_DEVICE Packed<Size> load_whole(const u8* row, u32 octet) {

@@ -7,6 +7,12 @@
 #include <lanework/vector/detail/operands.hpp>
 #include <lanework/vector/detail/row_set.hpp>
 
+#if LW_CUDA
+#include <lanework/vector/detail/float_distance_gpu.hpp>
+#else
+#include <lanework/vector/detail/float_distance_cpu.hpp>
+#endif
+
 namespace lanework::inline LW_BACKEND::vector {
 
 // The kernels' names.
@@ -100,20 +106,36 @@ struct Staging {
   u32 row_tiles, query_tiles;
 };
 
+struct Suspect {
+  u32 list, position;
+};
+
+// Suspects that a GPU's scan leaves to a later kernel. The count goes on past the room.
+struct Backlog {
+  Suspect* suspects;
+  u64* count;
+  u64 room;
+};
+
 // What a search makes once, for all its scans. Each uses only some of it.
 struct Prepared {
   FrameRef frame;
   FloatScreen screen;
   QueryOperands queries;
   Staging staging;
+  Backlog backlog;
 };
 
 // The terms of `count` queries, from `lead` before the first list on. Those of bits are for counts as floats.
-inline const QueryTerms* query_terms(Queue queue, AllPairs pairs, const QueryShape* shapes,
+// It also empties the backlog.
+inline const QueryTerms* query_terms(Queue queue, AllPairs pairs, const Prepared& prepared,
                                      Candidates candidates, u64 lead, u64 count) {
   QueryTerms* terms = queue.scratch<QueryTerms>(count);
+  const QueryShape* shapes = prepared.queries.shapes;
+  u64* backlog = prepared.backlog.count;
   queue.for_each<SetQueryTerms>(count, [=] LW_LAMBDA(u64 i) {
     const u64 list = i - lead;
+    if (i == 0 && backlog) *backlog = 0;
     if (list >= pairs.lists) {
       terms[i] = QueryTerms::never();
     } else if (pairs.rows.has_bits()) {

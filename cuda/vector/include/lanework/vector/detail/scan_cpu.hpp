@@ -13,7 +13,7 @@ inline bool suits_tiles(const AllPairs& pairs) {
 }
 
 // Slabs lie on the threads' stacks.
-inline void prepare_tiles(Queue, const AllPairs&, u64, Prepared&) {}
+inline void prepare_scans(Queue, const AllPairs&, u64, Prepared&) {}
 
 inline void scan(Queue queue, const AllPairs& pairs, const Prepared& prepared, Candidates candidates) {
   pairs.rows.has_bits() ? scan_bits(queue, pairs, candidates)

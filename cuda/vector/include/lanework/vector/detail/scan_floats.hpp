@@ -125,8 +125,7 @@ struct Panels {
                    u32 size) {
     const u32 lead = pairs.first_query % size,
               count = static_cast<u32>(divide_up<u64>(lead + pairs.lists, size));
-    return {query_terms(queue, pairs, prepared.queries.shapes, candidates, lead, u64{count} * size), lead,
-            count};
+    return {query_terms(queue, pairs, prepared, candidates, lead, u64{count} * size), lead, count};
   }
 };
 
@@ -160,7 +159,7 @@ void scan_floats(Queue queue, AllPairs pairs, Prepared prepared, Candidates cand
           hits[i / 2] |= 1 << (2 * n + i % 2);
       }
     }
-    Suspects<Kind::floats, true> suspects(pairs, candidates);
+    Suspects<Kind::floats, true> suspects(pairs, candidates, prepared.backlog);
     LW_UNROLL
     for (u32 tile = 0; tile < Rows::kTiles; ++tile) {
       suspects.add(hits[tile], [&](u32 bit) {

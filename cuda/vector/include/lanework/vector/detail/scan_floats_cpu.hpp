@@ -47,16 +47,8 @@ struct FloatJob {
       use(octet, centred);
     };
     const Matrix& rows = pairs.rows;
-    u32 octet = 0;
-    if (rows.type() == Element::f32) {
-      for (; octet < rows.whole_octets; ++octet) {
-        EightFloats numbers;
-        __builtin_memcpy(&numbers, row + octet * sizeof numbers, sizeof numbers);
-        __builtin_prefetch(row + octet * sizeof numbers + 2048);
-        add(octet, __builtin_bit_cast(Octet, numbers));
-      }
-    }
-    for (; octet < rows.octets(); ++octet) add(octet, load_octet(rows, row, octet));
+    for_each_whole_octet(rows, row, add);
+    if (rows.width % 8 != 0) add(rows.whole_octets, load_octet(rows, row, rows.whole_octets));
     RowSums sums{total(squares), 0, 0};
     if (pairs.measure.metric != Metric::l2) {
       sums.along_centre = total(along);
@@ -134,32 +126,36 @@ struct FloatScanInTiles {
       }
       queries.numbers = job.queries(query / kQueryTile * kQueryTile) + query % kQueryTile;
       queries.first_list = query - job.lead;
-      for (u32 i = 0; i < count; i += kStepRows)
-        screen(job, queries, slab + i * octets, terms + i, first + i);
+      const bool fills_both = query + kLanes < job.lead + job.pairs.lists;
+      for (u32 i = 0; i < count; i += kStepRows) {
+        fills_both ? screen<2>(job, queries, slab + i * octets, terms + i, first + i)
+                   : screen<1>(job, queries, slab + i * octets, terms + i, first + i);
+      }
     }
   }
 
+  template <u32 Registers>
   static void screen(const FloatJob& job, const Queries& queries, const Octet* rows, const RowTerms* terms,
                      u64 first) {
     Floats sums[kStepRows][2] = {};
     const float* numbers = queries.numbers;
-    for (u32 dimension = 0, width = job.pairs.rows.width; dimension < width;
-         ++dimension, numbers += kQueryTile) {
-      Floats ours[2];
-      __builtin_memcpy(&ours[0], numbers, sizeof(Floats));
-      __builtin_memcpy(&ours[1], numbers + kLanes, sizeof(Floats));
-      const Octet* theirs = rows + dimension / 8 * kStepRows;
-      LW_UNROLL
-      for (u32 i = 0; i < kStepRows; ++i) {
-        const float number = theirs[i].at[dimension % 8];
-        sums[i][0] += ours[0] * number, sums[i][1] += ours[1] * number;
+    for (u64 left = job.pairs.rows.width; left != 0; left -= lesser<u64>(left, 8), rows += kStepRows) {
+      for (u64 place = 0; place < lesser<u64>(left, 8); ++place, numbers += kQueryTile) {
+        Floats ours[2];
+        __builtin_memcpy(&ours[0], numbers, sizeof(Floats));
+        __builtin_memcpy(&ours[1], numbers + kLanes, sizeof(Floats));
+        LW_UNROLL
+        for (u64 i = 0; i < kStepRows; ++i) {
+          sums[i][0] += ours[0] * rows[i].at[place];
+          if constexpr (Registers == 2) sums[i][1] += ours[1] * rows[i].at[place];
+        }
       }
     }
     Counts hits{};
     LW_UNROLL
     for (u32 i = 0; i < kStepRows; ++i) {
       LW_UNROLL
-      for (u32 half = 0; half < 2; ++half) {
+      for (u32 half = 0; half < Registers; ++half) {
         // This is `score`, in each lane.
         const Floats scores = sums[i][half] + terms[i].error + queries.gain[half] * terms[i].bias +
                               queries.reach[half] * terms[i].length + queries.offset[half];
@@ -188,7 +184,7 @@ inline void scan_floats(Queue queue, const AllPairs& pairs, const Prepared& prep
   const u64 count = divide_up(lead + pairs.lists, tile) * tile,
             slab_rows = greater(slab_rows_of(pairs.rows), 1);
   const FloatJob job{pairs, prepared, candidates,
-                     query_terms(queue, pairs, prepared.queries.shapes, candidates, lead, count), lead};
+                     query_terms(queue, pairs, prepared, candidates, lead, count), lead};
   const Runner<FloatJob> runner = is_tiled ? best_runner<Kind::floats, FloatScanInTiles, FloatJob>()
                                            : best_runner<Kind::floats, FloatScanAlongRows, FloatJob>();
   queue.for_each(

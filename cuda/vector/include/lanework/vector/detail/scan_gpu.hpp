@@ -47,17 +47,25 @@ inline bool suits_tiles(const AllPairs& pairs) {
   return pairs.lists >= 512 && pairs.rows.width > 768 && has_hopper_code();
 }
 
-inline void prepare_tiles(Queue queue, const AllPairs& pairs, u64 budget, Prepared& prepared) {
+inline void prepare_scans(Queue queue, const AllPairs& pairs, u64 budget, Prepared& prepared) {
+  if (needs_frame(pairs)) prepared.backlog = make_backlog(queue, pairs.lists);
+  if (!suits_tiles(pairs)) return;
   prepared.staging = make_staging(queue, pairs, budget);
   if (pairs.rows.has_bits()) prepared.queries = stage_bit_queries(queue, pairs);
 }
 
 inline void scan(Queue queue, const AllPairs& pairs, const Prepared& prepared, Candidates candidates) {
+  if (needs_frame(pairs)) {
+    if (prepared.queries.is_tiled) {
+      scan_staged(queue, pairs, prepared, candidates, choose_instructions());
+    } else {
+      (pairs.lists <= kTileQueries ? scan_plain_floats<1> : scan_plain_floats<8>)(queue, pairs, prepared,
+                                                                                  candidates);
+    }
+    return check_backlog(queue, pairs, candidates, prepared.backlog);
+  }
   if (prepared.queries.is_tiled)
     return scan_staged(queue, pairs, prepared, candidates, choose_instructions());
-  if (needs_frame(pairs))
-    return (pairs.lists <= kTileQueries ? scan_plain_floats<1> : scan_plain_floats<8>)(queue, pairs, prepared,
-                                                                                       candidates);
   if (!pairs.rows.has_bits()) return scan_points(queue, pairs, candidates);
   if (pairs.lists == 1) return scan_single(queue, pairs, candidates);
   const Instructions instructions = choose_instructions();

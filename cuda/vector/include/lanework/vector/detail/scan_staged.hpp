@@ -1,5 +1,5 @@
 // Many queries on a GPU. A slab of rows at a time is made into operands once, and then meets all the queries.
-// On Hopper, the kernel that multiplies only marks its suspects, and another one checks them.
+// On Hopper, the kernel that multiplies only marks its suspects, and another one collects them.
 #pragma once
 
 #include <lanework/vector/detail/hopper.hpp>
@@ -93,13 +93,13 @@ inline QueryOperands stage_bit_queries(Queue queue, const AllPairs& pairs) {
 
 // Neighbouring units go to different warps, as sorted rows would give one warp a crowd of suspects.
 template <Kind K>
-void check_hits(Queue queue, AllPairs pairs, Candidates candidates, TileProducts job, u32 first_list,
-                u32 first_position) {
+void check_hits(Queue queue, AllPairs pairs, Candidates candidates, Backlog backlog, TileProducts job,
+                u32 first_list, u32 first_position) {
   const u32 units = job.items() * TileProducts::kUnits;
   const u32 warps = static_cast<u32>(lesser<u64>(units, hardware().scaled_by_multiprocessors(8191)));
   queue.launch<128, 6, CheckHits>(u64{warps} * 32, [=] LW_LAMBDA(u64 thread) {
     if (thread / 32 >= warps) return;
-    Suspects<K, K == Kind::floats> suspects(pairs, candidates);
+    Suspects<K, K == Kind::floats> suspects(pairs, candidates, backlog);
     const u32 lane = lane_in_warp();
     // Each lane looks into a unit of its own.
     for (u32 first = static_cast<u32>(thread / 32); first < units; first += 32 * warps) {
@@ -130,8 +130,8 @@ inline void multiply_on_hopper(Queue queue, const AllPairs& pairs, const Prepare
                            staging.terms, staging.hits, lesser(turn, tiles.count - tile),
                            row_tiles,     blocks};
     multiply_tiles(queue, has_bits ? Kind::bits : Kind::floats, job);
-    (has_bits ? check_hits<Kind::bits> : check_hits<Kind::floats>)(queue, pairs, candidates, job,
-                                                                   first_query - tiles.lead,
+    (has_bits ? check_hits<Kind::bits> : check_hits<Kind::floats>)(queue, pairs, candidates, prepared.backlog,
+                                                                   job, first_query - tiles.lead,
                                                                    static_cast<u32>(first));
   }
 }

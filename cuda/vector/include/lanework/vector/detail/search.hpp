@@ -28,6 +28,17 @@ struct Distances : AllPairs {
     return rows.has_bits() ? rank<Kind::bits>(list, position) : rank<Kind::floats>(list, position);
   }
 
+#if LW_CUDA
+  static constexpr u32 kTeam = kStrands;
+
+  bool draws_in_teams() const { return !rows.has_bits() && rows.octets() > kStrands / 2; }
+
+  LW_DEVICE Rank at_in_team(u64 list, u64 position) const {
+    const u64 row = row_at(position);
+    return rank_at(float_distance_in_strands(measure.metric, float_query(list), rows, row), row);
+  }
+#endif
+
   // Only for bits whose positions are their rows.
   LW_DEVICE Rank at_least(u64 list, u64 row) const {
     if (!allowed.has(row)) return selection::kAbsent<Rank>;
@@ -37,7 +48,7 @@ struct Distances : AllPairs {
 
   // In a batch of bits, the draws of neighbouring threads share a row, and their candidates don't.
   double candidate_cost() const {
-    if (!rows.has_bits()) return rows.octets() > 2 ? 1 : 4;
+    if (!rows.has_bits()) return rows.octets() > 2 ? 2 : 4;
     return LW_CUDA && lists > 1 ? 6 : greater(selection::finishing_cost(lists) / rows.row_words, 1);
   }
 
@@ -116,15 +127,15 @@ inline Distances distances_of(Queue queue, const lw_vector_search_batch& batch) 
   AllPairs pairs = all_pairs(queue, batch);
   restrict_rows(queue, batch, pairs);
   const Metric metric = pairs.measure.metric;
-  Prepared prepared{{}, FloatScreen(metric, pairs.rows.width), {}, {}};
-  const bool is_tiled = suits_tiles(pairs);
+  Prepared prepared{{}, FloatScreen(metric, pairs.rows.width), {}, {}, {}};
   if (needs_frame(pairs)) {
     prepared.frame = choose_frame(queue, pairs.rows, metric, [=] LW_LAMBDA(u32 i) -> u64 {
       return pairs.row_at((2 * i + 1) * pairs.length / (2 * kFrameRows));
     });
-    prepared.queries = prepare_queries(queue, pairs.queries, pairs.lists, prepared.frame, metric, is_tiled);
+    prepared.queries =
+        prepare_queries(queue, pairs.queries, pairs.lists, prepared.frame, metric, suits_tiles(pairs));
   }
-  if (is_tiled) prepare_tiles(queue, pairs, batch.scratch_budget, prepared);
+  prepare_scans(queue, pairs, batch.scratch_budget, prepared);
   // A Hamming distance is a whole number until its last step.
   const bool has_ratios = pairs.rows.has_bits() && metric != Metric::hamming;
   return {pairs, prepared, hardware().has_slow_doubles() && has_ratios && !pairs.listed_rows};

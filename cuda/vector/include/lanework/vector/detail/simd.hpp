@@ -83,6 +83,28 @@ struct Avx512WithCounts : Avx512 {
 };
 #endif
 
+// Calls `use(octet, its numbers)` along a row, from a loop of its own for each element.
+template <class Use>
+void for_each_whole_octet(const Matrix& rows, const u8* row, Use use) {
+  const auto walk = [&]<u32 Size>(Element element) {
+    for (u32 octet = 0, end = rows.whole_octets; octet < end; ++octet) {
+      prefetch_line(row + 8 * Size * octet + 2048);
+      if constexpr (Size == 4) {
+        // As one register, and not as two halves that would have to pass through memory.
+        EightFloats numbers;
+        __builtin_memcpy(&numbers, row + octet * sizeof numbers, sizeof numbers);
+        use(octet, __builtin_bit_cast(Octet, numbers));
+      } else {
+        use(octet, unpack(element, load_whole<Size>(row, octet)));
+      }
+    }
+  };
+  if (rows.type() == Element::f32) return walk.template operator()<4>(Element::f32);
+  if (rows.type() == Element::f16) return walk.template operator()<2>(Element::f16);
+  if (rows.type() == Element::bf16) return walk.template operator()<2>(Element::bf16);
+  walk.template operator()<1>(rows.type());
+}
+
 // Each calls `Scan<Set>::run`, compiled for that set.
 #define LW_DEFINE_RUNNER(name, Set, ...)                          \
   template <template <class> class Scan, class Job>               \

@@ -1,21 +1,34 @@
 // The pairs that a warp's screen has passed. They wait until there is work for every lane, as exact distances
 // take a warp as long for one lane as for all. All 32 lanes make each call.
+//
+// That of two wide rows of floats is a long chain of loads. So those go to a backlog while it has room, which
+// a later kernel spreads over the whole device.
 #pragma once
 
 #include <lanework/vector/detail/pairs.hpp>
 
 namespace lanework::inline LW_BACKEND::vector {
 
-struct Suspect {
-  u32 list, position;
-};
+// The kernels' names.
+struct CheckBacklog;
 
-// For blocks of up to 256 threads. If `InStrands`, a pair of floats has a lane for each strand.
+// A pair of floats has a lane for each strand.
+LW_DEVICE void offer_in_strands(const AllPairs& pairs, const Candidates& candidates, Suspect suspect) {
+  const bool counts = pairs.counts(suspect.list, suspect.position);
+  const u64 row = counts ? pairs.row_at(suspect.position) : 0;
+  const Octet* query = counts ? pairs.float_query(suspect.list) : nullptr;
+  const double distance = float_distance_in_strands(pairs.measure.metric, query, pairs.rows, row);
+  if (counts && lane_in_warp() % kStrands == 0) candidates.offer(suspect.list, rank_at(distance, row));
+}
+
+inline constexpr u32 kNoList = kMax<u32>;
+
+// For blocks of up to 256 threads. Only floats that are checked `InStrands` have a backlog.
 template <Kind K, bool InStrands = false>
 class Suspects {
  public:
-  LW_DEVICE Suspects(const AllPairs& pairs, const Candidates& candidates)
-      : pairs_(pairs), candidates_(candidates) {}
+  LW_DEVICE Suspects(const AllPairs& pairs, const Candidates& candidates, Backlog backlog = {})
+      : pairs_(pairs), candidates_(candidates), backlog_(backlog) {}
 
   // Takes `suspect(i)` for each bit `i` of each lane's `hits`.
   template <class SuspectOf>
@@ -24,45 +37,67 @@ class Suspects {
       if (hits != 0)
         waiting()[count_ + count_bits(lanes & ((1u << lane_in_warp()) - 1))] = suspect(lowest_bit(hits));
       count_ += count_bits(lanes);
-      if (count_ >= kAtOnce) count_ = check(pairs_, candidates_, count_, kAtOnce);
+      if (count_ >= 32) pass_on(32);
     }
   }
 
   LW_DEVICE void check_all() {
-    if (count_ != 0) count_ = check(pairs_, candidates_, count_, 1);
+    if (count_ != 0) pass_on(count_);
   }
 
  private:
-  static constexpr u32 kLanes = InStrands ? kStrands : 1, kAtOnce = 32 / kLanes;
-
   static LW_DEVICE Suspect* waiting() {
-    __shared__ Suspect of_warp[8][32 + kAtOnce];
+    __shared__ Suspect of_warp[8][64];
     return of_warp[threadIdx.x / 32];
   }
 
-  // Checks the last ones for as long as there are at least `least`, and returns how many are left.
-  static LW_OUT_OF_LINE u32 check(const AllPairs& pairs, const Candidates& candidates, u32 count, u32 least) {
+  // The last so many, which are at most 32.
+  LW_DEVICE void pass_on(u32 count) {
+    count_ -= count;
     __syncwarp();
-    for (; count >= least; count -= lesser(count, kAtOnce)) {
-      const u32 turn = lane_in_warp() / kLanes;
-      const auto [list, position] = turn < count ? waiting()[count - 1 - turn] : Suspect{kMax<u32>, 0};
-      if constexpr (InStrands) {
-        const bool counts = pairs.counts(list, position);
-        const u64 row = counts ? pairs.row_at(position) : 0;
-        const double distance = float_distance_in_strands(
-            pairs.measure.metric, counts ? pairs.float_query(list) : nullptr, pairs.rows, row);
-        if (counts && lane_in_warp() % kLanes == 0) candidates.offer(list, rank_at(distance, row));
-      } else {
-        pairs.offer<K>(candidates, list, position);
-      }
-      __syncwarp();
+    if constexpr (InStrands) {
+      u64 first = lane_in_warp() == 0 ? atomic::fetch_add<Order::relaxed>(backlog_.count, count) : 0;
+      first = lesser(__shfl_sync(~0u, first, 0), backlog_.room);
+      const u32 left_behind = static_cast<u32>(lesser<u64>(count, backlog_.room - first));
+      count -= left_behind;
+      if (lane_in_warp() < left_behind)
+        backlog_.suspects[first + lane_in_warp()] = waiting()[count_ + count + lane_in_warp()];
     }
-    return count;
+    if (count != 0) check(pairs_, candidates_, count_, count);
+    __syncwarp();
+  }
+
+  static LW_OUT_OF_LINE void check(const AllPairs& pairs, const Candidates& candidates, u32 first,
+                                   u32 count) {
+    const auto at = [&](u32 i) { return i < count ? waiting()[first + i] : Suspect{kNoList, 0}; };
+    if constexpr (InStrands) {
+      for (u32 i = 0; i < count; i += 32 / kStrands)
+        offer_in_strands(pairs, candidates, at(i + lane_in_warp() / kStrands));
+    } else {
+      const auto [list, position] = at(lane_in_warp());
+      pairs.offer<K>(candidates, list, position);
+    }
   }
 
   const AllPairs& pairs_;
   const Candidates& candidates_;
+  Backlog backlog_;
   u32 count_ = 0;
 };
+
+inline Backlog make_backlog(Queue queue, u64 lists) {
+  const u64 room = std::clamp<u64>(lists << 12, 1 << 16, 1 << 22);
+  u64* memory = queue.scratch<u64>(room + 1);
+  return {reinterpret_cast<Suspect*>(memory + 1), memory, room};
+}
+
+inline void check_backlog(Queue queue, AllPairs pairs, Candidates candidates, Backlog backlog) {
+  const u64 threads = hardware().scaled_by_multiprocessors(132 * 6) * 128;
+  queue.launch<128, 6, CheckBacklog>(threads, [=] LW_LAMBDA(u64 thread) {
+    const u64 count = lesser(*backlog.count, backlog.room);
+    for (u64 i = thread / kStrands; __any_sync(~0u, i < count); i += threads / kStrands)
+      offer_in_strands(pairs, candidates, i < count ? backlog.suspects[i] : Suspect{kNoList, 0});
+  });
+}
 
 }  // namespace lanework::inline LW_BACKEND::vector

@@ -1,0 +1,87 @@
+// The `k` smallest of a few thousand ranks, in order, by one counting sort. Buckets divide the ranks' span
+// evenly. Each then has so few that a rank finds its place by comparing itself with them all.
+#pragma once
+
+#include <lanework/select/detail/radix.hpp>
+
+namespace lanework::inline LW_BACKEND::selection {
+
+inline constexpr u32 kMostBucketed = 8192, kMostInBucket = 128;
+
+struct BucketRoom {
+  static constexpr u32 kRun = 8, kRuns = kDigits / kRun, kGroup = 16;
+  u32 of_run[kRuns], of_group[kRuns / kGroup];
+  // The ranks in the buckets that start before `k`.
+  u32 kept;
+};
+
+// Replaces each count by its bucket's start, in the upper half of the word.
+template <u32 Threads>
+LW_DEVICE void start_buckets(Block<Threads> block, BucketRoom& room, u32* counts, u32 k) {
+  constexpr u32 kRun = BucketRoom::kRun, kGroup = BucketRoom::kGroup;
+  const auto sum_of = [](const u32* numbers, u32 count, u32 most) {
+    u32 sum = 0;
+    LW_UNROLL
+    for (u32 i = 0; i < most; ++i) sum += i < count ? numbers[i] : 0;
+    return sum;
+  };
+  block.each(BucketRoom::kRuns, [&](u32 run) { room.of_run[run] = sum_of(counts + run * kRun, kRun, kRun); });
+  block.each(kGroup, [&](u32 group) {
+    room.of_group[group] = sum_of(room.of_run + group * kGroup, kGroup, kGroup);
+    if (group == 0) room.kept = 0;
+  });
+  block.each(BucketRoom::kRuns, [&](u32 run) {
+    u32 start = sum_of(room.of_group, run / kGroup, kGroup) +
+                sum_of(room.of_run + run / kGroup * kGroup, run % kGroup, kGroup);
+    LW_UNROLL
+    for (u32 bucket = run * kRun; bucket < (run + 1) * kRun; ++bucket) {
+      const u32 count = counts[bucket];
+      // A crowded bucket makes the kept ranks seem too many.
+      if (start < k && count > kMostInBucket) InBlock::fetch_add(&room.kept, 2 * kMostBucketed);
+      if (start < k && start + count >= k) InBlock::fetch_add(&room.kept, start + count);
+      counts[bucket] = start << 16;
+      start += count;
+    }
+  });
+}
+
+// Calls `emit(place, rank)`, unless a bucket is crowded, as ties or an outlier can make one. Returns whether
+// it did. There are from `k` to `kMostBucketed` ranks, and `kept` has room for `k + kMostInBucket`.
+template <class Rank, u32 Threads, class Emit>
+LW_DEVICE bool sort_by_buckets(Block<Threads> block, BucketRoom& room, RadixRoom<Rank, Threads>& radix,
+                               Rank* kept, const Rank* ranks, u32 count, u32 k, Emit emit) {
+  const auto at = [&](u64 i) { return ranks[i]; };
+  Interval<Rank> span = Interval<Rank>::empty();
+  visit<Rank>(block, 0, count, at, [&](Rank rank) { span = span.joined({rank, rank}); });
+  span = join_shares(block, radix, span);
+  const u32 shift = greater(bits_needed(span.high - span.low), kDigitBits) - kDigitBits;
+  const auto bucket_of = [&](Rank rank) {
+    return radix.counts + static_cast<u32>((rank - span.low) >> shift);
+  };
+
+  block.each(kDigits / 4, [&](u32 i) {
+    LW_UNROLL
+    for (u32 quarter = 0; quarter < 4; ++quarter) radix.counts[quarter * kDigits / 4 + i] = 0;
+  });
+  visit<Rank>(block, 0, count, at, [&](Rank rank) { InBlock::fetch_add(bucket_of(rank), 1); });
+  block.sync();
+  start_buckets(block, room, radix.counts, k);
+  if (room.kept > kMostBucketed) return false;
+
+  // The lower half of a bucket's word counts its ranks again.
+  visit<Rank>(block, 0, count, at, [&](Rank rank) {
+    const u32 word = InBlock::fetch_add(bucket_of(rank), 1);
+    if (word >> 16 < k) kept[(word >> 16) + (word & 0xffff)] = rank;
+  });
+  block.sync();
+  block.each(room.kept, [&](u32 i) {
+    const Rank rank = kept[i];
+    const u32 word = *bucket_of(rank), start = word >> 16;
+    u32 place = start;
+    for (u32 other = start; other < start + (word & 0xffff); ++other) place += kept[other] < rank;
+    if (place < k) emit(place, rank);
+  });
+  return true;
+}
+
+}  // namespace lanework::inline LW_BACKEND::selection
