@@ -80,6 +80,8 @@ impl Cuda {
     /// Compiles every kernel, with warnings as errors. It links nothing.
     pub fn check_kernels(&self, architecture: u32, is_quick: bool) -> Result<()> {
         let includes = include_flags(&root().join("cuda"))?;
+        // Some kernels use instructions that only Hopper has.
+        let target = if architecture == 90 { "90a".into() } else { architecture.to_string() };
         for source in
             [files_under(&root().join("cuda"), &["cu"])?, files_under(&root().join("crates"), &["cu"])?]
                 .concat()
@@ -94,7 +96,7 @@ impl Cuda {
                         "-o",
                         "/dev/null",
                     ])
-                    .arg(format!("-arch=sm_{architecture}"))
+                    .arg(format!("-gencode=arch=compute_{target},code=sm_{target}"))
                     .args(is_quick.then_some("--Ofast-compile=max"))
                     .args(&includes)
                     .arg(&source)

@@ -129,17 +129,22 @@ fn a_full_queue_refuses_more() {
 
 #[test]
 fn unfinished_bodies_share_a_budget() {
-    let folder = Folder::new("cpu");
-    let server = Running::start(&folder, "--max-body-bytes 4194304");
     let nearly_whole = format!(
         "POST /insert HTTP/1.1\r\nhost: localhost\r\ncontent-length: 4194304\r\n\r\n{}",
         " ".repeat(4_194_303)
     );
-    let held: Vec<_> = (0..16).map(|_| server.send(&nearly_whole)).collect();
-    let status = || server.try_post("/insert", format!("{:100}", r#"{"vectors": []}"#)).unwrap().0;
-    assert!((0..10_000).any(|_| status() == 503));
-    drop(held);
-    assert!((0..10_000).any(|_| status() == 200));
+    // A probe can take the bytes that the last body needs. That body is then the one refused, and the budget never fills.
+    let fills_and_empties = |_| {
+        let folder = Folder::new("cpu");
+        let server = Running::start(&folder, "--max-body-bytes 4194304");
+        let held: Vec<_> = (0..16).map(|_| server.send(&nearly_whole)).collect();
+        let status = || server.try_post("/insert", format!("{:100}", r#"{"vectors": []}"#)).unwrap().0;
+        let has_filled = (0..2000).any(|_| status() == 503);
+        drop(held);
+        assert!((0..10_000).any(|_| status() == 200));
+        has_filled
+    };
+    assert!((0..10).any(fills_and_empties));
 }
 
 #[test]

@@ -159,13 +159,12 @@ class VectorIndex:
         context, most = self._context(queries), count_or_all(k, "k")
         wanted = self._wanted(among, among_each, tversky) | {"k": most}
         offsets, distances, ids = self._native.search(self._vectors(queries, "queries"), wanted)
-        count, total = offsets.shape[0] - 1, distances.shape[0]
-        shape = (count, total // count if count > 0 and among_each is None else min(most, len(self)))
-        if total == shape[0] * shape[1]:
-            return context.copy_of(distances, shape), ids_for(context, ids, shape)
-        host = context.for_numpy()
-        lengths = np.diff(host.copy_of(offsets))
-        is_filled = np.arange(max(shape[1], lengths.max())) < lengths[:, None]
+        host, count = context.for_numpy(), offsets.shape[0] - 1
+        width = distances.shape[0] // count if count > 0 and among_each is None else min(most, len(self))
+        lengths = np.full(count, width) if among_each is None else np.diff(host.copy_of(offsets))
+        if np.all(lengths == width):
+            return context.copy_of(distances, (count, width)), ids_for(context, ids, (count, width))
+        is_filled = np.arange(max(width, lengths.max())) < lengths[:, None]
         return padded(context, host.copy_of(distances), is_filled, np.inf), padded(
             context, ids_for(host, ids), is_filled, None if isinstance(ids, list) else -1
         )

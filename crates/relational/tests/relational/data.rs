@@ -59,9 +59,9 @@ impl Spelled {
                 }
                 // Some are empty, and some differ only in a last zero byte.
                 Kind::Text => {
-                    spelled.bytes.extend(
-                        (id > 1).then(|| format!("https://a/{}", id / 2)).unwrap_or_default().bytes(),
-                    );
+                    spelled
+                        .bytes
+                        .extend(if id > 1 { format!("https://a/{}", id / 2) } else { String::new() }.bytes());
                     spelled.bytes.extend((id % 2 == 1).then_some(0));
                     spelled.offsets.push(spelled.bytes.len() as i32);
                 }

@@ -16,7 +16,9 @@ use crate::{Error, Result};
 
 const KEPT_BYTES: u64 = 64 << 20;
 /// The driver's threshold moves in such steps, so that most calls leave it alone.
-const STEP_BYTES: u64 = KEPT_BYTES / 2;
+const STEP_BYTES: u64 = KEPT_BYTES / 4;
+/// The driver maps memory in pieces this large. With no room for a partly used one, it would unmap that at every wait.
+const SLACK_BYTES: u64 = KEPT_BYTES / 2;
 const PERIOD: Duration = Duration::from_secs(1);
 
 pub(super) struct Pool {
@@ -121,7 +123,7 @@ impl Pool {
 
     /// At every wait, the driver gives back what the pool holds beyond a threshold, which counts memory in use too.
     fn follow_peak(&self, usage: &mut Usage) {
-        let mut threshold = (usage.peak() + 1).next_multiple_of(STEP_BYTES);
+        let mut threshold = usage.peak().next_multiple_of(STEP_BYTES) + SLACK_BYTES;
         if std::mem::replace(&mut usage.threshold, threshold) != threshold {
             let attribute = sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
             // SAFETY: the pool is live, and this attribute is one 64-bit integer. A stale one costs only time.
