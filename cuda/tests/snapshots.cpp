@@ -1,6 +1,9 @@
 #include "scenarios.hpp"
 #include "snapshot_scenario.hpp"
 
+// A lookup can call into the core's library.
+#include "../core/src/columns.cu"
+
 int main(int count, char** arguments) {
   using namespace harness;
   using Narrow = SnapshotScenario<u32, u32>;

@@ -14,27 +14,29 @@ struct ScanFloats;
 // A lane has a quarter of two rows from each tile, as tensor.hpp describes. This is its `i`th.
 LW_DEVICE u32 lane_row(u32 i) { return i / 2 * kTileRows + lane_in_warp() / 4 * 2 + i % 2; }
 
-// Rows as the caller has them, with elements of `Size` bytes. If it `LoadsAhead`, a block is under way while
-// the one before is converted.
-template <u32 Size, bool LoadsAhead>
+// Rows as the caller has them, with elements of `Size` bytes.
+template <u32 Size>
 class PlainRows {
  public:
   static constexpr u32 kTiles = 2;
-  static constexpr bool kNeedsManyRegisters = LoadsAhead && Size > 1;
 
   LW_DEVICE PlainRows(const AllPairs& pairs, const Prepared& prepared, u64 first, u64)
       : matrix_(pairs.rows), prepared_(prepared), scale_(prepared.frame.frame->scale) {
     LW_UNROLL
     for (u32 i = 0; i < 2 * kTiles; ++i) rows_[i] = pairs.float_row(first + lane_row(i));
-    if constexpr (LoadsAhead) fetch(0, ahead_);
   }
 
+  // Gets the lane's two pieces of each row's block under way.
   LW_DEVICE void load(u32 block) {
-    if constexpr (LoadsAhead) {
-      loaded_ = ahead_;
-      if ((block + 1) * kBlockPieces < matrix_.octets()) fetch(block + 1, ahead_);
+    const u32 first = block * kBlockPieces + lane_in_warp() % 4;
+    if ((block + 1) * kBlockPieces <= matrix_.whole_octets) {
+      LW_UNROLL
+      for (u32 i = 0; i < 4 * kTiles; ++i)
+        loaded_[i % 2][i / 2] = load_whole<Size>(rows_[i / 2], first + i % 2 * 4);
     } else {
-      fetch(block, loaded_);
+      LW_UNROLL
+      for (u32 i = 0; i < 4 * kTiles; ++i)
+        loaded_[i % 2][i / 2] = load_packed<Size>(matrix_, rows_[i / 2], first + i % 2 * 4);
     }
   }
 
@@ -42,7 +44,7 @@ class PlainRows {
     const Octet centre = prepared_.frame.centre[piece];
     LW_UNROLL
     for (u32 i = 0; i < 2 * kTiles; ++i)
-      pieces[i] = halves_of(sums_[i].add(unpack(matrix_.type(), loaded_.at[half][i]), centre, scale_));
+      pieces[i] = halves_of(sums_[i].add(unpack(matrix_.type(), loaded_[half][i]), centre, scale_));
   }
 
   LW_DEVICE RowTerms terms(u32 i) const {
@@ -51,36 +53,17 @@ class PlainRows {
   }
 
  private:
-  // The lane's two pieces of each row's block.
-  struct Loaded {
-    Packed<Size> at[2][2 * kTiles];
-  };
-
-  LW_DEVICE void fetch(u32 block, Loaded& loaded) const {
-    const u32 first = block * kBlockPieces + lane_in_warp() % 4;
-    if ((block + 1) * kBlockPieces <= matrix_.whole_octets) {
-      LW_UNROLL
-      for (u32 i = 0; i < 4 * kTiles; ++i)
-        loaded.at[i % 2][i / 2] = load_whole<Size>(rows_[i / 2], first + i % 2 * 4);
-    } else {
-      LW_UNROLL
-      for (u32 i = 0; i < 4 * kTiles; ++i)
-        loaded.at[i % 2][i / 2] = load_packed<Size>(matrix_, rows_[i / 2], first + i % 2 * 4);
-    }
-  }
-
   const Matrix& matrix_;
   const Prepared& prepared_;
   float scale_;
   const u8* rows_[2 * kTiles];
-  Loaded loaded_, ahead_;
+  Packed<Size> loaded_[2][2 * kTiles];
   RowSums sums_[2 * kTiles];
 };
 
 class StagedRows {
  public:
   static constexpr u32 kTiles = 4;
-  static constexpr bool kNeedsManyRegisters = true;
 
   LW_DEVICE StagedRows(const AllPairs& pairs, const Prepared& prepared, u64 first, u64 first_staged)
       : staging_(prepared.staging), first_(first - first_staged), blocks_(blocks_of(pairs.rows)) {}
@@ -151,7 +134,7 @@ template <Instructions I, u32 QueryTiles, class Rows>
 void scan_floats(Queue queue, AllPairs pairs, Prepared prepared, Candidates candidates, Panels panels,
                  u64 first, u64 end) {
   constexpr u32 kRows = Rows::kTiles * kTileRows, kQueries = QueryTiles * kTileQueries;
-  constexpr u32 kBlocksPerSm = 4 - (QueryTiles > 1) - Rows::kNeedsManyRegisters;
+  constexpr u32 kBlocksPerSm = QueryTiles == 1 ? 4 : Rows::kTiles == 2 ? 3 : 2;
   const u64 threads = divide_up<u64>(end - first, kRows) * panels.count * 32;
   queue.launch<128, kBlocksPerSm, ScanFloats>(threads, [=] LW_LAMBDA(u64 thread) {
     if (thread >= threads) return;
@@ -193,9 +176,9 @@ template <u32 QueryTiles>
 void scan_plain_floats(Queue queue, AllPairs pairs, const Prepared& prepared, Candidates candidates) {
   constexpr Instructions kAny = Instructions::turing;
   const u32 size = bytes_of(pairs.rows.type());
-  const auto scan = size == 4   ? scan_floats<kAny, QueryTiles, PlainRows<4, false>>
-                    : size == 2 ? scan_floats<kAny, QueryTiles, PlainRows<2, QueryTiles == 1>>
-                                : scan_floats<kAny, QueryTiles, PlainRows<1, QueryTiles == 1>>;
+  const auto scan = size == 4   ? scan_floats<kAny, QueryTiles, PlainRows<4>>
+                    : size == 2 ? scan_floats<kAny, QueryTiles, PlainRows<2>>
+                                : scan_floats<kAny, QueryTiles, PlainRows<1>>;
   scan(queue, pairs, prepared, candidates,
        Panels::of(queue, pairs, prepared, candidates, QueryTiles * kTileQueries), 0, pairs.length);
 }

@@ -44,7 +44,7 @@ inline bool needs_frame(const AllPairs& pairs) {
 // Whether the queries are enough to repay staging the rows.
 inline bool suits_tiles(const AllPairs& pairs) {
   if (!pairs.rows.has_bits()) return needs_frame(pairs) && pairs.lists > 128;
-  return pairs.lists >= 512 && pairs.rows.width > 768 && has_hopper_code();
+  return pairs.lists >= 512 && pairs.rows.width > 1024 && has_hopper_code();
 }
 
 inline void prepare_scans(Queue queue, const AllPairs& pairs, u64 budget, Prepared& prepared) {
