@@ -82,5 +82,11 @@ pub fn get_100_back(at: &Scale) -> Result<Figure> {
         tree.insert(&asked.keys, &asked.keys)?;
     }
     let (seconds, found) = at.timer.time_read(|| Ok(snapshots[0].get(&asked.keys)?))?;
-    asked.check_found(&found).map(|()| Figure::microseconds(seconds))
+    asked.check_found(&found)?;
+    // A search's length depends on where in the chain it ends.
+    let mut slowest = seconds;
+    for snapshot in &snapshots[1..] {
+        slowest = slowest.max(at.timer.once(|| Ok(snapshot.get(&asked.keys)?))?.0);
+    }
+    Ok(Figure::microseconds(seconds).beside("the slowest of the 100", Figure::microseconds(slowest)))
 }

@@ -138,23 +138,12 @@ class History {
     if (audience != Audience::nobody) {
       const Handle copy = tile.elect([&] { return take_copy(tree.allocator, audience, born, now); });
       if (copy == kNoHandle) return false;
-      store_version(tile, tree, leaf, copy, audience == Audience::held);
+      store_version(tile, tree, leaf, copy, now - born, audience == Audience::held);
       leaf.template set_key<versions::kRecentSlot>(tile, copy);
       (audience == Audience::held ? kept : to_retire) = copy;
     }
     restamp(tile, live, leaf, kept, now);
     return true;
-  }
-
-  // Copies a leaf to a block. Only a version that `is_kept` gets a jump.
-  template <TileLike T, class Tree, class Leaf>
-  LW_DEVICE void store_version(T tile, const Tree& tree, Leaf& leaf, Handle copy, bool is_kept = true) const {
-    const Status status = leaf.status();
-    leaf.set_status(versions::with_rank(0, status.count()));
-    leaf.store_private(tile, tree.leaf(copy));
-    leaf.set_status(status);
-    if (is_kept && host().oldest < stamp(tile, leaf))
-      tile.elect([&] { versions::add_jump(tree, copy, host().oldest); });
   }
 
   // Takes a snapshot that lasts until `close_snapshot` gets `pin`.
@@ -217,6 +206,12 @@ class History {
     log()[take_ticket<Order::relaxed>(&state()->recorded)] = {born, settled_now(), handle};
   }
 
+  // Copies a leaf that is about to change, and that a snapshot sees.
+  template <TileLike T, class Tree, class Leaf>
+  LW_DEVICE void store_version(T tile, const Tree& tree, Leaf& leaf, Handle copy) const {
+    store_version(tile, tree, leaf, copy, settled_now() - stamp(tile, leaf), true);
+  }
+
   LW_DEVICE void note_merge() const {
     state()->recorded_at_merge = state()->recorded;
     state()->merged_at = settled_now();
@@ -270,6 +265,18 @@ class History {
     }
     log()[entry] = {born, now, copy};
     return copy;
+  }
+
+  // Copies a leaf to a block. Only a version that `is_kept` gets a jump.
+  template <TileLike T, class Tree, class Leaf>
+  LW_DEVICE void store_version(T tile, const Tree& tree, Leaf& leaf, Handle copy, u64 lifetime,
+                               bool is_kept) const {
+    const Status status = leaf.status();
+    leaf.set_status(versions::old_status(status.count(), lifetime));
+    leaf.store_private(tile, tree.leaf(copy));
+    leaf.set_status(status);
+    if (is_kept && host().oldest < stamp(tile, leaf))
+      tile.elect([&] { versions::add_jump(tree, copy, host().oldest); });
   }
 
   template <TileLike T>

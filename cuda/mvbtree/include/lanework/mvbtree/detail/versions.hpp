@@ -2,9 +2,12 @@
 //
 // With many snapshots held, a chain is long. So an old version may also have a *jump* to one much further
 // back, as in Myers's applicative random-access stack (1983): if the two jumps that follow it are equally
-// long, its own spans both. A search then takes logarithmic time. A jump's *rank*, the logarithm of its
-// length, takes the place of the status word's count of changes, and its target is in the block's link word.
-// Jumps never dangle.
+// long, its own spans both. A search then takes logarithmic time. A jump's target is in the block's link
+// word, and never dangles.
+//
+// In place of a count of changes, an old version's status word has its jump's *rank*, which is the logarithm
+// of its length, and its own *lifetime*, the ticks for which it was live. A search that lands on a version
+// that was live at its snapshot can stop there, and needn't look at the newer ones that it has jumped.
 #pragma once
 
 #include <lanework/btree/detail/tree.hpp>
@@ -67,11 +70,17 @@ struct Jump {
   Handle target;
 };
 
-LW_DEVICE Status with_rank(u32 rank, u32 count) { return Status(rank << 5).with_count(count); }
+inline constexpr u32 kRankShift = 5, kMostRank = 31, kLifetimeShift = 10;
+
+// Of rank 0. A lifetime that doesn't fit is cut short, which only makes searches longer.
+LW_DEVICE Status old_status(u32 count, u64 lifetime) {
+  const u64 fitting = lesser<u64>(lifetime, kMax<u32> >> kLifetimeShift);
+  return Status(static_cast<u32>(fitting) << kLifetimeShift).with_count(count);
+}
 
 template <class Tree>
 LW_DEVICE Jump jump_from(const Tree& tree, Handle version, u64 oldest) {
-  const u32 rank = tree.leaf(version)->status().bits() >> 5;
+  const u32 rank = tree.leaf(version)->status().bits() >> kRankShift & kMostRank;
   return {rank, rank == 0 ? kept_before(tree.leaf(version), oldest) : *tree.allocator.link(version) - 1};
 }
 
@@ -91,7 +100,7 @@ LW_OUT_OF_LINE void add_jump(const Tree& tree, Handle version, u64 oldest) {
   // Freeing versions shortens jumps, so ranks needn't be equal.
   if (first.rank < second.rank || second.target == kNoHandle) return;
   set_target(tree, version, second.target);
-  own->value(own->kStatusSlot) = with_rank(lesser(first.rank + 1, 31), own->status().count()).bits();
+  own->value(own->kStatusSlot) = own->status().bits() | lesser(first.rank + 1, kMostRank) << kRankShift;
   u64* has_jumps = &tree.history.state()->has_jumps;
   if (!atomic::load_hint(has_jumps)) atomic::store<Order::relaxed>(has_jumps, 1);
 }
@@ -101,9 +110,14 @@ template <class Tree>
 LW_OUT_OF_LINE Handle search_chain(const Tree& tree, Handle newer, u64 snapshot) {
   while (true) {
     const Jump jump = jump_from(tree, newer, snapshot);
-    if (jump.target != kNoHandle && stamp(tree.leaf(jump.target)) > snapshot) {
-      newer = jump.target;
-      continue;
+    if (jump.target != kNoHandle) {
+      auto* target = tree.leaf(jump.target);
+      const u64 born = stamp(target);
+      if (born > snapshot) {
+        newer = jump.target;
+        continue;
+      }
+      if (snapshot - born < target->status().bits() >> kLifetimeShift) return jump.target;
     }
     newer = kept_link(tree.leaf(newer));
     if (newer == kNoHandle || jump.rank == 0 || stamp(tree.leaf(newer)) <= snapshot) return newer;
