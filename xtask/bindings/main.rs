@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use bindgen::callbacks::{DeriveInfo, ParseCallbacks};
 
 /// Each component, where its bindings go, and the types that they take from others.
-const COMPONENTS: [(&str, &str, &str); 13] = [
+const COMPONENTS: [(&str, &str, &str); 14] = [
     ("core", "raw/ffi.rs", ""),
     ("slab", "ffi.rs", "use lanework_core::raw::ffi::*;"),
     ("epoch", "ffi.rs", "use lanework_core::raw::ffi::*;\nuse lanework_slab::ffi::lw_pool;"),
@@ -18,6 +18,7 @@ const COMPONENTS: [(&str, &str, &str); 13] = [
     ("relational", "ffi.rs", "use lanework_core::raw::ffi::*;"),
     ("rows", "ffi.rs", "use lanework_core::raw::ffi::*;"),
     ("select", "ffi.rs", "use lanework_core::raw::ffi::*;"),
+    ("shards", "ffi.rs", "use lanework_core::raw::ffi::*;"),
     ("skiplist", "ffi.rs", "use lanework_core::raw::ffi::*;"),
     ("vector", "ffi.rs", "use lanework_core::raw::ffi::*;"),
     ("bench", "ffi.rs", "use lanework_core::raw::ffi::*;"),

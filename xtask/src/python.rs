@@ -79,7 +79,7 @@ pub fn test(mut build: Command, python: &Path, arguments: &[String]) -> Result<(
         .args(["-m", "pytest", "-p", "no:cacheprovider", "--quiet", "--config-file"])
         .arg(root().join("crates/python/pyproject.toml"))
         .arg(root().join("crates/python/tests"))
-        .arg("--ignore-glob=*/_libraries/[cjt]*.py")
+        .args(["--ignore-glob=*/_libraries/[cjt]*.py", "--ignore=lanework/distributed"])
         .arg("lanework")
         .args(arguments)
         .run()

@@ -16,6 +16,7 @@ mod returns;
 mod rows;
 mod scope;
 mod search;
+mod shards;
 mod skiplist;
 mod store;
 mod stream;
@@ -50,6 +51,7 @@ mod _native {
         rows::RowTable,
         run_program,
         search::{PairPieces, knn},
+        shards::{count_repeats, merge, move_rows, partition},
         skiplist::SkipList,
         store::{Store, StoreSnapshot},
         stream::{Bitmap, Stream},
@@ -62,6 +64,9 @@ mod _native {
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    #[pymodule_export]
+    const REPEATS_WORTH_COMBINING: u64 = lanework_shards::REPEATS_WORTH_COMBINING;
 }
 
 /// A `dict` of some fields of a value.

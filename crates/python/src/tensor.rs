@@ -136,6 +136,12 @@ impl Tensor {
         })
     }
 
+    /// Fills an array of its size. For one on the host, it waits.
+    fn copy_to(&self, py: Python<'_>, stream: &Stream, output: &Bound<'_, PyAny>) -> PyResult<()> {
+        let output = Self::for_output(stream, output)?;
+        stream.run(py, |device| output.fill_from(device, self.bytes()))
+    }
+
     fn __len__(&self) -> usize {
         self.len
     }
@@ -177,7 +183,7 @@ impl Tensor {
             .into_bytes())
     }
 
-    fn bytes(&self) -> View<'_, u8> {
+    pub fn bytes(&self) -> View<'_, u8> {
         // SAFETY: any address is aligned for bytes.
         unsafe { self.view_of(self.len * self.dtype.bytes()) }
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use lanework_core::Device;
 use lanework_core::raw::Scalar;
-use lanework_vector::{Element, Receipt, Schema, Vector, VectorIndex, Vectors};
+use lanework_vector::{Batch, Element, Receipt, Schema, Vector, VectorIndex, Vectors};
 use parking_lot::Mutex;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -108,6 +108,13 @@ fn failure_of(receipt: &Receipt) -> Option<String> {
     receipt.compaction_failure().map(str::to_owned)
 }
 
+/// `approve` undoes the batch by raising.
+fn commit(batch: Batch<'_>, approve: Option<Py<PyAny>>) -> Outcome<Receipt> {
+    let is_approved =
+        |approve: &Py<PyAny>| interpreter::call_back(|py| approve.call0(py).map(drop)).is_some();
+    Ok(batch.commit_if(|| approve.as_ref().is_none_or(is_approved))?)
+}
+
 #[pymethods]
 impl Index {
     /// In memory, its automatic ids start at `first_id`.
@@ -187,16 +194,31 @@ impl Index {
         })
     }
 
-    fn upsert(&self, py: Python<'_>, ids: IdsIn, vectors: &Tensor) -> PyResult<(u64, Option<String>)> {
+    fn upsert(
+        &self,
+        py: Python<'_>,
+        ids: IdsIn,
+        vectors: &Tensor,
+        approve: Option<Py<PyAny>>,
+    ) -> PyResult<(u64, Option<String>)> {
         self.with(py, |index| {
-            let receipt = index.upsert(ids.read(index.device())?, vectors_in(index.schema(), vectors)?)?;
+            let mut batch = index.batch()?;
+            batch.upsert(ids.read(index.device())?, vectors_in(index.schema(), vectors)?)?;
+            let receipt = commit(batch, approve)?;
             Ok((receipt.replaced(), failure_of(&receipt)))
         })
     }
 
-    fn delete(&self, py: Python<'_>, ids: IdsIn) -> PyResult<(Array, Option<String>)> {
+    fn delete(
+        &self,
+        py: Python<'_>,
+        ids: IdsIn,
+        approve: Option<Py<PyAny>>,
+    ) -> PyResult<(Array, Option<String>)> {
         self.with(py, |index| {
-            let receipt = index.delete(ids.read(index.device())?)?;
+            let mut batch = index.batch()?;
+            batch.delete(ids.read(index.device())?)?;
+            let receipt = commit(batch, approve)?;
             let bools: &[u8] = bytemuck::cast_slice(receipt.was_deleted());
             Ok((Array::on_host(bools, Dtype::Bool)?, failure_of(&receipt)))
         })
@@ -216,6 +238,13 @@ impl Index {
         Ok(PairPieces {
             pieces: self.stream.get().own(Mutex::new(pieces)),
             stream: self.stream.clone_ref(py),
+        })
+    }
+
+    fn contains(&self, py: Python<'_>, ids: IdsIn) -> PyResult<Array> {
+        self.with(py, |index| {
+            let is_found = index.contains(ids.read(index.device())?)?;
+            Array::on_host(bytemuck::cast_slice::<_, u8>(&is_found), Dtype::Bool)
         })
     }
 

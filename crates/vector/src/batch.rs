@@ -105,10 +105,22 @@ impl<'a> Batch<'a> {
     ///
     /// # Errors
     /// If the disk or the device is full, or the file was removed or replaced. The batch is then undone.
-    pub fn commit(mut self) -> Result<Receipt> {
+    pub fn commit(self) -> Result<Receipt> {
+        self.commit_if(|| true)
+    }
+
+    /// Like [`commit`](Self::commit), for a write that must take effect together with others.
+    ///
+    /// It calls `is_approved` once the batch has all the memory that it needs. After that, only a file or a broken device can fail
+    /// it. `is_approved` must not use the index.
+    ///
+    /// # Errors
+    /// Also [`Error::InvalidInput`], if it isn't approved.
+    pub fn commit_if(mut self, is_approved: impl FnOnce() -> bool) -> Result<Receipt> {
         let (mut table, waste) = (self.index.table.lock(), self.writing.waste);
-        let (version, mut receipt) =
-            self.apply(&mut table).inspect_err(|_| (*table, self.writing.waste) = (None, waste))?;
+        let (version, mut receipt) = self
+            .apply(&mut table, is_approved)
+            .inspect_err(|_| (*table, self.writing.waste) = (None, waste))?;
         (self.kept, self.writing.counter) = (self.writing.mark(), self.counter);
         self.index.next_number.store(self.counter.next, Ordering::Relaxed);
         self.index.publish(version.clone(), self.kept.file_bytes());
@@ -232,7 +244,11 @@ impl<'a> Batch<'a> {
         Err(error)
     }
 
-    fn apply(&mut self, table: &mut Option<IdTable>) -> Result<(Version, Receipt)> {
+    fn apply(
+        &mut self,
+        table: &mut Option<IdTable>,
+        is_approved: impl FnOnce() -> bool,
+    ) -> Result<(Version, Receipt)> {
         let appender = self.writing.appender.clone();
         let (mut version, end) =
             (Version { store: appender.store.clone(), ..self.base.clone() }, appender.rows());
@@ -263,6 +279,9 @@ impl<'a> Batch<'a> {
         }
         receipt.replaced += self.take_in_rows(table, &mut version, end)?;
 
+        if !is_approved() {
+            return Err(Error::InvalidInput("the batch was not approved".into()));
+        }
         if receipt.written + receipt.deleted() > 0 {
             version.store.device.synchronize()?;
             let next_number = self.counter.next;

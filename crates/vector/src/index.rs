@@ -161,6 +161,14 @@ impl VectorIndex {
         Pairs::new(self, search)
     }
 
+    /// Whether each id is in the index. Waits for a commit that is under way.
+    pub fn contains(&self, ids: impl IntoIterator<Item = impl Into<Id>>) -> Result<Vec<bool>> {
+        let ids = IdColumns::of(ids);
+        let mut is_found = vec![false; ids.len()];
+        self.find(&ids)?.1.into_iter().for_each(|(position, _)| is_found[position] = true);
+        Ok(is_found)
+    }
+
     /// The vector of each id that is in the index. Waits for a commit that is under way.
     pub fn get(&self, ids: impl IntoIterator<Item = impl Into<Id>>) -> Result<Vec<Option<Vector>>> {
         let ids = IdColumns::of(ids);

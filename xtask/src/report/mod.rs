@@ -86,10 +86,10 @@ fn fill_row(line: &str, columns: &[&str], results: &Results) -> Result<String> {
         cells.push(
             match part {
                 "" => record.map(|record| record.spell(record.value)),
-                "baseline" => record.zip(baseline).map(|(record, (_, value))| record.spell(value)),
+                "baseline" => record.zip(baseline).map(|(record, (_, value))| record.spell_baseline(value)),
                 "peer" => record
                     .zip(baseline)
-                    .map(|(record, (peer, value))| format!("{}, {peer}", record.spell(value))),
+                    .map(|(record, (peer, value))| format!("{}, {peer}", record.spell_baseline(value))),
                 _ => bail!("`{column}` is no kind of column"),
             }
             .unwrap_or_default(),

@@ -16,6 +16,8 @@ pub struct Record {
     unit: String,
     baseline: Option<f64>,
     baseline_name: Option<String>,
+    /// If it isn't the row's own.
+    baseline_unit: Option<String>,
 }
 
 impl Record {
@@ -29,9 +31,17 @@ impl Record {
 
     /// A value in this record's unit, to three digits.
     pub fn spell(&self, value: f64) -> String {
-        let (value, unit) = match self.unit.strip_prefix('G') {
+        Self::spell_in(&self.unit, value)
+    }
+
+    pub fn spell_baseline(&self, value: f64) -> String {
+        Self::spell_in(self.baseline_unit.as_ref().unwrap_or(&self.unit), value)
+    }
+
+    fn spell_in(unit: &str, value: f64) -> String {
+        let (value, unit) = match unit.strip_prefix('G') {
             Some(rest) if value < 0.5 => (1000.0 * value, format!("M{rest}")),
-            _ => (value, self.unit.clone()),
+            _ => (value, unit.to_owned()),
         };
         let rounded: f64 = format!("{value:.2e}").parse().expect("it is a number");
         let mut digits = format!("{rounded:.*}", (2.0 - rounded.log10().floor()).clamp(0.0, 6.0) as usize);

@@ -17,6 +17,8 @@ Keys: TypeAlias = Any
 
 class KeyForm:
     dtype: KeyType
+    # What stands for a null, in a batch that has nothing else.
+    blank: Any = 0
 
     def lend(self, context: Context, keys: Keys, what: str = "keys") -> tuple[Any, int]:
         """The native form of some keys, and their number."""
@@ -65,15 +67,11 @@ class Tuples(KeyForm):
 
     def __init__(self, fields: tuple[Any, ...] | list[Any]) -> None:
         self.dtype = tuple(scalar_name(field, "a key's fields") for field in fields)
+        self.blank = (0,) * len(self.dtype)
 
     def lend(self, context: Context, keys: Keys, what: str = "keys") -> tuple[Any, int]:
-        keys, valid = (
-            split_nulls(keys, (0,) * len(self.dtype)) if isinstance(keys, Nullable | list) else (keys, None)
-        )
-        if isinstance(keys, list) and all(isinstance(row, tuple) for row in keys):
-            rows = [self.checked(row, what, "numbers") for row in keys]
-            keys = tuple([row[field] for row in rows] for field in range(len(self.dtype)))
-        columns = zip(self.checked(keys, what, "arrays, or a list of tuples"), self.dtype, strict=True)
+        keys, valid = split_nulls(keys, self.blank) if isinstance(keys, Nullable | list) else (keys, None)
+        columns = zip(self.columns(keys, what), self.dtype, strict=True)
         tensors = [lend(context, column, dtype, what) for column, dtype in columns]
         return tensors, len(with_validity(context, tensors[0], valid))
 
@@ -90,6 +88,12 @@ class Tuples(KeyForm):
     def filled(self, context: Context, outputs: list[Any]) -> Keys:
         return tuple(map(context.filled, outputs))
 
+    def columns(self, keys: Keys, what: str) -> tuple[Any, ...]:
+        if isinstance(keys, list) and all(isinstance(row, tuple) for row in keys):
+            rows = [self.checked(row, what, "numbers") for row in keys]
+            keys = tuple([row[field] for row in rows] for field in range(len(self.dtype)))
+        return self.checked(keys, what, "arrays, or a list of tuples")
+
     def checked(self, fields: Any, what: str, items: str) -> tuple[Any, ...]:
         # A list of lists, or a matrix, could be either rows or columns.
         if not isinstance(fields, tuple):
@@ -103,10 +107,10 @@ class Wide(KeyForm):
     dtype: str
 
     def __init__(self, dtype: str) -> None:
-        self.dtype = dtype
+        self.dtype, self.blank = dtype, bytes(16) if dtype == "bytes16" else 0
 
     def lend(self, context: Context, keys: Keys, what: str = "keys") -> tuple[Any, int]:
-        keys, valid = split_nulls(keys, bytes(16) if self.dtype == "bytes16" else 0)
+        keys, valid = split_nulls(keys, self.blank)
         rows = as_rows(keys, self.dtype, what)
         return with_validity(context, context.lend(rows), valid), rows.shape[0]
 
@@ -127,6 +131,7 @@ class Wide(KeyForm):
 
 class Strings(KeyForm):
     dtype = "bytes"
+    blank = b""
 
     def lend(self, context: Context, keys: Keys, what: str = "keys") -> tuple[Any, int]:
         offsets, data = lend_strings(context, keys, what)

@@ -202,8 +202,7 @@ class Tree(TreeReads):
 
     def erase_range(self, low: Any, high: Any) -> None:
         """Erases the keys from one to another, both included."""
-        ends = self._keys.one(low, "low"), self._keys.one(high, "high")
-        self._own_context().grow(self._native.erase_range, *ends)
+        self._erase_between(self._keys.one(low, "low"), self._keys.one(high, "high"))
 
     def apply(self, ops: Array, keys: Keys, values: Array = None) -> tuple[Array, Array]:
         """Runs gets, inserts and erases concurrently, in no particular order. `ops` has each one's `Op`, as uint8.
@@ -254,6 +253,9 @@ class Tree(TreeReads):
     def write_scope(self, writes: int, launch: Launch[T], *, like: Array = None) -> T:
         """Makes room for `writes`, calls `launch` with a `Scope`, and waits for the kernels that it queues."""
         return run_scope(self, self._native.write_scope, launch, like, count_or_all(writes, "writes"))
+
+    def _erase_between(self, low: bytes | list[int], high: bytes | list[int]) -> None:
+        self._own_context().grow(self._native.erase_range, low, high)
 
     def _lend_pairs(self, context: Context, keys: Keys, values: Array) -> tuple[Any, _native.Tensor]:
         return self._keys.lend(context, keys)[0], lend(context, values, self._value, "values")

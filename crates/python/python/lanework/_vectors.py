@@ -130,14 +130,14 @@ class VectorIndex:
     def upsert(self, ids: Array, vectors: Array) -> int:
         """Adds or replaces vectors, as a whole or not at all, and returns how many it replaced."""
         self._context(vectors)
-        replaced, failure = self._native.upsert(self._ids(ids), self._vectors(vectors, "vectors"))
+        replaced, failure = self._native.upsert(self._ids(ids), self._vectors(vectors, "vectors"), None)
         warn_of_compaction(failure)
         return replaced
 
     def delete(self, ids: Array) -> Array:
         """Deletes rows, and says for each id whether it had one."""
         context = self._context(ids)
-        was_deleted, failure = self._native.delete(self._ids(ids))
+        was_deleted, failure = self._native.delete(self._ids(ids), None)
         warn_of_compaction(failure)
         return context.from_numpy(np.from_dlpack(was_deleted))
 
@@ -165,8 +165,9 @@ class VectorIndex:
         if np.all(lengths == width):
             return context.copy_of(distances, (count, width)), ids_for(context, ids, (count, width))
         is_filled = np.arange(max(width, lengths.max())) < lengths[:, None]
-        return padded(context, host.copy_of(distances), is_filled, np.inf), padded(
-            context, ids_for(host, ids), is_filled, None if isinstance(ids, list) else -1
+        own = padded(ids_for(host, ids), is_filled, None if isinstance(ids, list) else -1)
+        return context.from_numpy(padded(host.copy_of(distances), is_filled, np.inf)), (
+            own if isinstance(ids, list) else context.from_numpy(own)
         )
 
     def within(
@@ -244,14 +245,16 @@ class VectorIndex:
         vectors, found = self._native.get(self._ids(ids))
         return context.from_numpy(self._rows(vectors)), context.from_numpy(np.from_dlpack(found))
 
+    def contains(self, ids: Array) -> Array:
+        """Whether each id has a row."""
+        return self._context(ids).from_numpy(np.from_dlpack(self._native.contains(self._ids(ids))))
+
     def export(self, *, like: Array = None) -> tuple[Array, Array]:
         """All ids and vectors, in the order in which they were written, as arrays of `like`'s library."""
         context = self._context(like)
         ids, vectors = self._native.export()
-        own = ids_for(Context(open_device("cpu").stream), ids)
-        return own if own.dtype == object else context.from_numpy(own), context.from_numpy(
-            self._rows(vectors)
-        )
+        own = np.array(ids, object) if isinstance(ids, list) else context.from_numpy(np.from_dlpack(ids))
+        return own, context.from_numpy(self._rows(vectors))
 
     def compact(self) -> None:
         """Gives back the room of deleted and replaced rows now. Writes do so by themselves, in time."""
@@ -316,23 +319,19 @@ class VectorIndex:
     def _rows(self, flat: _native.Array) -> HostArray:
         return np.from_dlpack(flat).reshape(-1, self._row_len)
 
-    def _vectors(self, vectors: Array, what: str) -> _native.Tensor:
+    def _prepare(self, vectors: Array, what: str) -> Array:
         rows = prepare_vectors(vectors, bool(self.bits), what)
         if rows.shape[0] > 0 and rows.shape[1] != self._row_len:
             unit = "bytes" if self.bits else "dimensions"
             raise ValueError(f"the {what} have {rows.shape[1]} {unit}, and the index's have {self._row_len}")
-        return self._own.lend(rows, True)
+        return rows
+
+    def _vectors(self, vectors: Array, what: str) -> _native.Tensor:
+        return self._own.lend(self._prepare(vectors, what), True)
 
     def _ids(self, ids: Array) -> _native.Tensor | list[str]:
-        if isinstance(ids, str | bytes):
-            raise TypeError("ids must be a list, not one string")
-        refuse_nulls(ids, "ids")
-        host = library_of(ids).to_numpy(ids)
-        # NumPy's own strings would lose their trailing NULs.
-        array = np.array(host, object) if isinstance(host, list | tuple) else np.asarray(host)
-        if array.ndim != 1 or array.dtype.kind not in "OSTU":
-            return self._own.lend(prepare(array, "uint64", "ids"))
-        return [text_of(item) for item in array.tolist()]
+        prepared = prepare_ids(ids)
+        return prepared if isinstance(prepared, list) else self._own.lend(prepared)
 
     def _wanted(self, among: Array, among_each: Iterable[Array] | None, tversky: Weights) -> dict[str, Any]:
         wanted: dict[str, Any] = dict.fromkeys(("k", "radius", "similarity", "among", "among_each"))
@@ -370,6 +369,19 @@ def define(
     }
 
 
+def prepare_ids(ids: Array) -> HostArray | list[str]:
+    """Numbers of uint64, or else text."""
+    if isinstance(ids, str | bytes):
+        raise TypeError("ids must be a list, not one string")
+    refuse_nulls(ids, "ids")
+    host = library_of(ids).to_numpy(ids)
+    # NumPy's own strings would lose their trailing NULs.
+    array = np.array(host, object) if isinstance(host, list | tuple) else np.asarray(host)
+    if array.ndim != 1 or array.dtype.kind not in "OSTU":
+        return np.asarray(prepare(array, "uint64", "ids"))
+    return [text_of(item) for item in array.tolist()]
+
+
 def text_of(given: Any) -> str:
     """A number's id is its decimal text."""
     if isinstance(given, str):
@@ -393,10 +405,10 @@ def joined_as_text(pieces: Iterable[HostArray]) -> HostArray:
     return np.array([str(item) for piece in pieces for item in piece.tolist()], object)
 
 
-def padded(context: Context, flat: HostArray, is_filled: HostArray, padding: Any) -> Array:
+def padded(flat: HostArray, is_filled: HostArray, padding: Any) -> HostArray:
     matrix = np.full(is_filled.shape, padding, flat.dtype)
     matrix[is_filled] = flat
-    return matrix if flat.dtype == object else context.from_numpy(matrix)
+    return matrix
 
 
 def warn_of_compaction(failure: str | None) -> None:

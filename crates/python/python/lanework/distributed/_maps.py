@@ -1,0 +1,159 @@
+"""What the sharded map and tree share: batches of keys, each of which has one owner."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+import torch
+from torch import Tensor
+
+from .._convert import Array
+from .._cuckoo import CuckooMap
+from .._keys import KeyForm, Keys, KeyType, Numbers
+from .._native import REPEATS_WORTH_COMBINING
+from ._columns import Column, as_columns, as_keys, check_lengths, key_columns, result_like, whole_columns
+from ._kernels import Distinct
+from ._ranks import Step
+from ._routes import Route
+from ._structure import Sharded
+
+# In a longer batch of numbers, a sample first shows whether to look for equal keys.
+ALWAYS_COMBINED = 1 << 20
+
+Answers: TypeAlias = Sequence[Tensor]
+
+
+class Request:
+    """One rank's batch, on its way."""
+
+    route: Route
+
+    def __init__(self, owner: "ShardedMap", keys: Keys, values: Sequence[Array], is_write: bool) -> None:
+        self._owner, self._kernels, self._like = owner, owner._ranks.kernels, keys
+        self._is_write, device = is_write, self._kernels.device
+        self.valid: Tensor | None = None
+        if is_write:
+            self.keys = whole_columns(owner._keys, keys, "keys", device)
+        else:
+            self.keys, self.valid = key_columns(owner._keys, keys, "keys", device)
+        self.values = [whole_columns(Numbers(owner._value), own, "values", device)[0] for own in values]
+        check_lengths(self.keys + self.values, "keys and values")
+        self.distinct: Distinct | None = None
+        self._sent = self.keys + self.values
+
+    def combine(self, reduction: str | None) -> None:
+        """Sends each key once, with its last value or the reduction of its values."""
+        choose = self._kernels.last_of_equal if self.values else self._kernels.first_of_equal
+        self.distinct = choose(self.keys)
+        self._sent = self._kernels.gather(self.keys + self.values, self.distinct.rows)
+        if reduction is not None:
+            self._sent[-1] = reduce_by(
+                self.distinct.codes, self.values[0], len(self.distinct.rows), reduction
+            )
+
+    def post(self, step: Step) -> None:
+        owners = self._owner._owners(self._sent[: len(self.keys)])
+        self.route = Route(step, self._sent, owners, keeps_own=owners is None and not self._is_write)
+
+    def received(self) -> tuple[list[Column], list[Tensor]]:
+        """The keys, and the values if it has any."""
+        columns = self.route.received()
+        return columns[: len(self.keys)], columns[len(self.keys) :]
+
+    def answers(self, kept: Answers = ()) -> list[Tensor]:
+        places = self.route.places if self.distinct is None else self.route.places[self.distinct.codes]
+        return self.route.answers(places if self.valid is None else torch.where(self.valid, places, -1), kept)
+
+    def results(self, answers: Answers) -> tuple[Any, ...]:
+        return tuple(result_like(self._like, answer) for answer in answers)
+
+
+def reduce_by(groups: Tensor, values: Tensor, count: int, reduction: str) -> Tensor:
+    """For groups that are numbered from 0, and have at least one value each."""
+    table = CuckooMap("int64", values.dtype, values.device, capacity=count)
+    table.insert_or_reduce(groups, values, reduction)
+    return table.get(torch.arange(count, device=values.device))[0]
+
+
+class ShardedMap(Sharded):
+    _keys: KeyForm
+    _value: str
+
+    @property
+    def key_dtype(self) -> KeyType:
+        """The name of the keys' type, or a tuple of names."""
+        return self._keys.dtype
+
+    @property
+    def value_dtype(self) -> str:
+        """The name of the values' type."""
+        return self._value
+
+    def get(self, keys: Keys) -> tuple[Array, Array]:
+        """Each key's value or 0, and whether it was found."""
+        return self._look_up("get", keys, lambda own: self._local.get(own))
+
+    def contains(self, keys: Keys) -> Array:
+        """Whether each key is present."""
+        return self._look_up("contains", keys, lambda own: [self._local.contains(own)])[0]
+
+    def export(self, *, like: Array = None) -> tuple[Keys, Array]:
+        """The keys and values of this rank's shard, as arrays of `like`'s library. A tree's follow by rank."""
+        with self._ranks.step("export"):
+            keys, values = self._local.export(like=like)
+            return keys, values
+
+    def _owners(self, keys: list[Column]) -> Tensor | None:
+        """Each key's rank as int32, or `None` to hash."""
+        raise NotImplementedError
+
+    def _as_keys(self, columns: list[Any]) -> Keys:
+        return as_keys(self._keys, columns)
+
+    def _post(
+        self, name: str, keys: Keys, *values: Array, is_write: bool, reduction: str | None = None
+    ) -> tuple[Request, Step]:
+        with self._ranks.step(name, reduction) as step:
+            request = Request(self, keys, values, is_write)
+            if isinstance(self._keys, Numbers) and len(request.keys[0]) > ALWAYS_COMBINED:
+                step.note = self._ranks.kernels.count_repeats(request.keys[0])
+            else:
+                request.combine(reduction)
+            request.post(step)
+        if max(repeats := step.notes) >= REPEATS_WORTH_COMBINING:
+            with self._ranks.step(name) as step:
+                if repeats[self._ranks.rank] >= REPEATS_WORTH_COMBINING:
+                    request.combine(reduction)
+                request.post(step)
+        return request, step
+
+    def _look_up(self, name: str, keys: Keys, answer: Callable[[Keys], Answers]) -> tuple[Any, ...]:
+        request, step = self._post(name, keys, is_write=False)
+        with step.next() as step:
+            kept = answer(*own) if (own := request.route.kept()) else ()
+            request.route.reply(step, answer(self._as_keys(request.route.received())))
+        with step.next():
+            return request.results(request.answers(kept))
+
+    def _insert_absent(self, keys: list[Column], values: Tensor) -> Answers:
+        """Into this rank's shard. Of equal keys, the last is the highest rank's."""
+        kernels = self._ranks.kernels
+        distinct = kernels.last_of_equal(keys)
+        *keys, values = kernels.gather([*keys, values], distinct.rows)
+        held, is_new = kernels.gather(
+            self._local.insert_if_absent(self._as_keys(keys), values), distinct.codes
+        )
+        return held, distinct.is_chosen() & is_new
+
+    def _added(self, request: Request) -> tuple[Any, ...]:
+        """The results of `insert_if_absent`."""
+        held, is_new = request.answers()
+        return request.results(
+            [held, is_new if request.distinct is None else is_new & request.distinct.is_chosen()]
+        )
+
+    def _contents(self) -> list[Column]:
+        keys, values = self._local.export()
+        return [*as_columns(keys), values]
+
+    def _pairs_in(self, piece: list[Any] | None) -> tuple[Keys, Array]:
+        return ([], []) if piece is None else (self._as_keys(piece[:-1]), piece[-1])

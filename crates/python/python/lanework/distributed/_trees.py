@@ -1,0 +1,287 @@
+"""The sharded tree and its snapshots.
+
+A shard is the one tree of a `Store`, so that a write can be a transaction, which is undone without memory if any
+rank fails.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any, Self
+from weakref import WeakSet
+
+from .._convert import Array
+from .._errors import DeviceFullError, PartlyAppliedError
+from .._keys import Keys, form_for_tree
+from .._store import Store
+from .._trees import VersionedBTree
+from ._columns import Column, as_columns, whole_columns
+from ._maps import Answers, Request
+from ._ranks import Step
+from ._routes import Route, gather_objects
+from ._splitters import Splitters, is_uneven, sample_stride
+from ._structure import Writable
+from ._tree_reads import ShardedTreeReads
+
+
+class ShardedSnapshot(ShardedTreeReads):
+    """All shards of a tree at one moment. It has the tree's reads, and `save`.
+
+    Each rank releases its own, by `release`, at the end of a `with`, or when it is collected.
+    """
+
+    version: int
+    """Later snapshots of the same tree have greater versions."""
+
+    def __init__(self, tree: "ShardedVersionedBTree") -> None:
+        self._keys, self._value, self._arguments = tree._keys, tree._value, tree._arguments
+        self._tree, self._splitters, self._lens = tree, tree._splitters, tree._lens
+        with tree._ranks.step("snapshot"):
+            self._local = tree._local.snapshot()
+        tree._version += 1
+        self.version, self._ranks = tree._version, tree._ranks.for_version(tree._version)
+        tree._snapshots.add(self)
+
+    def release(self) -> None:
+        """Lets this rank's shard free what only this version has. Any later call is a `ValueError`."""
+        self._local.release()
+        self._tree._snapshots.discard(self)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.release()
+
+    def _description(self) -> dict[str, Any]:
+        return self._tree._description()
+
+
+class ShardedVersionedBTree(ShardedTreeReads, Writable):
+    """A `VersionedBTree` whose keys are spread over the ranks by range.
+
+    A write takes effect on all shards or on none. Once a shard has a quarter more than its share, keys move by
+    themselves to make them even.
+    """
+
+    _local: VersionedBTree
+
+    def __init__(
+        self, key: Any, value: Any, device: Any = None, memory_limit: int | None = None, *, group: Any = None
+    ) -> None:
+        """The limit is for this rank's shard."""
+
+        def make() -> None:
+            self._store = Store(self.device, memory_limit)
+            self._local = self._store.tree("shard", key, value)
+            self._keys, self._value = form_for_tree(key), self._local.value_dtype
+            self._splitters = Splitters(self._ranks, self._keys)
+            self._arguments = {"key": self._keys.dtype, "value": self._value}
+
+        self._open(group, device, make)
+        self._snapshots: WeakSet[ShardedSnapshot] = WeakSet()
+        self._version = 0
+        # After a rebalance has found no room, none is tried by itself while the tree's length is in this.
+        self._resting = range(0)
+
+    def insert(self, keys: Keys, values: Array) -> None:
+        """Adds pairs or replaces their values. Of equal keys, the highest rank's last wins."""
+        request, step = self._post_pairs("insert", keys, values)
+        with self._transaction() as begin, begin(step):
+            own, given = request.received()
+            self._local.insert(self._as_keys(own), *given)
+
+    def insert_returning(self, keys: Keys, values: Array) -> tuple[Array, Array]:
+        """Like `insert`. Returns the value that each key had before the call or 0, and whether it had one."""
+        request, step = self._post_pairs("insert_returning", keys, values)
+        return self._write_returning(
+            request, step, lambda own, given: self._local.insert_returning(self._as_keys(own), given)
+        )
+
+    def insert_if_absent(self, keys: Keys, values: Array) -> tuple[Array, Array]:
+        """Adds the pairs whose keys are absent. Returns each key's value now, and whether the element added it."""
+        request, step = self._post_pairs("insert_if_absent", keys, values)
+        return self._write_returning(request, step, self._insert_absent, self._added)
+
+    def erase(self, keys: Keys) -> None:
+        """Erases the keys that are present."""
+        request, step = self._post("erase", keys, is_write=True)
+        with step.next():
+            own = self._as_keys(request.received()[0])
+        self._erase(lambda: self._local.erase(own), needs_scratch=True)
+
+    def erase_returning(self, keys: Keys) -> tuple[Array, Array]:
+        """Like `erase`, and returns what `insert_returning` does."""
+        request, step = self._post("erase_returning", keys, is_write=True)
+        return self._write_returning(
+            request, step, lambda own: self._local.erase_returning(self._as_keys(own))
+        )
+
+    def erase_range(self, low: Any, high: Any) -> None:
+        """Erases the keys from one to another, both included. Each rank may give other ends."""
+        with self._ranks.step("erase_range"):
+            own = self._keys.one(low, "low"), self._keys.one(high, "high")
+        ranges = {repr(ends): ends for ends in gather_objects(self._ranks, own)}
+
+        def erase() -> None:
+            for ends in ranges.values():
+                self._local._erase_between(*ends)
+
+        self._erase(erase)
+
+    def clear(self) -> None:
+        """Erases all keys, and gives back the memory that no snapshot needs."""
+        self._ranks.confirm("clear")
+        self._erase(self._local.clear)
+
+    def snapshot(self) -> ShardedSnapshot:
+        """The present version of all shards. It copies nothing."""
+        return ShardedSnapshot(self)
+
+    def restore(self, snapshot: ShardedSnapshot) -> None:
+        """Returns to one of its snapshots. It writes only what differs in each shard."""
+        with self._ranks.step() as step:
+            if not isinstance(snapshot, ShardedSnapshot) or snapshot._tree is not self:
+                raise TypeError("restore takes a snapshot of the tree")
+            step.call = ("restore", snapshot.version)
+        with self._transaction(snapshot._splitters) as begin, begin(step):
+            self._local.restore(snapshot._local)
+
+    def rebalance(self) -> None:
+        """Makes the shards even now. Writes do so by themselves, unless there is no room for it."""
+        self._rebalance(None, 0)
+
+    def reserve(self, additional: int) -> None:
+        """Takes memory now, for so many more keys in this rank's shard."""
+        self._on_each("reserve", additional)
+
+    def validate(self) -> None:
+        """Checks every shard, and that it has only keys of its own range."""
+        self._on_each("validate")
+        with self._ranks.step("validate"):
+            if (self._owners(self._shard()[:-1]) != self._ranks.rank).any():
+                raise RuntimeError("the shard has keys of another's range")
+
+    def _shard(self) -> list[Column]:
+        keys, values = self._local.export(like=self._ranks.kernels.numbers(0))
+        return [*as_columns(keys), values]
+
+    @contextmanager
+    def _transaction(self, splitters: Splitters | None = None) -> Iterator[Callable[[Step], Any]]:
+        """Gives a function that begins the step after another, in which the shard is written. Later steps in the
+        same `with` can still undo that. `splitters` are those that the write has placed the keys by."""
+        lens: list[int] = []
+
+        @contextmanager
+        def begin(before: Step) -> Iterator[Step]:
+            with before.next() as step:
+                undo.enter_context(self._store.transaction())
+                yield step
+                step.note = len(self._local)
+            lens.extend(step.notes)
+
+        with ExitStack() as undo:
+            yield begin
+        self._lens, self._splitters = lens, splitters or self._splitters
+        if splitters is None:
+            self._even_out()
+
+    def _write_returning(
+        self,
+        request: Request,
+        before: Step,
+        write: Callable[..., Answers],
+        finish: Callable[[Request], tuple[Any, ...]] | None = None,
+    ) -> tuple[Any, ...]:
+        with self._transaction() as begin:
+            with begin(before) as step:
+                own, given = request.received()
+                request.route.reply(step, write(own, *given))
+            with step.next():
+                return finish(request) if finish else request.results(request.answers())
+
+    def _erase(self, erase: Callable[[], None], needs_scratch: bool = False) -> None:
+        """A transaction copies leaves, which a shard at its limit can't. With no snapshot, an erase does without."""
+        with self._ranks.step("erase") as step:
+            step.note = len(self._snapshots)
+        has_snapshots = any(step.notes)
+        if has_snapshots or needs_scratch:
+            try:
+                with self._transaction() as begin, begin(step):
+                    erase()
+                return
+            except MemoryError as error:
+                if has_snapshots or isinstance(error, DeviceFullError):
+                    raise
+        try:
+            with step.next() as step:
+                erase()
+                step.note = len(self._local)
+        except MemoryError as error:
+            self._share_lens()
+            raise PartlyAppliedError(f"{error}. Other ranks have erased their keys: call it again") from error
+        self._lens = step.notes
+        self._even_out()
+
+    def _post_pairs(self, name: str, keys: Keys, values: Array) -> tuple[Request, Step]:
+        """If the new keys would make the shards uneven, it rebalances first, so that no rank is swamped."""
+        request, step = self._post(name, keys, values, is_write=True)
+        if not self._is_due(request.route.rows.totals):
+            return request, step
+        kernels = self._ranks.kernels
+        found = self.contains(self._as_keys(request.keys))
+        with self._ranks.step(name) as counting:
+            absent = kernels.gather(request.keys, (~found).nonzero()[:, 0])
+            absent = kernels.gather(absent, kernels.first_of_equal(absent).rows)
+            arriving = Route(counting, absent, self._owners(absent)).rows
+        if self._even_out(absent, arriving.totals):
+            with self._ranks.step(name) as step:
+                request.post(step)
+        return request, step
+
+    def _is_due(self, arriving: list[int] | None) -> bool:
+        lens = (
+            self._lens if arriving is None else [sum(both) for both in zip(self._lens, arriving, strict=True)]
+        )
+        return is_uneven(lens) and sum(lens) not in self._resting
+
+    def _even_out(self, new_keys: list[Column] | None = None, arriving: list[int] | None = None) -> bool:
+        """Says whether it rebalanced."""
+        if not self._is_due(arriving):
+            return False
+        new = sum(arriving or ())
+        try:
+            self._rebalance(new_keys, new)
+        except MemoryError:
+            self._resting = range((len(self) + new) * 7 // 8, (len(self) + new) * 9 // 8)
+            return False
+        return True
+
+    def _rebalance(self, new_keys: list[Column] | None, new: int) -> None:
+        """For the keys that it holds, and for `new` more, of which this rank has `new_keys`."""
+        ranks, kernels = self._ranks, self._ranks.kernels
+        stride = sample_stride(len(self) + new, ranks)
+        with ranks.step("rebalance"):
+            pairs = self._shard()
+            samples = [kernels.every(keys, stride) for keys in (pairs[:-1], new_keys) if keys is not None]
+        splitters = self._splitters.chosen_from(samples)
+        with ranks.step("rebalance") as step:
+            owners = splitters.owners(pairs[:-1])
+            rows = (owners != ranks.rank).nonzero()[:, 0]
+            pairs = kernels.gather(pairs, rows)
+            route = Route(step, pairs, owners[rows])
+        with self._transaction(splitters) as begin, begin(step):
+            self._local.erase(self._as_keys(pairs[:-1]))
+            *keys, values = route.received()
+            self._local.insert(self._as_keys(keys), values)
+
+    def _load(self, manifest: dict[str, Any], pieces: Callable[[], Iterator[list[Any] | None]]) -> None:
+        # Pieces come in order, so the splitters are chosen first, from all of them.
+        kernels, total, samples = self._ranks.kernels, sum(manifest["rows"]), []
+        for piece in pieces():
+            with self._ranks.step("load"):
+                keys = whole_columns(self._keys, self._pairs_in(piece)[0], "keys", kernels.device)
+                samples.append(kernels.every(keys, sample_stride(total, self._ranks)))
+        self._splitters, self._resting = self._splitters.chosen_from(samples), range(total + 1)
+        for piece in pieces():
+            self.insert(*self._pairs_in(piece))
+        self._resting = range(0)
