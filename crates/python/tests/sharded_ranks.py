@@ -2,6 +2,7 @@
 
 import os
 import resource
+import shutil
 import signal
 import sys
 import time
@@ -261,6 +262,7 @@ def an_index_follows_a_plain_one(backend, folder):
         assert ours[0].tolist() == plain[0].tolist()
         np.testing.assert_allclose(ours[1], plain[1], rtol=1e-12, atol=1e-14)
 
+        assert index._has_text == (names is not int)
         index.save(folder / "index")
         loaded = ShardedVectorIndex.load(folder / "index", backend.device)
         assert sorted((str(name), row) for name, row in joined(pairs_of(loaded))) == sorted(
@@ -291,6 +293,12 @@ def bad_input_on_one_rank_raises_on_all(backend, folder):
     with pytest.raises(ValueError, match="32,?768"):
         words.insert([b"a" * 40_000 if IS_LAST else b"b"], [1])
 
+    words.insert([b"a"], [1])
+    fails(ValueError, "32,?768", words.erase_range, (b"", b"z"), (b"", b"z" * 40_000))
+    assert words.get(np.array([b"a"]))[1].all() and b"a" in words
+    words.clear()
+    assert table.get(np.array([5])[::-1])[1].tolist() == [False]
+
     index, rows = ShardedVectorIndex(2, device=device), np.ones((50, 2), "float32")
     spoilt = np.where(np.arange(50)[:, None] == 41, np.float32("nan"), rows)
     fails(ValueError, "dimensions", index.add, (rows,), (np.ones((1, 3), "float32"),))
@@ -313,8 +321,8 @@ def one_full_rank_stops_the_write_on_all(backend, folder):
         own.insert(keys[:500] * 1000, keys[:500])
         before = pairs_of(own)
         with pytest.raises(MemoryError, match=f"rank {SIZE - 1}"):
-            own.insert(keys, -keys)
-        assert sorted(joined(pairs_of(own))) == sorted(joined(before))
+            own.insert(keys + 10**9, -keys)
+        assert sorted(pairs_of(own)) == sorted(before)
         own.validate()
 
         # A shard that is quite full can still be emptied.
@@ -341,13 +349,14 @@ def any_allocation_may_fail(backend, folder):
     # One rank sends all, so the others' first guess at their room is too small.
     keys, new_empty = np.arange(0 if RANK else 2000), torch.Tensor.new_empty
     for own, call in [
-        (table, lambda: table.insert(keys, keys)),
+        (table, lambda: table.insert_if_absent(keys, keys)),
+        (table, lambda: table.insert(keys, -keys)),
         (table, lambda: table.get(keys)),
         (tree, lambda: tree.insert_returning(keys, keys)),
         (tree, lambda: tree.range([0], [10**6])),
     ]:
-        before = joined(pairs_of(own))
-        for refused in range(100):
+        before = sorted(pairs_of(own))
+        for refused in range(200):
             count = iter(range(10**6))
 
             def allocate(*arguments, count=count, refused=refused):
@@ -360,7 +369,7 @@ def any_allocation_may_fail(backend, folder):
                     call()
                 break
             except MemoryError:
-                assert joined(pairs_of(own)) == before
+                assert sorted(pairs_of(own)) == before
         assert refused > 0 and len(own) == 2000
 
     # The device has room for the keys, and then none for scratch.
@@ -402,6 +411,12 @@ def checkpoints_load_on_other_ranks(backend, folder):
     assert kind.load(path, backend.device).get([8])[0].tolist() == [-8]
     assert not list(folder.glob("*never*")) and len(list(path.iterdir())) == 2
 
+    given = folder / "given"
+    (given / ("pieces-" + "0" * 16)).mkdir(parents=True, exist_ok=True)
+    inode = given.stat().st_ino
+    dist.barrier()
+    own.save(given)
+    assert (given.stat().st_ino, len(list(given.iterdir()))) == (inode, 2)
     with pytest.raises(FileExistsError):
         own.save(folder)
     with pytest.raises(FileNotFoundError):
@@ -451,6 +466,42 @@ def die_while_saving(backend, folder):
     os._exit(1)
 
 
+def a_save_may_stop_anywhere(backend, folder):
+    """Rank 0's folder is copied before each of its changes to the disk, as a kill there would leave it."""
+    table, keys, root = (
+        ShardedCuckooMap("int64", "int64", backend.device),
+        np.arange(RANK, 600, SIZE),
+        folder / "stops",
+    )
+    (root / "own").mkdir(parents=True, exist_ok=True)
+    copies = []
+
+    def after_a_copy(change):
+        def call(*arguments, **options):
+            if RANK == 0:
+                copies.append((generation, shutil.copytree(root / "own", root / str(len(copies)))))
+            return change(*arguments, **options)
+
+        return call
+
+    with (
+        mock.patch.object(_checkpoints, "sync", after_a_copy(_checkpoints.sync)),
+        mock.patch.object(os, "replace", after_a_copy(os.replace)),
+    ):
+        for generation in (1, 2):
+            table.insert(keys, np.full(len(keys), generation))
+            table.save(root / "own/map")
+    for generation, copy in joined(copies):
+        if (copy / "map").exists():
+            values = ShardedCuckooMap.load(copy / "map", backend.device).get(np.arange(600))[0]
+            assert set(values) in ({generation}, {max(1, generation - 1)})
+        else:
+            assert generation == 1
+        dist.barrier()
+        table.save(copy / "map")
+        assert (len(list(copy.iterdir())), len(list((copy / "map").iterdir()))) == (1, 2)
+
+
 def restart(backend, folder):
     tree = ShardedVersionedBTree.load(folder / "tree", backend.device)
     assert joined(pairs_of(tree)) == [(key, key) for key in range(6000)]
@@ -466,6 +517,7 @@ ONCE = [
     one_full_rank_stops_the_write_on_all,
     any_allocation_may_fail,
     checkpoints_load_on_other_ranks,
+    a_save_may_stop_anywhere,
     the_first_format_loads,
 ]
 

@@ -12,7 +12,7 @@ import secrets
 import shutil
 import zipfile
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -76,8 +76,15 @@ def read_piece(path: Path, columns: int, rows: int) -> list[Any]:
         return piece
 
 
+def read_manifest(folder: Path) -> dict[str, Any]:
+    if not (folder / MANIFEST).exists():
+        raise FileNotFoundError(f"there is no checkpoint at {folder}")
+    with archive(folder / MANIFEST) as members:
+        return dict(json.loads(members.read("manifest.json")))
+
+
 def draft_beside(path: Path) -> Path:
-    """Where the first save to a path is written."""
+    """Where a save is written if its folder doesn't exist yet."""
     return path.with_name(f".{path.name}.saving")
 
 
@@ -88,11 +95,11 @@ def remove_pieces(folder: Path, but: str | None) -> None:
 
 
 def claim(path: Path, held: ExitStack) -> bool:
-    """Locks out other saves, and says whether this is the path's first."""
-    is_first = not (path / MANIFEST).exists()
-    if is_first and path.exists() and (not path.is_dir() or any(path.iterdir())):
+    """Locks out other saves, and removes what killed ones left. Says whether the folder is new."""
+    is_new, has_manifest = not path.exists(), (path / MANIFEST).exists()
+    if not (is_new or has_manifest or (path.is_dir() and all(map(PIECES.fullmatch, os.listdir(path))))):
         raise FileExistsError(f"{path} is neither a checkpoint nor an empty folder")
-    folder = draft_beside(path) if is_first else path
+    folder = draft_beside(path) if is_new else path
     folder.mkdir(exist_ok=True)
     descriptor = os.open(folder, os.O_RDONLY)
     held.callback(os.close, descriptor)
@@ -100,7 +107,10 @@ def claim(path: Path, held: ExitStack) -> bool:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
         raise OSError(f"another save to {path} is under way") from None
-    return is_first
+    # Beside a damaged manifest, all pieces stay until there are new ones.
+    with suppress(OSError):
+        remove_pieces(folder, but=read_manifest(folder)["pieces"] if (folder / MANIFEST).exists() else None)
+    return is_new
 
 
 def publish(folder: Path, path: Path, manifest: dict[str, Any]) -> None:
@@ -167,10 +177,7 @@ class Checkpoint:
         self._ranks = ranks
         with ranks.step() as step:
             self._path = path = Path(given)
-            if not (path / MANIFEST).exists():
-                raise FileNotFoundError(f"there is no checkpoint at {path}")
-            with archive(path / MANIFEST) as members:
-                self.manifest: dict[str, Any] = json.loads(members.read("manifest.json"))
+            self.manifest = read_manifest(path)
             if self.manifest["format"] > FORMAT:
                 raise OSError(f"{path} has format {self.manifest['format']}, which needs a later Lanework")
             if self.manifest["kind"] != kind:

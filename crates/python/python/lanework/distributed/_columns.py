@@ -23,7 +23,11 @@ TORCH = framework("torch")
 
 def tensor_of(prepared: Array, device: Any) -> Tensor:
     if isinstance(prepared, np.ndarray):
-        return torch.from_numpy(np.require(prepared, requirements=("C", "W"))).to(device)
+        # An axis of one element can have any stride in NumPy, but not in torch.
+        fits = prepared.flags.carray and all(
+            step >= 0 and step % prepared.itemsize == 0 for step in prepared.strides
+        )
+        return torch.from_numpy(prepared if fits else prepared.copy()).to(device)
     tensor = prepared if isinstance(prepared, Tensor) else torch.from_dlpack(prepared)
     if tensor.device != device:
         raise ValueError(f"an array on {tensor.device} was given to a structure on {device}")

@@ -11,7 +11,7 @@ from .._cuckoo import CuckooMap
 from .._errors import PartlyAppliedError
 from .._keys import Numbers
 from ._columns import Column
-from ._maps import Answers, Request, ShardedMap
+from ._maps import Request, ShardedMap
 from ._ranks import Step
 from ._structure import Writable
 
@@ -19,6 +19,7 @@ from ._structure import Writable
 class ShardedCuckooMap(ShardedMap, Writable):
     """A `CuckooMap` whose keys are spread over the ranks by hash. Equal keys are combined before they travel."""
 
+    _kind = "ShardedCuckooMap"
     _local: CuckooMap
 
     def __init__(
@@ -72,14 +73,11 @@ class ShardedCuckooMap(ShardedMap, Writable):
     def insert_if_absent(self, keys: Array, values: Array) -> tuple[Array, Array]:
         """Adds the pairs whose keys are absent. Returns each key's value now, and whether the element added it."""
         request, step = self._post("insert_if_absent", keys, values, is_write=True)
+        results, pairs, step = self._find_absent(request, step)
         with step.next() as step:
-            own, (given,) = request.received()
-            self._make_room(own[0])
-        answers: Answers = self._write(request, step, lambda: self._insert_absent(own, given))
-        with self._ranks.step("insert_if_absent") as step:
-            request.route.reply(step, answers)
-        with step.next():
-            return self._added(request)
+            self._make_room(pairs[0])
+        self._write(request, step, lambda: self._local.insert(*pairs))
+        return results
 
     def erase(self, keys: Array) -> None:
         """Erases the keys that are present."""
@@ -113,10 +111,10 @@ class ShardedCuckooMap(ShardedMap, Writable):
         except MemoryError:
             self._local.reserve(int(is_absent[kernels.first_of_equal([keys]).rows].sum()))
 
-    def _write(self, request: Request, before: Step, write: Callable[[], Any]) -> Any:
+    def _write(self, request: Request, before: Step, write: Callable[[], None]) -> None:
         try:
             with before.next() as step:
-                answers = write()
+                write()
                 step.note = len(self._local)
         except MemoryError as error:
             # The device had no scratch memory left, and those shards are as they were.
@@ -129,7 +127,6 @@ class ShardedCuckooMap(ShardedMap, Writable):
                 str(error), np.isin(owners, step.failed).nonzero()[0].tolist()
             ) from error
         self._lens = step.notes
-        return answers
 
     def _load(self, manifest: dict[str, Any], pieces: Callable[[], Iterator[list[Any] | None]]) -> None:
         for piece in pieces():

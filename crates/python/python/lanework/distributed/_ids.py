@@ -6,8 +6,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from .._convert import HostArray
+from .._convert import Array, HostArray
 from .._strings import ByteStrings
+from .._vectors import prepare_ids
 from ._columns import Column, strings_of, tensor_of
 
 Ids: TypeAlias = HostArray | list[str]
@@ -18,6 +19,14 @@ DECIMAL = re.compile("0|[1-9][0-9]{0,19}")
 def number_in(text: str) -> int | None:
     """The number that is the same id, if there is one."""
     return int(text) if DECIMAL.fullmatch(text) and int(text) < 2**64 else None
+
+
+def own_ids(given: Array) -> Ids:
+    """Numbers, if all are."""
+    ids = prepare_ids(given)
+    if isinstance(ids, list) and all(number_in(text) is not None for text in ids):
+        return np.array(list(map(int, ids)), np.uint64)
+    return ids
 
 
 def texts_of(ids: Any) -> list[str]:

@@ -96,6 +96,10 @@ class ShardedMap(Sharded):
         """Whether each key is present."""
         return self._look_up("contains", keys, lambda own: [self._local.contains(own)])[0]
 
+    def __contains__(self, key: Any) -> bool:
+        """For one key from each rank."""
+        return bool(self.contains([key.item() if hasattr(key, "item") else key])[0])
+
     def export(self, *, like: Array = None) -> tuple[Keys, Array]:
         """The keys and values of this rank's shard, as arrays of `like`'s library. A tree's follow by rank."""
         with self._ranks.step("export"):
@@ -134,22 +138,24 @@ class ShardedMap(Sharded):
         with step.next():
             return request.results(request.answers(kept))
 
-    def _insert_absent(self, keys: list[Column], values: Tensor) -> Answers:
-        """Into this rank's shard. Of equal keys, the last is the highest rank's."""
+    def _find_absent(self, request: Request, before: Step) -> tuple[tuple[Any, ...], list[Column], Step]:
+        """The results of `insert_if_absent`, and the pairs that this rank's shard must then get."""
         kernels = self._ranks.kernels
-        distinct = kernels.last_of_equal(keys)
-        *keys, values = kernels.gather([*keys, values], distinct.rows)
-        held, is_new = kernels.gather(
-            self._local.insert_if_absent(self._as_keys(keys), values), distinct.codes
-        )
-        return held, distinct.is_chosen() & is_new
-
-    def _added(self, request: Request) -> tuple[Any, ...]:
-        """The results of `insert_if_absent`."""
-        held, is_new = request.answers()
-        return request.results(
-            [held, is_new if request.distinct is None else is_new & request.distinct.is_chosen()]
-        )
+        with before.next() as step:
+            keys, (values,) = request.received()
+            # Of equal keys, the last is the highest rank's.
+            distinct = kernels.last_of_equal(keys)
+            held, found = self._local.get(self._as_keys(keys))
+            sources = torch.where(
+                found, kernels.numbers(len(found)), len(found) + distinct.rows[distinct.codes]
+            )
+            is_new = distinct.is_chosen() & ~found
+            request.route.reply(step, [*kernels.gather([held], sources, [values]), is_new])
+            pairs = kernels.gather([*keys, values], is_new.nonzero()[:, 0])
+        with step.next() as step:
+            held, is_new = request.answers()
+            is_new = is_new if request.distinct is None else is_new & request.distinct.is_chosen()
+            return request.results([held, is_new]), pairs, step
 
     def _contents(self) -> list[Column]:
         keys, values = self._local.export()

@@ -7,6 +7,7 @@ collective that the others are waiting in.
 """
 
 import copy
+import secrets
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -63,6 +64,23 @@ class Traffic:
     bytes_sent: int = 0
 
 
+class Wire:
+    """The device whose tensors the group carries, with room for headers and a message.
+
+    That room is taken at the start, as there may be no memory when it matters most.
+    """
+
+    def __init__(self, device: Any, ranks: int) -> None:
+        with torch.inference_mode(False):
+            self.message = torch.zeros(MESSAGE_BYTES, dtype=torch.uint8, device=device)
+            self.device = self.message.device
+            # This rank's header, and then all.
+            shape = (1 + ranks, FLOWS + MOST_FLOWS * (1 + ranks))
+            self.staged = torch.zeros(shape, dtype=torch.int64, device="cpu", pin_memory=self.message.is_cuda)
+            self.headers = self.staged.to(self.device)
+            self.own, self.all, self.words = self.headers[0], self.headers[1:].view(-1), self.staged.numpy()
+
+
 class Ranks:
     """One structure's view of a process group."""
 
@@ -77,32 +95,24 @@ class Ranks:
         self._identity: object = None
         # Shared with its snapshots.
         self.traffic = Traffic()
+        # The first step's wire can't depend on the structure's device, which a rank may fail to open.
+        backends, failure = dist.get_backend_config(group), None
         try:
             self.kernels = Kernels(own_device(device))
         except (TypeError, ValueError, RuntimeError, MemoryError) as error:
-            self._open_wire(torch.device("cpu"))
-            self.step("open").agree(error)
-        self._open_wire(self.kernels.device)
-        with self.step("open") as step:
-            step.note = int(np.random.default_rng().integers(2**62))
+            failure = error
+        is_on_gpu = failure is None and self.kernels.device.type == "cuda"
+        self.wire = Wire(
+            "cpu" if "cpu:" in backends else self.kernels.device if is_on_gpu else "cuda", self.size
+        )
+        step = self.step("open")
+        step.note = secrets.randbits(61) << 1 | is_on_gpu
+        step.agree(failure)
         self._identity = step.notes[0]
-
-    def _open_wire(self, own: Any) -> None:
-        """The wire is the device whose tensors the group carries."""
-        backends = dist.get_backend_config(self.group)
-        self.wire = torch.device("cpu")
-        if "cuda:nccl" in backends and (own.type == "cuda" or "cpu:" not in backends):
-            self.wire = own if own.type == "cuda" else torch.device("cuda", torch.cuda.current_device())
-        # This rank's header, and then all. They are made now, as there may be no memory when they matter most.
-        shape = (1 + self.size, FLOWS + MOST_FLOWS * (1 + self.size))
-        with torch.inference_mode(False):
-            self._staged = torch.zeros(
-                shape, dtype=torch.int64, device="cpu", pin_memory=self.wire.type == "cuda"
-            )
-            self._headers = self._staged.to(self.wire)
-            self._own, self._all = self._headers[0], self._headers[1:].view(-1)
-            self._message = torch.zeros(MESSAGE_BYTES, dtype=torch.uint8, device=self.wire)
-        self._words = self._staged.numpy()
+        if "cpu:" in backends and "cuda:nccl" in backends and all(note & 1 for note in step.notes):
+            with self.step("open"):
+                wire = Wire(self.kernels.device, self.size)
+            self.wire = wire
 
     def for_version(self, version: int) -> "Ranks":
         """For a snapshot, whose calls aren't those of its tree."""
@@ -124,27 +134,28 @@ class Ranks:
     ) -> HostArray:
         """`fields` has this rank's words, under the places where they start."""
         # Zeroes show if a collective ends without its data, as NCCL's does when it is aborted.
-        self._words[:] = 0
-        self._words[0, CALL] = 1 + zlib.crc32(repr((self._identity, call)).encode())
+        wire = self.wire
+        wire.words[:] = 0
+        wire.words[0, CALL] = 1 + zlib.crc32(repr((self._identity, call)).encode())
         for start, words in fields.items():
             if not isinstance(words, Tensor):
-                self._words[0, start : start + len(words)] = words
-        self._headers.copy_(self._staged, non_blocking=True)
+                wire.words[0, start : start + len(words)] = words
+        wire.headers.copy_(wire.staged, non_blocking=True)
         for start, words in fields.items():
             if isinstance(words, Tensor):
-                self._own[start : start + words.shape[0]] = words
-        dist.all_gather_into_tensor(self._all, self._own, self.group)
-        self._staged.copy_(self._headers)
-        self.traffic.bytes_sent += (self.size - 1) * self._own.nbytes
-        if not self._words[1:, CALL].all():
+                wire.own[start : start + words.shape[0]] = words
+        dist.all_gather_into_tensor(wire.all, wire.own, self.group)
+        wire.staged.copy_(wire.headers)
+        self.traffic.bytes_sent += (self.size - 1) * wire.own.nbytes
+        if not wire.words[1:, CALL].all():
             raise RuntimeError("the process group was aborted")
-        return np.array(self._words[1:])
+        return np.array(wire.words[1:])
 
     def broadcast_text(self, text: str, source: int) -> str:
         padded = text.encode(errors="replace")[:MESSAGE_BYTES].ljust(MESSAGE_BYTES, b"\0")
-        self._message.copy_(torch.frombuffer(bytearray(padded), dtype=torch.uint8))
-        dist.broadcast(self._message, group=self.group, group_src=source)
-        return bytes(self._message.tolist()).rstrip(b"\0").decode(errors="ignore")
+        self.wire.message.copy_(torch.frombuffer(bytearray(padded), dtype=torch.uint8))
+        dist.broadcast(self.wire.message, group=self.group, group_src=source)
+        return bytes(self.wire.message.tolist()).rstrip(b"\0").decode(errors="ignore")
 
 
 class Flow:
@@ -164,7 +175,7 @@ class Flow:
         keeps_own: bool,
     ) -> None:
         self._ranks, self.counts, self._keeps_own = ranks, counts, keeps_own
-        self._sent = [tensor.to(ranks.wire) for tensor in tensors]
+        self._sent = [tensor.to(ranks.wire.device) for tensor in tensors]
         # Where ranks send alike, this guess saves a step.
         self.make_room(len(tensors[0]) * 9 // 8 + 256 if room is None else room)
 

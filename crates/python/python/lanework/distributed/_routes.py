@@ -56,12 +56,10 @@ def post_to_all(step: Step, columns: list[Column]) -> Parcel:
 def gather_objects(ranks: Ranks, own: Any) -> list[Any]:
     with ranks.step("objects") as step:
         pickled = torch.frombuffer(bytearray(pickle.dumps(own)), dtype=torch.uint8)
-        parcel = post_to_all(step, [pickled.to(ranks.kernels.device)])
+        flow = step.post([pickled.repeat(ranks.size)], [len(pickled)] * ranks.size)
     with step.next():
-        joined = parcel.rows.received()[0].numpy(force=True)
-        return [
-            pickle.loads(joined[start:end]) for start, end in pairwise([0, *accumulate(parcel.rows.arriving)])
-        ]
+        joined = flow.received()[0].numpy(force=True)
+        return [pickle.loads(joined[start:end]) for start, end in pairwise([0, *accumulate(flow.arriving)])]
 
 
 class Route:

@@ -10,6 +10,8 @@ from ._ranks import Ranks
 
 
 class Sharded:
+    # As checkpoints name it.
+    _kind: str
     _ranks: Ranks
     # This rank's shard.
     _local: Any
@@ -49,7 +51,7 @@ class Sharded:
         _checkpoints.save(self._ranks, path, self._description(), self._contents, self._piece_rows())
 
     def _description(self) -> dict[str, Any]:
-        return {"kind": type(self).__name__, "arguments": self._arguments}
+        return {"kind": self._kind, "arguments": self._arguments}
 
     def _contents(self) -> list[Column]:
         """Of this rank's shard, on the host."""
@@ -75,14 +77,14 @@ class Writable(Sharded):
         self._lens = [0] * self._ranks.size
         with self._ranks.step() as step:
             make()
-            step.call = (type(self).__name__, self._arguments)
+            step.call = (self._kind, self._arguments)
 
     @classmethod
     def load(
         cls, path: FilePath, device: Any = None, memory_limit: int | None = None, *, group: Any = None
     ) -> Self:
         """Reads what `save` wrote, on any number of ranks. A checkpoint that is damaged or cut short is an `OSError`."""
-        checkpoint = _checkpoints.Checkpoint(Ranks(group, device), path, cls.__name__)
+        checkpoint = _checkpoints.Checkpoint(Ranks(group, device), path, cls._kind)
         own = {"device": device, "memory_limit": memory_limit, "group": group}
         loaded = cls(**checkpoint.manifest["arguments"], **own)
         loaded._load(checkpoint.manifest, checkpoint.pieces)

@@ -6,21 +6,23 @@ rank fails.
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 from weakref import WeakSet
 
 from .._convert import Array
 from .._errors import DeviceFullError, PartlyAppliedError
 from .._keys import Keys, form_for_tree
 from .._store import Store
-from .._trees import VersionedBTree
+from .._trees import BTree, VersionedBTree
 from ._columns import Column, as_columns, whole_columns
-from ._maps import Answers, Request
+from ._maps import Request
 from ._ranks import Step
 from ._routes import Route, gather_objects
 from ._splitters import Splitters, is_uneven, sample_stride
 from ._structure import Writable
 from ._tree_reads import ShardedTreeReads
+
+T = TypeVar("T")
 
 
 class ShardedSnapshot(ShardedTreeReads):
@@ -63,6 +65,7 @@ class ShardedVersionedBTree(ShardedTreeReads, Writable):
     themselves to make them even.
     """
 
+    _kind = "ShardedVersionedBTree"
     _local: VersionedBTree
 
     def __init__(
@@ -80,27 +83,35 @@ class ShardedVersionedBTree(ShardedTreeReads, Writable):
         self._open(group, device, make)
         self._snapshots: WeakSet[ShardedSnapshot] = WeakSet()
         self._version = 0
+        # While a transaction is open: what ends it, and whether the store's own has begun.
+        self._undo, self._has_begun = ExitStack(), False
         # After a rebalance has found no room, none is tried by itself while the tree's length is in this.
         self._resting = range(0)
 
     def insert(self, keys: Keys, values: Array) -> None:
         """Adds pairs or replaces their values. Of equal keys, the highest rank's last wins."""
-        request, step = self._post_pairs("insert", keys, values)
-        with self._transaction() as begin, begin(step):
-            own, given = request.received()
-            self._local.insert(self._as_keys(own), *given)
+
+        def write(request: Request, before: Step) -> None:
+            with self._writing(before):
+                own, given = request.received()
+                self._local.insert(self._as_keys(own), *given)
+
+        self._insert("insert", keys, values, write)
 
     def insert_returning(self, keys: Keys, values: Array) -> tuple[Array, Array]:
         """Like `insert`. Returns the value that each key had before the call or 0, and whether it had one."""
-        request, step = self._post_pairs("insert_returning", keys, values)
-        return self._write_returning(
-            request, step, lambda own, given: self._local.insert_returning(self._as_keys(own), given)
-        )
+        return self._insert("insert_returning", keys, values, self._write_returning)
 
     def insert_if_absent(self, keys: Keys, values: Array) -> tuple[Array, Array]:
         """Adds the pairs whose keys are absent. Returns each key's value now, and whether the element added it."""
-        request, step = self._post_pairs("insert_if_absent", keys, values)
-        return self._write_returning(request, step, self._insert_absent, self._added)
+
+        def write(request: Request, before: Step) -> tuple[Any, ...]:
+            results, (*own, given), step = self._find_absent(request, before)
+            with self._writing(step):
+                self._local.insert(self._as_keys(own), given)
+            return results
+
+        return self._insert("insert_if_absent", keys, values, write)
 
     def erase(self, keys: Keys) -> None:
         """Erases the keys that are present."""
@@ -112,13 +123,16 @@ class ShardedVersionedBTree(ShardedTreeReads, Writable):
     def erase_returning(self, keys: Keys) -> tuple[Array, Array]:
         """Like `erase`, and returns what `insert_returning` does."""
         request, step = self._post("erase_returning", keys, is_write=True)
-        return self._write_returning(
-            request, step, lambda own: self._local.erase_returning(self._as_keys(own))
-        )
+        with self._transaction():
+            results = self._write_returning(request, step)
+        self._even_out()
+        return results
 
     def erase_range(self, low: Any, high: Any) -> None:
         """Erases the keys from one to another, both included. Each rank may give other ends."""
         with self._ranks.step("erase_range"):
+            # Any end that is refused must be before the first range is erased.
+            BTree(self.key_dtype, self._value, "cpu").erase_range(low, high)
             own = self._keys.one(low, "low"), self._keys.one(high, "high")
         ranges = {repr(ends): ends for ends in gather_objects(self._ranks, own)}
 
@@ -143,12 +157,14 @@ class ShardedVersionedBTree(ShardedTreeReads, Writable):
             if not isinstance(snapshot, ShardedSnapshot) or snapshot._tree is not self:
                 raise TypeError("restore takes a snapshot of the tree")
             step.call = ("restore", snapshot.version)
-        with self._transaction(snapshot._splitters) as begin, begin(step):
+        with self._transaction(), self._writing(step):
+            self._splitters = snapshot._splitters
             self._local.restore(snapshot._local)
 
     def rebalance(self) -> None:
         """Makes the shards even now. Writes do so by themselves, unless there is no room for it."""
-        self._rebalance(None, 0)
+        with self._transaction():
+            self._rebalance(None, 0)
 
     def reserve(self, additional: int) -> None:
         """Takes memory now, for so many more keys in this rank's shard."""
@@ -166,38 +182,34 @@ class ShardedVersionedBTree(ShardedTreeReads, Writable):
         return [*as_columns(keys), values]
 
     @contextmanager
-    def _transaction(self, splitters: Splitters | None = None) -> Iterator[Callable[[Step], Any]]:
-        """Gives a function that begins the step after another, in which the shard is written. Later steps in the
-        same `with` can still undo that. `splitters` are those that the write has placed the keys by."""
-        lens: list[int] = []
+    def _transaction(self) -> Iterator[None]:
+        """A failure in any of its steps undoes the writes of all."""
+        before, self._has_begun = (self._lens, self._splitters), False
+        try:
+            with self._undo:
+                yield
+        except BaseException:
+            self._lens, self._splitters = before
+            raise
 
-        @contextmanager
-        def begin(before: Step) -> Iterator[Step]:
-            with before.next() as step:
-                undo.enter_context(self._store.transaction())
-                yield step
-                step.note = len(self._local)
-            lens.extend(step.notes)
+    @contextmanager
+    def _writing(self, before: Step) -> Iterator[Step]:
+        """The next step of a transaction, in which the shard is written."""
+        with before.next() as step:
+            if not self._has_begun:
+                self._undo.enter_context(self._store.transaction())
+                self._has_begun = True
+            yield step
+            step.note = len(self._local)
+        self._lens = step.notes
 
-        with ExitStack() as undo:
-            yield begin
-        self._lens, self._splitters = lens, splitters or self._splitters
-        if splitters is None:
-            self._even_out()
-
-    def _write_returning(
-        self,
-        request: Request,
-        before: Step,
-        write: Callable[..., Answers],
-        finish: Callable[[Request], tuple[Any, ...]] | None = None,
-    ) -> tuple[Any, ...]:
-        with self._transaction() as begin:
-            with begin(before) as step:
-                own, given = request.received()
-                request.route.reply(step, write(own, *given))
-            with step.next():
-                return finish(request) if finish else request.results(request.answers())
+    def _write_returning(self, request: Request, before: Step) -> tuple[Any, ...]:
+        with self._writing(before) as step:
+            own, given = request.received()
+            write = self._local.insert_returning if given else self._local.erase_returning
+            request.route.reply(step, write(self._as_keys(own), *given))
+        with step.next():
+            return request.results(request.answers())
 
     def _erase(self, erase: Callable[[], None], needs_scratch: bool = False) -> None:
         """A transaction copies leaves, which a shard at its limit can't. With no snapshot, an erase does without."""
@@ -206,9 +218,9 @@ class ShardedVersionedBTree(ShardedTreeReads, Writable):
         has_snapshots = any(step.notes)
         if has_snapshots or needs_scratch:
             try:
-                with self._transaction() as begin, begin(step):
+                with self._transaction(), self._writing(step):
                     erase()
-                return
+                return self._even_out()
             except MemoryError as error:
                 if has_snapshots or isinstance(error, DeviceFullError):
                     raise
@@ -222,42 +234,57 @@ class ShardedVersionedBTree(ShardedTreeReads, Writable):
         self._lens = step.notes
         self._even_out()
 
-    def _post_pairs(self, name: str, keys: Keys, values: Array) -> tuple[Request, Step]:
+    def _insert(self, name: str, keys: Keys, values: Array, write: Callable[[Request, Step], T]) -> T:
         """If the new keys would make the shards uneven, it rebalances first, so that no rank is swamped."""
         request, step = self._post(name, keys, values, is_write=True)
-        if not self._is_due(request.route.rows.totals):
-            return request, step
-        kernels = self._ranks.kernels
-        found = self.contains(self._as_keys(request.keys))
-        with self._ranks.step(name) as counting:
+        if self._is_due(request.route.rows.totals):
+            absent, arriving = self._new_keys(request)
+            if self._is_due(arriving):
+                with self._unless_full(len(self) + sum(arriving)):
+                    with self._transaction():
+                        self._rebalance(absent, sum(arriving))
+                        results = write(request, self._post_again(request))
+                    self._even_out()
+                    return results
+                step = self._post_again(request)
+        with self._transaction():
+            results = write(request, step)
+        self._even_out()
+        return results
+
+    def _post_again(self, request: Request) -> Step:
+        with self._ranks.step("insert") as step:
+            request.post(step)
+        return step
+
+    def _new_keys(self, request: Request) -> tuple[list[Column], list[int]]:
+        """This rank's, and how many each shard would get from all."""
+        kernels, found = self._ranks.kernels, self.contains(self._as_keys(request.keys))
+        with self._ranks.step("insert") as step:
             absent = kernels.gather(request.keys, (~found).nonzero()[:, 0])
             absent = kernels.gather(absent, kernels.first_of_equal(absent).rows)
-            arriving = Route(counting, absent, self._owners(absent)).rows
-        if self._even_out(absent, arriving.totals):
-            with self._ranks.step(name) as step:
-                request.post(step)
-        return request, step
+            route = Route(step, absent, self._owners(absent))
+        return absent, route.rows.totals
 
-    def _is_due(self, arriving: list[int] | None) -> bool:
-        lens = (
-            self._lens if arriving is None else [sum(both) for both in zip(self._lens, arriving, strict=True)]
-        )
+    def _is_due(self, arriving: list[int]) -> bool:
+        lens = [held + new for held, new in zip(self._lens, arriving, strict=True)]
         return is_uneven(lens) and sum(lens) not in self._resting
 
-    def _even_out(self, new_keys: list[Column] | None = None, arriving: list[int] | None = None) -> bool:
-        """Says whether it rebalanced."""
-        if not self._is_due(arriving):
-            return False
-        new = sum(arriving or ())
+    @contextmanager
+    def _unless_full(self, length: int) -> Iterator[None]:
+        """For a rebalance that nobody asked for, of a tree of that length."""
         try:
-            self._rebalance(new_keys, new)
+            yield
         except MemoryError:
-            self._resting = range((len(self) + new) * 7 // 8, (len(self) + new) * 9 // 8)
-            return False
-        return True
+            self._resting = range(length * 7 // 8, length * 9 // 8)
+
+    def _even_out(self) -> None:
+        if self._is_due([0] * self._ranks.size):
+            with self._unless_full(len(self)):
+                self.rebalance()
 
     def _rebalance(self, new_keys: list[Column] | None, new: int) -> None:
-        """For the keys that it holds, and for `new` more, of which this rank has `new_keys`."""
+        """In a transaction. It is for the keys that the tree holds, and for `new` more, of which this rank has `new_keys`."""
         ranks, kernels = self._ranks, self._ranks.kernels
         stride = sample_stride(len(self) + new, ranks)
         with ranks.step("rebalance"):
@@ -269,7 +296,8 @@ class ShardedVersionedBTree(ShardedTreeReads, Writable):
             rows = (owners != ranks.rank).nonzero()[:, 0]
             pairs = kernels.gather(pairs, rows)
             route = Route(step, pairs, owners[rows])
-        with self._transaction(splitters) as begin, begin(step):
+        with self._writing(step):
+            self._splitters = splitters
             self._local.erase(self._as_keys(pairs[:-1]))
             *keys, values = route.received()
             self._local.insert(self._as_keys(keys), values)

@@ -14,9 +14,9 @@ from torch import Tensor
 from .._convert import Array, HostArray, count_or_all, type_name
 from .._knn import NUMBERS
 from .._strings import ByteStrings, as_strings
-from .._vectors import VectorIndex, Weights, padded, prepare_ids, warn_of_compaction
+from .._vectors import VectorIndex, Weights, padded, warn_of_compaction
 from ._columns import Column, check_lengths, result_like, strings_of, tensor_of
-from ._ids import Ids, are_int64, id_columns, ids_in, result_ids, texts_of
+from ._ids import Ids, are_int64, id_columns, ids_in, own_ids, result_ids, texts_of
 from ._ranks import Step
 from ._routes import Fan, Route, gather_objects, offsets_of
 from ._structure import Writable
@@ -30,6 +30,7 @@ class ShardedVectorIndex(Writable):
     A write takes effect on all shards or on none. Matches at equal distances come in the order of their ranks.
     """
 
+    _kind = "ShardedVectorIndex"
     _local: VectorIndex
 
     def __init__(
@@ -99,16 +100,15 @@ class ShardedVectorIndex(Writable):
         with self._ranks.step("add"):
             own = np.array(numbers[first : first + len(rows)], np.int64)
             ids = result_like(vectors, tensor_of(own, rows.device))
-        self._upsert(own.astype(np.uint64), rows)
-        self._next_id = int(numbers[-1]) + 1 if end > 0 else self._next_id
+        self._upsert(own.astype(np.uint64), rows, int(numbers[-1]) + 1 if end > 0 else self._next_id)
         return ids
 
     def upsert(self, ids: Array, vectors: Array) -> int:
         """Adds or replaces vectors, and returns how many of this rank's replaced one. The highest rank's last wins."""
         with self._ranks.step("upsert"):
-            own, rows = prepare_ids(ids), self._rows_of(vectors, "vectors")
+            own, rows = own_ids(ids), self._rows_of(vectors, "vectors")
         self._has_given_ids = True
-        return self._upsert(own, rows)
+        return self._upsert(own, rows, self._next_id)
 
     def delete(self, ids: Array) -> Array:
         """Deletes rows, and says for each id whether it had one. Of equal ids, only the lowest rank's first did."""
@@ -119,7 +119,9 @@ class ShardedVectorIndex(Writable):
             route.reply(step, [self._is_held(own) & self._ranks.kernels.first_of_equal([column]).is_chosen()])
         with step.next() as step:
             was_deleted = result_like(ids, *route.answers())
-        self._commit(step, lambda approve: self._local._native.delete(self._local._ids(own), approve))
+        warn_of_compaction(
+            self._commit(step, lambda approve: self._local._native.delete(self._local._ids(own), approve))
+        )
         return was_deleted
 
     def get(self, ids: Array) -> tuple[Array, Array]:
@@ -149,7 +151,11 @@ class ShardedVectorIndex(Writable):
         }
         with self._searching(queries, options) as (offsets, distances, ids):
             count = len(offsets) - 1
-            width = len(distances) // count if count > 0 and among_each is None else min(k, len(self))
+            width = (
+                len(distances) // count
+                if count > 0 and among_each is None
+                else min(count_or_all(k, "k"), len(self))
+            )
             if len(distances) != count * width:
                 is_filled = np.arange(width) < offsets.diff().numpy(force=True)[:, None]
                 distances = padded(distances.numpy(force=True), is_filled, np.inf)
@@ -207,7 +213,7 @@ class ShardedVectorIndex(Writable):
 
     def _post_ids(self, name: str, ids: Array) -> tuple[Route, Step]:
         with self._ranks.step(name):
-            own = prepare_ids(ids)
+            own = own_ids(ids)
         as_text, _ = self._choose_forms(own, None)
         with self._ranks.step(name) as step:
             return Route(step, id_columns(own, as_text, self._ranks.kernels.device)), step
@@ -236,7 +242,7 @@ class ShardedVectorIndex(Writable):
             unused, start = np.concatenate([unused, np.setdiff1d(window, used, True)]), start + len(window)
         return unused[:count]
 
-    def _upsert(self, ids: Ids, rows: Tensor) -> int:
+    def _upsert(self, ids: Ids, rows: Tensor, next_id: int) -> int:
         ranks = self._ranks
         as_text, dtype = self._choose_forms(ids, rows)
         with ranks.step("upsert") as step:
@@ -253,21 +259,25 @@ class ShardedVectorIndex(Writable):
         with self._naming_own_rows(
             lambda: VectorIndex(**self._arguments, device=self.device).upsert(ids, rows)
         ):
-            self._commit(
+            failure = self._commit(
                 step,
                 lambda approve: local._native.upsert(
                     local._ids(own), local._vectors(vectors, "vectors"), approve
                 ),
             )
-        self._has_text |= as_text
+        self._has_text, self._next_id = self._has_text or as_text, next_id
+        warn_of_compaction(failure)
         return replaced
 
-    def _commit(self, before: Step, write: Callable[[Callable[[], None]], tuple[Any, str | None]]) -> None:
-        """The ranks agree once each has all that its write needs, and before any shows it."""
+    def _commit(
+        self, before: Step, write: Callable[[Callable[[], None]], tuple[Any, str | None]]
+    ) -> str | None:
+        """The ranks agree once each has all that its write needs, and before any shows it. Gives the
+        reason why a compaction failed, if one did."""
         with before.next() as step:
             _, failure = write(step.agree)
         self._share_lens()
-        warn_of_compaction(failure)
+        return failure
 
     @contextmanager
     def _naming_own_rows(self, check: Callable[[], object]) -> Iterator[None]:
@@ -344,6 +354,6 @@ def with_prepared_filters(options: dict[str, Any]) -> dict[str, Any]:
     among, among_each = options["among"], options["among_each"]
     if among_each is not None:
         lists = list(among_each)
-        prepared = {key: prepare_ids(ids) for key, ids in {id(ids): ids for ids in lists}.items()}
+        prepared = {key: own_ids(ids) for key, ids in {id(ids): ids for ids in lists}.items()}
         among_each = [prepared[id(ids)] for ids in lists]
-    return options | {"among": None if among is None else prepare_ids(among), "among_each": among_each}
+    return options | {"among": None if among is None else own_ids(among), "among_each": among_each}
