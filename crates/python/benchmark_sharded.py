@@ -156,7 +156,7 @@ def count_bytes(batch: int, device: str) -> Iterator[Row]:
     yield balance("index", index)
 
 
-def main() -> None:
+def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the results as JSON Lines")
     parser.add_argument("--device", default="cuda", choices=["cpu", "cuda"], help="with Gloo or with NCCL")
@@ -168,7 +168,7 @@ def main() -> None:
         metavar="N",
         help="scale by 2^(N - 25)",
     )
-    options = parser.parse_args()
+    options = parser.parse_args(arguments)
     dist.init_process_group("nccl" if options.device == "cuda" else "gloo")
     if options.device == "cuda":
         torch.cuda.set_device(dist.get_node_local_rank())

@@ -359,10 +359,10 @@ def any_allocation_may_fail(backend, folder):
         for refused in range(200):
             count = iter(range(10**6))
 
-            def allocate(*arguments, count=count, refused=refused):
+            def allocate(*arguments, count=count, refused=refused, **options):
                 if next(count) == refused and IS_LAST:
                     raise torch.OutOfMemoryError("refused")
-                return new_empty(*arguments)
+                return new_empty(*arguments, **options)
 
             try:
                 with mock.patch.object(torch.Tensor, "new_empty", allocate):
@@ -371,6 +371,13 @@ def any_allocation_may_fail(backend, folder):
             except MemoryError:
                 assert sorted(pairs_of(own)) == before
         assert refused > 0 and len(own) == 2000
+
+    for fails_at in (0, 1):
+        outcomes = [table._local.get(torch.tensor([0]))] * 2
+        outcomes[fails_at] = lw.DeviceFullError("no room for answers")
+        lack = mock.Mock(side_effect=outcomes) if IS_LAST else table._local.get
+        with mock.patch.object(table._local, "get", lack), pytest.raises(MemoryError, match="for answers"):
+            table.get(np.arange(500))
 
     # The device has room for the keys, and then none for scratch.
     lack = mock.Mock(side_effect=lw.DeviceFullError("no scratch")) if IS_LAST else table._local.insert

@@ -2,6 +2,7 @@
 
 import os
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -12,6 +13,7 @@ from backends import needs_gpu
 pytest.importorskip("torch")
 
 HERE = Path(__file__).parent
+LOOPBACK = {"GLOO_SOCKET_IFNAME": "lo", "NCCL_SOCKET_IFNAME": "lo"}
 
 
 def torchrun(ranks, program, *arguments, folder=None):
@@ -24,11 +26,10 @@ def torchrun(ranks, program, *arguments, folder=None):
         "--local-addr=127.0.0.1",
         f"--nproc-per-node={ranks}",
     ]
-    loopback = {"GLOO_SOCKET_IFNAME": "lo", "NCCL_SOCKET_IFNAME": "lo"}
     done = subprocess.run(
         [*command, program, *arguments],
         cwd=folder,
-        env=os.environ | loopback,
+        env=os.environ | LOOPBACK,
         capture_output=True,
         text=True,
         timeout=400,
@@ -60,12 +61,28 @@ def test_the_others_raise_when_a_rank_dies_and_a_restart_loses_nothing(device, t
     assert torchrun(2, *arguments, "restart").returncode == 0
 
 
-def test_the_benchmark_runs_at_a_small_size(tmp_path):
-    done = torchrun(1, HERE.parent / "benchmark_sharded.py", "--size=14", "--device=cpu")
-    assert done.returncode == 0 and "sharded.overhead@2^14" in done.stdout
+@pytest.fixture
+def alone(monkeypatch, tmp_path):
+    """This process is the only rank."""
+    place = {
+        "RANK": "0",
+        "LOCAL_RANK": "0",
+        "WORLD_SIZE": "1",
+        "MASTER_ADDR": "127.0.0.1",
+        "MASTER_PORT": "0",
+    }
+    for name, value in (place | LOOPBACK).items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.chdir(tmp_path)
 
 
-def test_the_manual(tmp_path):
+def test_the_benchmark_runs_at_a_small_size(alone, monkeypatch, capsys):
+    monkeypatch.syspath_prepend(HERE.parent)
+    runpy.run_path(str(HERE.parent / "benchmark_sharded.py"))["main"](["--size=14", "--device=cpu"])
+    assert "sharded.overhead@2^14" in capsys.readouterr().out
+
+
+def test_the_manual(alone):
     page = (HERE.parents[2] / "docs/distributed.md").read_text()
-    (tmp_path / "program.py").write_text(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1])
-    assert torchrun(1, "program.py", folder=tmp_path).returncode == 0
+    Path("program.py").write_text(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1])
+    assert len(runpy.run_path("program.py")["clicks"]) == 2

@@ -2,7 +2,7 @@
 
 import gc
 import os
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import lanework as lw
 import numpy as np
@@ -30,20 +30,20 @@ def give_memory_back():
 
 @contextmanager
 def only_free(spare_bytes):
+    """torch has all the rest, and `spare_bytes` are in its cache."""
     lw.trim()
     torch.cuda.empty_cache()
     spare, taken = torch.empty(spare_bytes, dtype=torch.uint8, device="cuda"), []
-    size = torch.cuda.mem_get_info()[0] - (64 << 20)
-    while size >= 512:
-        try:
-            taken.append(torch.empty(size, dtype=torch.uint8, device="cuda"))
-        except torch.OutOfMemoryError:
-            size = min(size // 2, 32 << 20)
+    for size in (max(0, torch.cuda.mem_get_info()[0] - (16 << 20)), 1 << 20, 1 << 16):
+        with suppress(torch.OutOfMemoryError):
+            while size > 0:
+                taken.append(torch.empty(size, dtype=torch.uint8, device="cuda"))
     del spare
     try:
         yield
     finally:
         taken.clear()
+        torch.cuda.empty_cache()
 
 
 class Everything:
@@ -115,8 +115,10 @@ class Everything:
 
 
 # The first case also meets kernels that the driver has yet to load.
-@pytest.mark.parametrize("spare_mib", [30, 0, 2, 12, 60, 150])
+@pytest.mark.parametrize("spare_mib", [0, 4, 24, 90])
 def test_every_call_on_a_full_gpu_is_refused_or_right_and_works_once_there_is_room(spare_mib):
+    # Most of the memory is taken once, as that is slow.
+    _most = torch.empty(torch.cuda.mem_get_info()[0] - (1 << 30), dtype=torch.uint8, device="cuda")
     plain, refused = Everything("cpu").calls(), []
     for name, call in Everything("cuda").calls().items():
         try:

@@ -55,7 +55,7 @@ class ShardedCuckooMap(ShardedMap, Writable):
 
     def insert(self, keys: Array, values: Array) -> None:
         """Adds pairs or replaces their values. Of equal keys, the highest rank's last wins."""
-        request, step = self._post("insert", keys, values, is_write=True)
+        request, step = self._post("insert", keys, values)
         with step.next() as step:
             own, given = request.received()
             pairs = self._ranks.kernels.gather(own + given, self._ranks.kernels.last_of_equal(own).rows)
@@ -64,7 +64,7 @@ class ShardedCuckooMap(ShardedMap, Writable):
 
     def insert_or_reduce(self, keys: Array, values: Array, reduction: str = "add") -> None:
         """Combines the values of equal keys, in the map and in all ranks' batches, by "add", "min" or "max"."""
-        request, step = self._post("reduce", keys, values, is_write=True, reduction=str(reduction))
+        request, step = self._post("reduce", keys, values, reduction=str(reduction))
         with step.next() as step:
             (own,), (given,) = request.received()
             self._make_room(own)
@@ -72,7 +72,7 @@ class ShardedCuckooMap(ShardedMap, Writable):
 
     def insert_if_absent(self, keys: Array, values: Array) -> tuple[Array, Array]:
         """Adds the pairs whose keys are absent. Returns each key's value now, and whether the element added it."""
-        request, step = self._post("insert_if_absent", keys, values, is_write=True)
+        request, step = self._post("insert_if_absent", keys, values)
         results, pairs, step = self._find_absent(request, step)
         with step.next() as step:
             self._make_room(pairs[0])
@@ -81,7 +81,7 @@ class ShardedCuckooMap(ShardedMap, Writable):
 
     def erase(self, keys: Array) -> None:
         """Erases the keys that are present."""
-        request, step = self._post("erase", keys, is_write=True)
+        request, step = self._post("erase", keys)
         with step.next() as step:
             (own,), _ = request.received()
         self._write(request, step, lambda: self._local.erase(own))

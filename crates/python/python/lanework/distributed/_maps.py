@@ -27,14 +27,17 @@ class Request:
 
     route: Route
 
-    def __init__(self, owner: "ShardedMap", keys: Keys, values: Sequence[Array], is_write: bool) -> None:
+    def __init__(
+        self, owner: "ShardedMap", keys: Keys, values: Sequence[Array], answer_types: Sequence[str]
+    ) -> None:
+        """Only a lookup has `answer_types`."""
         self._owner, self._kernels, self._like = owner, owner._ranks.kernels, keys
-        self._is_write, device = is_write, self._kernels.device
+        self._answer_types, device = [getattr(torch, name) for name in answer_types], self._kernels.device
         self.valid: Tensor | None = None
-        if is_write:
-            self.keys = whole_columns(owner._keys, keys, "keys", device)
-        else:
+        if answer_types:
             self.keys, self.valid = key_columns(owner._keys, keys, "keys", device)
+        else:
+            self.keys = whole_columns(owner._keys, keys, "keys", device)
         self.values = [whole_columns(Numbers(owner._value), own, "values", device)[0] for own in values]
         check_lengths(self.keys + self.values, "keys and values")
         self.distinct: Distinct | None = None
@@ -52,16 +55,20 @@ class Request:
 
     def post(self, step: Step) -> None:
         owners = self._owner._owners(self._sent[: len(self.keys)])
-        self.route = Route(step, self._sent, owners, keeps_own=owners is None and not self._is_write)
+        self.route = Route(step, self._sent, owners, self._answer_types)
 
     def received(self) -> tuple[list[Column], list[Tensor]]:
         """The keys, and the values if it has any."""
         columns = self.route.received()
         return columns[: len(self.keys)], columns[len(self.keys) :]
 
-    def answers(self, kept: Answers = ()) -> list[Tensor]:
+    def places(self) -> Tensor:
+        """Of each row's answer."""
         places = self.route.places if self.distinct is None else self.route.places[self.distinct.codes]
-        return self.route.answers(places if self.valid is None else torch.where(self.valid, places, -1), kept)
+        return places if self.valid is None else torch.where(self.valid, places, -1)
+
+    def answers(self) -> list[Tensor]:
+        return self.route.answers(self.places())
 
     def results(self, answers: Answers) -> tuple[Any, ...]:
         return tuple(result_like(self._like, answer) for answer in answers)
@@ -90,11 +97,11 @@ class ShardedMap(Sharded):
 
     def get(self, keys: Keys) -> tuple[Array, Array]:
         """Each key's value or 0, and whether it was found."""
-        return self._look_up("get", keys, lambda own: self._local.get(own))
+        return self._look_up("get", keys, [self._value, "bool"], lambda own: self._local.get(own))
 
     def contains(self, keys: Keys) -> Array:
         """Whether each key is present."""
-        return self._look_up("contains", keys, lambda own: [self._local.contains(own)])[0]
+        return self._look_up("contains", keys, ["bool"], lambda own: [self._local.contains(own)])[0]
 
     def __contains__(self, key: Any) -> bool:
         """For one key from each rank."""
@@ -114,10 +121,15 @@ class ShardedMap(Sharded):
         return as_keys(self._keys, columns)
 
     def _post(
-        self, name: str, keys: Keys, *values: Array, is_write: bool, reduction: str | None = None
+        self,
+        name: str,
+        keys: Keys,
+        *values: Array,
+        answer_types: Sequence[str] = (),
+        reduction: str | None = None,
     ) -> tuple[Request, Step]:
         with self._ranks.step(name, reduction) as step:
-            request = Request(self, keys, values, is_write)
+            request = Request(self, keys, values, answer_types)
             if isinstance(self._keys, Numbers) and len(request.keys[0]) > ALWAYS_COMBINED:
                 step.note = self._ranks.kernels.count_repeats(request.keys[0])
             else:
@@ -130,13 +142,14 @@ class ShardedMap(Sharded):
                 request.post(step)
         return request, step
 
-    def _look_up(self, name: str, keys: Keys, answer: Callable[[Keys], Answers]) -> tuple[Any, ...]:
-        request, step = self._post(name, keys, is_write=False)
-        with step.next() as step:
-            kept = answer(*own) if (own := request.route.kept()) else ()
-            request.route.reply(step, answer(self._as_keys(request.route.received())))
-        with step.next():
-            return request.results(request.answers(kept))
+    def _look_up(
+        self, name: str, keys: Keys, types: Sequence[str], answer: Callable[[Keys], Answers]
+    ) -> tuple[Any, ...]:
+        request, posted = self._post(name, keys, answer_types=types)
+        with posted.next(delivers=False):
+            return request.results(
+                request.route.ask(posted, lambda own: answer(self._as_keys(own)), request.places)
+            )
 
     def _find_absent(self, request: Request, before: Step) -> tuple[tuple[Any, ...], list[Column], Step]:
         """The results of `insert_if_absent`, and the pairs that this rank's shard must then get."""

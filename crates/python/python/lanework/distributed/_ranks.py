@@ -9,26 +9,23 @@ collective that the others are waiting in.
 import copy
 import secrets
 import zlib
-from collections.abc import Sequence
-from dataclasses import dataclass
-from math import prod
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
-import numpy as np
 import torch
 import torch.distributed as dist
 from torch import Tensor
 
-from .._convert import HostArray
 from .._devices import Device, open_device, why_not_gpu
 from .._errors import DeviceFullError
+from ._flows import Flow
 from ._kernels import Kernels
+from ._link import Link
+
+AnyFlow = TypeVar("AnyFlow", bound=Flow)
 
 # A header's words. Then each flow has its room, and the rows for each rank.
 CALL, FAILURE, NOTE, FLOWS = range(4)
 MOST_FLOWS = 3
-
-MESSAGE_BYTES = 1024
 
 # What the other ranks raise for a failure: the first that it is an instance of, or else the last.
 FAILURES: tuple[type[Exception], ...] = (
@@ -59,28 +56,6 @@ def own_device(given: Any) -> Device:
     return open_device(torch.device("cuda") if isinstance(given, str) and given == "cuda" else given)
 
 
-@dataclass
-class Traffic:
-    bytes_sent: int = 0
-
-
-class Wire:
-    """The device whose tensors the group carries, with room for headers and a message.
-
-    That room is taken at the start, as there may be no memory when it matters most.
-    """
-
-    def __init__(self, device: Any, ranks: int) -> None:
-        with torch.inference_mode(False):
-            self.message = torch.zeros(MESSAGE_BYTES, dtype=torch.uint8, device=device)
-            self.device = self.message.device
-            # This rank's header, and then all.
-            shape = (1 + ranks, FLOWS + MOST_FLOWS * (1 + ranks))
-            self.staged = torch.zeros(shape, dtype=torch.int64, device="cpu", pin_memory=self.message.is_cuda)
-            self.headers = self.staged.to(self.device)
-            self.own, self.all, self.words = self.headers[0], self.headers[1:].view(-1), self.staged.numpy()
-
-
 class Ranks:
     """One structure's view of a process group."""
 
@@ -89,35 +64,34 @@ class Ranks:
             raise RuntimeError(
                 "a sharded structure needs a process group: call torch.distributed.init_process_group"
             )
-        self.group, self.rank, self.size = group, dist.get_rank(group), dist.get_world_size(group)
+        self.rank, self.size = dist.get_rank(group), dist.get_world_size(group)
         if self.rank < 0:
             raise ValueError("this process is not in the group")
-        self._identity: object = None
-        # Shared with its snapshots.
-        self.traffic = Traffic()
-        # The first step's wire can't depend on the structure's device, which a rank may fail to open.
+        self.identity: object = None
+        words = FLOWS + MOST_FLOWS * (1 + self.size)
+        # The first step's link can't depend on the structure's device, which a rank may fail to open.
         backends, failure = dist.get_backend_config(group), None
         try:
             self.kernels = Kernels(own_device(device))
         except (TypeError, ValueError, RuntimeError, MemoryError) as error:
             failure = error
         is_on_gpu = failure is None and self.kernels.device.type == "cuda"
-        self.wire = Wire(
-            "cpu" if "cpu:" in backends else self.kernels.device if is_on_gpu else "cuda", self.size
+        self.link = Link(
+            group, "cpu" if "cpu:" in backends else self.kernels.device if is_on_gpu else "cuda", words
         )
         step = self.step("open")
         step.note = secrets.randbits(61) << 1 | is_on_gpu
         step.agree(failure)
-        self._identity = step.notes[0]
+        self.identity = step.notes[0]
         if "cpu:" in backends and "cuda:nccl" in backends and all(note & 1 for note in step.notes):
             with self.step("open"):
-                wire = Wire(self.kernels.device, self.size)
-            self.wire = wire
+                link = Link(group, self.kernels.device, words)
+            self.link = link
 
     def for_version(self, version: int) -> "Ranks":
         """For a snapshot, whose calls aren't those of its tree."""
         other = copy.copy(self)
-        other._identity = (self._identity, version)
+        other.identity = (self.identity, version)
         return other
 
     def step(self, *call: object) -> "Step":
@@ -128,95 +102,6 @@ class Ranks:
         """A step with no work, for a call that mustn't begin unless all ranks make it."""
         with self.step(*call) as step:
             return step
-
-    def gather_headers(
-        self, call: tuple[object, ...], fields: dict[int, Tensor | Sequence[int]]
-    ) -> HostArray:
-        """`fields` has this rank's words, under the places where they start."""
-        # Zeroes show if a collective ends without its data, as NCCL's does when it is aborted.
-        wire = self.wire
-        wire.words[:] = 0
-        wire.words[0, CALL] = 1 + zlib.crc32(repr((self._identity, call)).encode())
-        for start, words in fields.items():
-            if not isinstance(words, Tensor):
-                wire.words[0, start : start + len(words)] = words
-        wire.headers.copy_(wire.staged, non_blocking=True)
-        for start, words in fields.items():
-            if isinstance(words, Tensor):
-                wire.own[start : start + words.shape[0]] = words
-        dist.all_gather_into_tensor(wire.all, wire.own, self.group)
-        wire.staged.copy_(wire.headers)
-        self.traffic.bytes_sent += (self.size - 1) * wire.own.nbytes
-        if not wire.words[1:, CALL].all():
-            raise RuntimeError("the process group was aborted")
-        return np.array(wire.words[1:])
-
-    def broadcast_text(self, text: str, source: int) -> str:
-        padded = text.encode(errors="replace")[:MESSAGE_BYTES].ljust(MESSAGE_BYTES, b"\0")
-        self.wire.message.copy_(torch.frombuffer(bytearray(padded), dtype=torch.uint8))
-        dist.broadcast(self.wire.message, group=self.group, group_src=source)
-        return bytes(self.wire.message.tolist()).rstrip(b"\0").decode(errors="ignore")
-
-
-class Flow:
-    """Tensors whose rows are grouped by the rank that they go to."""
-
-    leaving: list[int]
-    arriving: list[int]
-    totals: list[int]
-    """What arrives at each rank."""
-
-    def __init__(
-        self,
-        ranks: Ranks,
-        tensors: list[Tensor],
-        counts: Tensor | list[int],
-        room: int | None,
-        keeps_own: bool,
-    ) -> None:
-        self._ranks, self.counts, self._keeps_own = ranks, counts, keeps_own
-        self._sent = [tensor.to(ranks.wire.device) for tensor in tensors]
-        # Where ranks send alike, this guess saves a step.
-        self.make_room(len(tensors[0]) * 9 // 8 + 256 if room is None else room)
-
-    def make_room(self, rows: int) -> None:
-        self.room, self._buffers = rows, list[Tensor]()
-        self._buffers = [tensor.new_empty((rows, *tensor.shape[1:])) for tensor in self._sent]
-
-    def learn(self, words: HostArray) -> bool:
-        """From each rank's room and counts. Says whether all have enough."""
-        rooms, counts, rank = words[:, 0], words[:, 1:], self._ranks.rank
-        if self._keeps_own:
-            np.fill_diagonal(counts, 0)
-        totals = counts.sum(0)
-        self.leaving, self.arriving, self.totals = (
-            counts[rank].tolist(),
-            counts[:, rank].tolist(),
-            totals.tolist(),
-        )
-        return bool((totals <= rooms).all())
-
-    def deliver(self) -> None:
-        ranks = self._ranks
-        for sent, buffer in zip(self._sent, self._buffers, strict=True):
-            width = prod(sent.shape[1:]) * sent.itemsize
-            arriving, leaving = (
-                [count * width for count in counts] for counts in (self.arriving, self.leaving)
-            )
-            dist.all_to_all_single(
-                bytes_of(buffer, sum(arriving)), bytes_of(sent, sum(leaving)), arriving, leaving, ranks.group
-            )
-            ranks.traffic.bytes_sent += sum(leaving) - leaving[ranks.rank]
-        self._sent = []
-
-    def received(self) -> list[Tensor]:
-        """In the order of their senders."""
-        return [buffer[: sum(self.arriving)].to(self._ranks.kernels.device) for buffer in self._buffers]
-
-
-def bytes_of(tensor: Tensor, count: int) -> Tensor:
-    """Back ends carry only some types."""
-    return tensor.as_strided((tensor.numel(),), (1,)).view(torch.uint8)[:count]
 
 
 class Step:
@@ -230,64 +115,61 @@ class Step:
         """A number that all ranks then have in `notes`."""
         self.failed: list[int] = []
         self._flows: list[Flow] = []
-        self._has_room = self._has_agreed = False
+        self._has_room, self._has_agreed = True, False
 
-    def post(
-        self,
-        tensors: list[Tensor],
-        counts: Tensor | list[int],
-        room: int | None = None,
-        keeps_own: bool = False,
-    ) -> Flow:
-        """`counts` has the rows for each rank. If it `keeps_own`, this rank's come last, and don't travel."""
-        self._flows.append(Flow(self.ranks, tensors, counts, room, keeps_own))
-        return self._flows[-1]
+    def post(self, flow: AnyFlow) -> AnyFlow:
+        self._flows.append(flow)
+        return flow
 
-    def next(self) -> "Step":
-        """Delivers what was posted."""
+    def next(self, delivers: bool = True) -> "Step":
+        """Unless it `delivers` what was posted, the next step must call this one's `deliver`, whatever fails."""
         if not self._has_room:
             with Step(self.ranks, self.call):
                 for flow in self._flows:
                     if flow.room < sum(flow.arriving):
                         flow.make_room(sum(flow.arriving))
+        if delivers:
+            self.deliver()
+        return Step(self.ranks, self.call)
+
+    def deliver(self) -> None:
         for flow in self._flows:
             flow.deliver()
-        return Step(self.ranks, self.call)
 
     def agree(self, error: Exception | None = None) -> None:
         """Ends the step. All ranks raise the first one's failure, so that they can handle it alike."""
         self._has_agreed, ranks = True, self.ranks
-        places = range(FLOWS, FLOWS + len(self._flows) * (1 + ranks.size), 1 + ranks.size)
-        fields: dict[int, Tensor | Sequence[int]] = {
-            NOTE: self.note if isinstance(self.note, Tensor) else [self.note]
+        call = 1 + zlib.crc32(repr((ranks.identity, self.call)).encode())
+        fields: dict[int, Tensor | list[int]] = {
+            CALL: [call, 0 if error is None else 1 + FAILURES.index(failure_of(error))]
         }
-        for place, flow in zip(places, self._flows, strict=True):
-            fields |= {place: [flow.room], place + 1: flow.counts}
-        headers = ranks.gather_headers(
-            self.call, {FAILURE: [1 + FAILURES.index(failure_of(error))]} if error else fields
-        )
+        flows = {FLOWS + number * (1 + ranks.size): flow for number, flow in enumerate(self._flows)}
+        if error is None:
+            fields[NOTE] = self.note if isinstance(self.note, Tensor) else [self.note]
+            for place, flow in flows.items():
+                fields[place], fields[place + 1] = [flow.room], flow.counts
+        headers = ranks.link.gather_headers(fields)
 
-        self.failed = headers[:, FAILURE].nonzero()[0].tolist()
-        if self.failed:
+        calls, failures, self.notes = headers[:, :FLOWS].T.tolist()
+        if any(failures):
+            self.failed = [rank for rank, failure in enumerate(failures) if failure]
             first = self.failed[0]
-            kind, text = FAILURES[headers[first, FAILURE] - 1], ranks.broadcast_text(str(error), first)
-            raise kind(f"rank {first}: {text}") from error
-        if (headers[:, CALL] != headers[0, CALL]).any():
+            text = ranks.link.broadcast_text(str(error), first)
+            raise FAILURES[failures[first] - 1](f"rank {first}: {text}") from error
+        if calls.count(call) < ranks.size:
             raise ValueError(
                 "every rank must make the same call on the same structure, with the same options:"
                 f" rank {ranks.rank}'s is {self.call}"
             )
-        self.notes = headers[:, NOTE].tolist()
-        rooms = [
-            flow.learn(headers[:, place : place + 1 + ranks.size])
-            for place, flow in zip(places, self._flows, strict=True)
-        ]
-        self._has_room = all(rooms)
+        for place, flow in flows.items():
+            self._has_room &= flow.learn(headers[:, place : place + 1 + ranks.size])
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         # An interrupt doesn't wait for the others.
-        if not self._has_agreed and isinstance(error, Exception | None):
+        if not (self._has_agreed or (error and self.ranks.link.is_broken)) and isinstance(
+            error, Exception | None
+        ):
             self.agree(error)

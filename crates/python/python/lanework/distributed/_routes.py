@@ -1,15 +1,16 @@
 """Taking rows to their owners, and answers back."""
 
 import pickle
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import accumulate, pairwise
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor
 
 from .._strings import ByteStrings
 from ._columns import Column
+from ._flows import Flow, RoundTrip
 from ._ranks import Ranks, Step
 
 
@@ -30,13 +31,19 @@ class Parcel:
         step: Step,
         columns: Sequence[Column],
         counts: Tensor | list[int],
-        room: int | None = None,
         keeps_own: bool = False,
+        answer_types: Sequence[Any] = (),
     ) -> None:
+        """With `answer_types`, its `rows` are a `RoundTrip`."""
+        link = step.ranks.link
         fixed = [column.offsets.diff() if isinstance(column, ByteStrings) else column for column in columns]
-        self.rows = step.post(fixed, counts, room, keeps_own)
+        self.rows = step.post(
+            RoundTrip(link, fixed, counts, keeps_own, answer_types)
+            if answer_types
+            else Flow(link, fixed, counts)
+        )
         self._bytes = {
-            number: step.post([column.data], sums_for_ranks(column.offsets, counts))
+            number: step.post(Flow(link, [column.data], sums_for_ranks(column.offsets, counts)))
             for number, column in enumerate(columns)
             if isinstance(column, ByteStrings)
         }
@@ -56,7 +63,7 @@ def post_to_all(step: Step, columns: list[Column]) -> Parcel:
 def gather_objects(ranks: Ranks, own: Any) -> list[Any]:
     with ranks.step("objects") as step:
         pickled = torch.frombuffer(bytearray(pickle.dumps(own)), dtype=torch.uint8)
-        flow = step.post([pickled.repeat(ranks.size)], [len(pickled)] * ranks.size)
+        flow = step.post(Flow(ranks.link, [pickled.repeat(ranks.size)], [len(pickled)] * ranks.size))
     with step.next():
         joined = flow.received()[0].numpy(force=True)
         return [pickle.loads(joined[start:end]) for start, end in pairwise([0, *accumulate(flow.arriving)])]
@@ -66,28 +73,49 @@ class Route:
     """The way of a batch's rows to their owners. Each owner gets them by rank, and each rank's in their order."""
 
     def __init__(
-        self, step: Step, columns: list[Column], owners: Tensor | None = None, keeps_own: bool = False
+        self,
+        step: Step,
+        columns: list[Column],
+        owners: Tensor | None = None,
+        answer_types: Sequence[Any] = (),
     ) -> None:
-        """With no `owners`, the first column is hashed. If it `keeps_own`, this rank's rows don't travel."""
+        """With no `owners`, the first column is hashed. `answer_types` are for `ask`."""
         ranks, self._kernels = step.ranks, step.ranks.kernels
+        # A read's rows needn't come in the order of their ranks.
+        keeps_own = owners is None and bool(answer_types)
         last = ranks.rank if keeps_own else ranks.size - 1
         grouped, counts, self.places = self._kernels.partition(columns, owners, ranks.size, last)
-        self._parcel = Parcel(step, grouped, counts, keeps_own=keeps_own)
-        self.rows, self._grouped = self._parcel.rows, grouped if keeps_own else []
+        self._parcel = Parcel(step, grouped, counts, keeps_own, answer_types)
+        self.rows, self._grouped = self._parcel.rows, grouped[0] if keeps_own else None
 
     def received(self) -> list[Column]:
         return self._parcel.open()
 
-    def kept(self) -> list[Tensor]:
-        return [column[sum(self.rows.leaving) :] for column in self._grouped if isinstance(column, Tensor)]
+    def ask(
+        self, posted: Step, answer: Callable[[list[Column]], Sequence[Tensor]], places: Callable[[], Tensor]
+    ) -> list[Any]:
+        """Has the owners answer, and gives the answers of those `places`. This is all of the step after `posted`."""
+        trip, own = cast(RoundTrip, self.rows), self._grouped
+        try:
+            try:
+                # It goes first, so that the host's work on the collectives hides behind it.
+                kept = answer([own[sum(trip.leaving) :]]) if isinstance(own, Tensor) else ()
+            finally:
+                posted.deliver()
+            trip.answer(answer(self.received()))
+        finally:
+            trip.send_back()
+        return self._kernels.gather(trip.returned(), places(), kept)
 
     def reply(self, step: Step, answers: Sequence[Tensor]) -> None:
         """With an answer for each row that was received."""
-        self._answers = step.post(list(answers), self.rows.arriving, sum(self.rows.leaving))
+        self._answers = step.post(
+            Flow(step.ranks.link, list(answers), self.rows.arriving, sum(self.rows.leaving))
+        )
 
-    def answers(self, places: Tensor | None = None, kept: Sequence[Tensor] = ()) -> list[Any]:
-        """In the batch's order, or for other places. `kept` has the answers to the rows that didn't travel."""
-        return self._kernels.gather(self._answers.received(), self.places if places is None else places, kept)
+    def answers(self, places: Tensor | None = None) -> list[Any]:
+        """Those of the reply, in the batch's order or for other places."""
+        return self._kernels.gather(self._answers.received(), self.places if places is None else places)
 
 
 class Fan(Route):

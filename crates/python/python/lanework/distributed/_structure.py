@@ -33,7 +33,7 @@ class Sharded:
     @property
     def bytes_sent(self) -> int:
         """From this rank to the others, in all calls so far."""
-        return self._ranks.traffic.bytes_sent
+        return self._ranks.link.bytes_sent
 
     def __len__(self) -> int:
         return sum(self._lens)

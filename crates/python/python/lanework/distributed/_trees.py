@@ -115,14 +115,14 @@ class ShardedVersionedBTree(ShardedTreeReads, Writable):
 
     def erase(self, keys: Keys) -> None:
         """Erases the keys that are present."""
-        request, step = self._post("erase", keys, is_write=True)
+        request, step = self._post("erase", keys)
         with step.next():
             own = self._as_keys(request.received()[0])
         self._erase(lambda: self._local.erase(own), needs_scratch=True)
 
     def erase_returning(self, keys: Keys) -> tuple[Array, Array]:
         """Like `erase`, and returns what `insert_returning` does."""
-        request, step = self._post("erase_returning", keys, is_write=True)
+        request, step = self._post("erase_returning", keys)
         with self._transaction():
             results = self._write_returning(request, step)
         self._even_out()
@@ -236,7 +236,7 @@ class ShardedVersionedBTree(ShardedTreeReads, Writable):
 
     def _insert(self, name: str, keys: Keys, values: Array, write: Callable[[Request, Step], T]) -> T:
         """If the new keys would make the shards uneven, it rebalances first, so that no rank is swamped."""
-        request, step = self._post(name, keys, values, is_write=True)
+        request, step = self._post(name, keys, values)
         if self._is_due(request.route.rows.totals):
             absent, arriving = self._new_keys(request)
             if self._is_due(arriving):
