@@ -69,7 +69,7 @@ pub struct lw_tree_steps {
     pub spare_copies_taken: lw_u32,
     pub has_merged: lw_u32,
     pub has_long_undo: lw_u32,
-    pub padding: lw_u32,
+    pub cramped_leaves: lw_u32,
     pub to_merge: [lw_u32; 13usize],
     pub freed: [lw_u32; 13usize],
 }

@@ -76,7 +76,7 @@ typedef struct lw_tree_steps {
   lw_u32 spare_copies_taken;
   lw_u32 has_merged;
   lw_u32 has_long_undo;
-  lw_u32 padding;
+  lw_u32 cramped_leaves;
   /* For each level, the nodes whose children may merge. */
   lw_u32 to_merge[LW_TREE_LEVELS + 1];
   /* For each round of an erased range, the inner nodes freed. */

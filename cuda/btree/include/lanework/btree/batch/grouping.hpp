@@ -44,12 +44,7 @@ class Grouping {
                                   bool& has_claims) const {
     const KeyOrder<K> stored({0, 0});
     const u32 count = static_cast<u32>(batch.count);
-    if (presorted_.keys) {
-      const bool tags_are_values = sizeof(V) == 4;
-      return {static_cast<const K*>(presorted_.keys), tags_are_values ? nullptr : presorted_.tags,
-              tags_are_values ? reinterpret_cast<const V*>(presorted_.tags) : batch.values, *presorted_.count,
-              stored};
-    }
+    if (presorted_.keys) return SortedBatch<Tree>::of(presorted_, batch);
     // A rebuild says nothing about the user's next batch.
     may_ascend = may_ascend && !is_known_to_ascend_ && ascends(grid, edit);
     if (is_known_to_ascend_ || may_ascend) return {batch.keys, nullptr, batch.values, count, batch.order};

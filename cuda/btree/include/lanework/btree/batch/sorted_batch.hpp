@@ -21,6 +21,14 @@ struct SortedBatch {
   u32 count;
   KeyOrder<K> order;
 
+  // What `sort_batch` has made of a batch.
+  static LW_DEVICE SortedBatch of(const lw_sorted_batch& sorted, const Batch<Tree>& batch) {
+    const bool tags_are_values = sizeof(V) == 4;
+    return {static_cast<const K*>(sorted.keys), tags_are_values ? nullptr : sorted.tags,
+            tags_are_values ? reinterpret_cast<const V*>(sorted.tags) : batch.values, *sorted.count,
+            KeyOrder<K>({0, 0})};
+  }
+
   LW_DEVICE K key(u32 i) const { return order.encode(keys[i]); }
   LW_DEVICE V value(u32 i) const { return values[positions ? positions[i] : i]; }
 };

@@ -5,11 +5,14 @@
 // 3. One thread or tile rewrites each leaf, with no lock. A leaf that becomes many is shared out, so a batch
 //    that lands in one leaf is as parallel as any other.
 // 4. New leaves enter the index, or thin ones merge.
+//
+// A large, sparse batch of inserts first fills the leaves that needn't split, in roomy_leaves.hpp.
 #pragma once
 
 #include <lanework/btree/batch/grouping.hpp>
 #include <lanework/btree/batch/leaf_group.hpp>
 #include <lanework/btree/batch/merges.hpp>
+#include <lanework/btree/batch/roomy_leaves.hpp>
 #include <lanework/btree/batch/splits.hpp>
 
 namespace lanework::inline LW_BACKEND::btree {
@@ -172,16 +175,18 @@ class Erases {
   Merges<Tree> merges_;
 };
 
-// Step 3, or with `is_dry` step 2. It ends with a barrier.
+// Step 3, or with `is_dry` step 2. If there is a list of `cramped` leaves, only those are left. It ends with
+// a barrier.
 template <class Tree, class Writes>
 LW_DEVICE void write_leaves(Grid grid, const Edit<Tree>& edit, const Grouping<Tree>& grouping,
-                            const Writes& writes, const SortedBatch<Tree>& sorted, bool has_claims,
-                            bool is_dry) {
+                            const Writes& writes, const SortedBatch<Tree>& sorted, const CrampedLeaf* cramped,
+                            bool has_claims, bool is_dry) {
   using Leaf = typename Tree::Leaf;
   using Claim = typename LeafClaims<Tree>::Claim;
   const Tree& tree = edit.tree;
   // The sorted keys come first, and then those that have claims.
   const auto leaf_if_first = [&](u32 i) -> Found<Claim> {
+    if (cramped) return {true, {cramped[i].route, 0}};
     if (i >= sorted.count) return grouping.claims.owned_by(tree, i - sorted.count, !is_dry);
     // Neighbouring threads hold neighbouring keys, so they share nearly every load.
     const auto before = sorted.key(i - (i != 0));
@@ -189,23 +194,27 @@ LW_DEVICE void write_leaves(Grid grid, const Edit<Tree>& edit, const Grouping<Tr
     const Route route = find_route(tree, sorted.key(i), low);
     return {i == 0 || before < low, {route, 0}};
   };
+  const auto first_key = [&](u32 i) { return cramped ? cramped[i].first_key : i; };
   grid.each_chosen(
-      sorted.count + static_cast<u32>(has_claims ? grouping.batch.count : 0), leaf_if_first,
+      cramped ? edit.steps().cramped_leaves
+              : sorted.count + static_cast<u32>(has_claims ? grouping.batch.count : 0),
+      leaf_if_first,
       [&](u32 i, Claim claim) {
         auto leaf = HeldAlone<Leaf>::template load<Load::settled>(Alone{}, tree.leaf(claim.route.leaf));
-        const LeafKeys<Tree> keys(grouping, sorted, claim.latest, i, leaf.high(Alone{}));
+        const LeafKeys<Tree> keys(grouping, sorted, claim.latest, first_key(i), leaf.high(Alone{}));
         return writes.write_few(edit, claim.route, leaf, keys, is_dry);
       },
       [&](Tile tile, u32 i, Claim claim) {
         Leaf leaf = Leaf::template load<Load::settled>(tile, tree.leaf(claim.route.leaf));
-        const LeafGroup<Tree> group(tile, sorted, leaf, i);
-        writes.write_group(tile, edit, group, i, claim.route, leaf, is_dry);
+        const LeafGroup<Tree> group(tile, sorted, leaf, first_key(i));
+        writes.write_group(tile, edit, group, first_key(i), claim.route, leaf, is_dry);
       });
   grid.sync();
 }
 
 template <class Tree, class Writes>
-void launch_writes(Queue queue, Edit<Tree> edit, Grouping<Tree> grouping, Writes writes) {
+void launch_writes(Queue queue, Edit<Tree> edit, Grouping<Tree> grouping, Writes writes,
+                   const CrampedLeaf* cramped = nullptr) {
   const u64 count = grouping.batch.count;
   run_in_grid<typename Writes::Name, Writes::kBlocksPerSm>(
       queue, lesser(count * kTileLanes, threads_beside_readers(edit.tree, Writes::kBlocksPerSm)),
@@ -217,7 +226,8 @@ void launch_writes(Queue queue, Edit<Tree> edit, Grouping<Tree> grouping, Writes
         if (edit.request.mode == LW_EDIT_CHECKED && !has_claims) grid.sync();
         LW_NO_UNROLL
         for (;; is_dry = false) {
-          write_leaves(grid, edit, grouping, writes, sorted, has_claims, is_dry);
+          write_leaves(grid, edit, grouping, writes, sorted, Writes::kAddsKeys ? cramped : nullptr,
+                       has_claims, is_dry);
           if (!is_dry) {
             writes.finish(grid, edit, sorted);
             break;
@@ -244,7 +254,15 @@ void write_batch(Queue queue, const void* parts, const lw_tree_edit* request, co
   const u64 leaves = edit.tree.raw.most_leaves;
   if (!raw->values) return launch_writes(queue, edit, grouping, Erases<Tree>(queue, leaves, raw->count));
   // New leaves keep two slots free, so that the next inserts don't split them all.
-  launch_writes(queue, edit, grouping, Inserts<Tree>(queue, leaves, raw->count, Tree::Leaf::kCapacity - 2));
+  const Inserts<Tree> inserts(queue, leaves, raw->count, Tree::Leaf::kCapacity - 2);
+  CrampedLeaf* cramped = nullptr;
+  // With wider nodes, the extra pass costs as much as it saves.
+  if constexpr (sizeof(typename Tree::Leaf::Stored) == 128) {
+    if (presorted->keys && request->mode == LW_EDIT_ASSURED && raw->count <= 2 * leaves)
+      cramped = queue.scratch_if_any<CrampedLeaf>(lesser(raw->count, leaves));
+    if (cramped) fill_roomy_leaves(queue, edit, grouping.batch, *presorted, cramped);
+  }
+  launch_writes(queue, edit, grouping, inserts, cramped);
 }
 
 }  // namespace lanework::inline LW_BACKEND::btree
