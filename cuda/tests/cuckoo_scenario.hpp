@@ -43,8 +43,9 @@ class CuckooScenario {
     for (K key = 0; key < keys_; ++key) {
       read(events_[kTiles], key);
       len += events_[kTiles].back().rows.size();
-      require(Linearizer(history_of(key)).can_start_from(start),
-              "wrong answer: a key's history is not linearizable");
+      const Histories history = history_of(key);
+      histories.note(has_overlap(history));
+      require(Linearizer(history).can_start_from(start), "wrong answer: a key's history is not linearizable");
     }
     check_bookkeeping(len);
   }

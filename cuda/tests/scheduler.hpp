@@ -23,6 +23,16 @@ using Body = std::function<void()>;
 inline const char* scenario = "";
 inline u64 seed = 0;
 
+// How many of a scenario's runs or histories there were, and in how many of them calls overlapped.
+struct Tally {
+  u64 all = 0, overlapping = 0;
+
+  void note(bool overlaps) { ++all, overlapping += overlaps; }
+};
+
+// Only the seeded scheduler can tell of runs.
+inline Tally runs, histories;
+
 inline void require(bool holds, const char* fault) {
   if (holds) return;
   std::fprintf(stderr, "%s, seed %llu: %s\n", scenario, seed, fault);
@@ -64,6 +74,7 @@ class Scheduler {
     current_ = random_() % fibers_.size();
     swapcontext(&caller_, &fibers_[current_].context);
     active = nullptr;
+    runs.note(has_interrupted_);
   }
 
   u32 current() const { return static_cast<u32>(current_); }
@@ -99,6 +110,7 @@ class Scheduler {
         next = &fiber;
     }
     if (next == &fibers_[from]) return;
+    has_interrupted_ |= !fibers_[from].done;
     if (next != nullptr) current_ = next - fibers_.data();
     swapcontext(&fibers_[from].context, next != nullptr ? &next->context : &caller_);
   }
@@ -110,6 +122,7 @@ class Scheduler {
   size_t current_ = 0;
   u64 steps_ = 0;
   u32 mean_run_, mean_stall_;
+  bool has_interrupted_ = false;
 };
 
 inline void run_together(const std::vector<Body>& bodies) { Scheduler(bodies).run(); }
@@ -118,6 +131,8 @@ inline void let_others_run() {}
 
 // Real threads need much more work than fibers before they overlap.
 inline constexpr u32 kWorkScale = 1;
+
+inline constexpr bool kMustOverlap = true;
 
 #else
 
@@ -137,6 +152,9 @@ inline void run_together(const std::vector<Body>& bodies) {
 inline void let_others_run() { std::this_thread::yield(); }
 
 inline constexpr u32 kWorkScale = 8;
+
+// Whether threads overlap is up to the machine. ThreadSanitizer finds a race between calls that didn't, too.
+inline constexpr bool kMustOverlap = false;
 
 #endif
 

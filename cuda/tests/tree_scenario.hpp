@@ -31,6 +31,7 @@ class TreeScenario {
       });
     }
     run_together(bodies);
+    histories.note(has_overlap(events_));
 
     events_.push_back({{Kind::range, 0, kMax<K>, {}, now(), kMax<u64> - 1}});
     events_.back()[0].rows = read(tree(), 0, kMax<K>);

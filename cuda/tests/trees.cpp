@@ -13,6 +13,9 @@ void checker_scenario() {
   require(accepts({}, 1) && accepts({{1, 10}}, 1) && accepts({{1, 10}}, 4),
           "the checker rejects a right history");
   require(!accepts({}, 4) && !accepts({{1, 11}}, 1), "the checker accepts a wrong history");
+  require(has_overlap({{insert}, {{Kind::range, 1, 1, {}, 1, 2}}}) &&
+              !has_overlap({{insert}, {{Kind::range, 1, 1, {}, 4, 5}}}),
+          "the checker can't tell whether calls overlap");
 }
 
 }  // namespace

@@ -130,7 +130,8 @@ fn a_row_that_fails_does_not_stop_the_others() {
 fn a_short_soak_finds_nothing_wrong() {
     let output = bench(&["soak", "--operations", "2e5", "--threads", "3", "--size", "9"]);
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    assert!(String::from_utf8_lossy(&output.stdout).contains("No wrong answer"));
+    let report = String::from_utf8_lossy(&output.stdout);
+    assert!(report.contains("No wrong answer") && !report.contains("overlapped in 0 "), "{report}");
     assert!(
         String::from_utf8_lossy(&bench(&["soak", "--operations", "0.5"]).stderr).contains("a whole number")
     );

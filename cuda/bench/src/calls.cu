@@ -1,4 +1,12 @@
 // Kernels that make a script of device-side calls and record the answers, and the check of such a record.
+
+// On the CPU, each atomic access here first calls `lw_schedule`. Such code needs a namespace of its own, or
+// the linker could give it to the benchmarks, or theirs to us.
+#ifndef __CUDACC__
+#define LW_SEEDED_SCHEDULER
+#define on_cpu on_cpu_in_crews
+#endif
+
 #include <lanework/bench/abi.h>
 
 #include <lanework/bench/linearizability.hpp>
@@ -6,6 +14,18 @@
 #include <lanework/mvbtree/mvbtree.hpp>
 #include <lanework/skiplist/skiplist.hpp>
 #include <lanework/tile/launch.hpp>
+
+#if !LW_CUDA
+#include <lanework/bench/crew.hpp>
+
+void lw_schedule(bool waiting) { lanework::bench::Crew::step(waiting); }
+
+lanework::u32 lanework::stripe_hint() {
+  static std::atomic<u32> threads{0};
+  thread_local const u32 own = threads++;
+  return own;
+}
+#endif
 
 namespace lanework::inline LW_BACKEND::bench {
 
@@ -111,6 +131,19 @@ struct Player {
 template <class W, class Ref>
 void make_calls(Queue queue, Player<W, Ref> player) {
   const u64 callers = player.calls.size / player.script.calls_each;
+#if !LW_CUDA
+  if (const u64 sharing = callers / player.clocks.size; sharing > 1) {
+    player.script.are_apart = 0;
+    const auto run_crew = [&](u64 clock) {
+      const u64 first = clock * sharing;
+      const lw_call& call = player.calls[first * player.script.calls_each];
+      Crew::run(sharing, u64{call.key} << 32 | call.argument, [&](u64 i) {
+        player.script.by_tiles ? player(Tile{}, first + i) : player(Solo{}, first + i);
+      });
+    };
+    return queue.for_each(player.clocks.size, run_crew, 1);
+  }
+#endif
   player.script.by_tiles ? for_each_tile<PlayByTiles>(queue, callers, player)
                          : for_each_solo<PlayByThreads>(queue, callers, player);
 }

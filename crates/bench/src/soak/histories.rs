@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use fastrand::Rng;
 use lanework_core::Device;
 
@@ -19,9 +19,22 @@ const CALLS_EACH: u32 = 12;
 static CHECKED: AtomicU64 = AtomicU64::new(0);
 static OVERLAPPING: AtomicU64 = AtomicU64::new(0);
 
-pub fn summary() -> String {
+/// Fails if there were histories, and each had its calls one after another.
+pub fn summary() -> Result<String> {
     let (checked, overlapping) = (CHECKED.load(Relaxed), OVERLAPPING.load(Relaxed));
-    format!("{checked} histories are linearizable. {overlapping} of their calls overlapped another in time.")
+    ensure!(
+        checked == 0 || overlapping > 0,
+        "no calls overlapped in {checked} histories, so they show nothing"
+    );
+    Ok(format!("{checked} histories are linearizable. Calls overlapped in {overlapping} of them."))
+}
+
+/// Calls that were refused are no part of a history.
+fn has_overlap(calls: &[lw_call]) -> bool {
+    let made = calls.iter().filter(|call| call.rows != LW_CALL_REFUSED);
+    let mut spans = Vec::from_iter(made.map(|call| (call.began, call.ended)));
+    spans.sort_unstable();
+    spans.windows(2).any(|pair| pair[1].0 < pair[0].1)
 }
 
 pub struct Histories {
@@ -72,8 +85,7 @@ impl Histories {
                     std::any::type_name::<S>()
                 );
             }
-            OVERLAPPING
-                .fetch_add(calls.iter().filter(|call| call.ended != call.began + 1).count() as u64, Relaxed);
+            OVERLAPPING.fetch_add(has_overlap(calls).into(), Relaxed);
         }
         CHECKED.fetch_add(self.windows.into(), Relaxed);
         Ok(calls.len() as u64)
@@ -99,5 +111,18 @@ impl Exercise for Histories {
             3 => self.record_and_check::<List>(rng),
             _ => self.record_and_check::<Versioned>(rng),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_calls_that_were_made_at_once_overlap() {
+        let span = |began, ended, rows| lw_call { began, ended, rows, ..lw_call::default() };
+        assert!(has_overlap(&[span(2, 3, 0), span(1, 4, 0)]));
+        assert!(!has_overlap(&[span(3, 4, 0), span(1, 2, 0)]));
+        assert!(!has_overlap(&[span(2, 3, LW_CALL_REFUSED), span(1, 4, 0)]));
     }
 }

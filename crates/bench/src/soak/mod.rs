@@ -167,7 +167,7 @@ pub fn soak(device: &Device, options: &Options) -> Result<()> {
         let seconds = count.microseconds.load(Relaxed) as f64 / 1e6 / f64::from(options.threads);
         writeln!(io::stdout(), "{:>16}{seconds:>10.1}  {name}", count.operations.load(Relaxed))?;
     }
-    writeln!(io::stdout(), "{}", histories::summary())?;
+    writeln!(io::stdout(), "{}", histories::summary()?)?;
     drop(threads);
     ensure!(meter.bytes() == 0, "{} bytes were not given back", meter.bytes());
 

@@ -42,6 +42,18 @@ inline bool replay(const Event& event, Map& map) {
   return rows == event.rows;
 }
 
+// Whether any two events were under way at once. A history with none shows nothing about races.
+inline bool has_overlap(const std::vector<std::vector<Event>>& threads) {
+  std::vector<std::pair<u64, u64>> spans;
+  for (const std::vector<Event>& events : threads) {
+    for (const Event& event : events) spans.emplace_back(event.began, event.ended);
+  }
+  std::sort(spans.begin(), spans.end());
+  return std::adjacent_find(spans.begin(), spans.end(), [](const auto& earlier, const auto& later) {
+           return later.first < earlier.second;
+         }) != spans.end();
+}
+
 // Wing and Gong's search, which remembers the states that led nowhere.
 class Linearizer {
  public:
