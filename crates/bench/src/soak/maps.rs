@@ -1,5 +1,7 @@
 //! The steps on maps that all threads share.
 
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
 use anyhow::{Result, ensure};
 use fastrand::Rng;
 use lanework_btree::{Answer, Answers, MixedBatch};
@@ -10,7 +12,7 @@ use lanework_mvbtree::Snapshot;
 use super::script::{call, play};
 use super::share::Share;
 use super::subjects::{
-    List, NarrowMap, Plain, Subject, Versioned, WideMap, narrow, narrow_all, widen, widen_all,
+    List, NarrowMap, Plain, Replay, Subject, Versioned, WideMap, narrow, narrow_all, widen, widen_all,
 };
 use super::{Exercise, Seat};
 use crate::ffi::*;
@@ -19,11 +21,21 @@ use crate::workload::Unsigned;
 /// Ranges and recorded calls cost the host more than other operations.
 const MOST_SLOW_OPERATIONS: u32 = 1 << 14;
 
+static REPLAYS: AtomicU64 = AtomicU64::new(0);
+static REFUSED_REPLAYS: AtomicU64 = AtomicU64::new(0);
+
+pub fn summary_of_replays() -> String {
+    let (replays, refused) = (REPLAYS.load(Relaxed), REFUSED_REPLAYS.load(Relaxed));
+    format!("The maps' graphs were replayed {replays} times. A write found no room in {refused} of them.")
+}
+
 pub struct Shared<S> {
     map: S,
     share: Share,
     /// Only a versioned tree has any.
     snapshots: Vec<(Snapshot<u32, u32>, Share)>,
+    /// With the length of its batches. It is kept while the map grows and is compacted.
+    graph: Option<(Replay, u32)>,
 }
 
 /// The steps that not every map has.
@@ -35,15 +47,16 @@ pub trait Steps: Subject {
 }
 
 pub fn exercise<S: Steps>(map: S, seat: Seat) -> Box<dyn Exercise> {
-    Box::new(Shared { map, share: Share::new(seat), snapshots: Vec::new() })
+    Box::new(Shared { map, share: Share::new(seat), snapshots: Vec::new(), graph: None })
 }
 
 impl<S: Steps> Exercise for Shared<S> {
     fn step(&mut self, rng: &mut Rng) -> Result<u64> {
-        let done = match rng.u32(..8) {
+        let done = match rng.u32(..9) {
             0 | 1 => self.insert(rng),
             2 | 3 => check_gets(&self.share, rng, |keys| self.map.find(keys)),
             4 => self.call_from_a_kernel(rng),
+            5 => self.replay(rng),
             _ => S::own_step(self, rng),
         };
         done.map(|done| done as u64)
@@ -51,6 +64,7 @@ impl<S: Steps> Exercise for Shared<S> {
 
     fn rest(&mut self) {
         self.snapshots.clear();
+        self.graph = None;
     }
 
     fn audit(&self) -> Result<()> {
@@ -113,6 +127,32 @@ impl<S: Steps> Shared<S> {
         erase(&self.map, &widen_all(&keys))?;
         keys.iter().for_each(|&key| _ = self.share.set(key, None));
         Ok(keys.len())
+    }
+
+    /// Other threads may have taken the room that was reserved, so each write takes effect wholly or not at all.
+    fn replay(&mut self, rng: &mut Rng) -> Result<usize> {
+        let (replay, len) = match self.graph.take().filter(|_| rng.u32(..4) != 0) {
+            Some(kept) => self.graph.insert(kept),
+            None => {
+                let len = self.share.batch_len(rng).min(4 * MOST_SLOW_OPERATIONS);
+                self.graph.insert((self.map.capture(len as usize)?, len))
+            }
+        };
+        let keys = self.share.distinct_keys(rng, *len);
+        let values = Vec::from_iter(keys.iter().map(|&key| self.share.fresh_value(key)));
+        let [erased, inserted] = replay(&keys, &values)?;
+
+        let has_erased = S::CALLS.contains(&LW_CALL_ERASE) && erased.iter().all(Option::is_none);
+        let before = keys.iter().map(|&key| self.share.get(key));
+        ensure!(has_erased || erased.iter().copied().eq(before), "a replay erased only some of its keys");
+        let has_inserted = inserted.iter().copied().eq(values.into_iter().map(Some));
+        ensure!(has_inserted || inserted == erased, "a replay inserted only some of its pairs");
+        keys.iter().zip(inserted).for_each(|(&key, value)| _ = self.share.set(key, value));
+
+        let was_refused = !has_inserted || has_erased != S::CALLS.contains(&LW_CALL_ERASE);
+        REPLAYS.fetch_add(1, Relaxed);
+        REFUSED_REPLAYS.fetch_add(was_refused.into(), Relaxed);
+        Ok(3 * keys.len())
     }
 
     /// Write scopes of several streams run together.
@@ -200,7 +240,7 @@ impl Steps for Versioned {
             (0, _) => shared.snapshots = vec![(shared.map.snapshot()?, shared.share.clone())],
             (1, _) => shared.snapshots.clear(),
             (2 | 3, Some((snapshot, then))) => {
-                return check_gets(then, rng, |keys| narrow_all(snapshot.get(keys)?));
+                return check_gets(then, rng, |keys| narrow_all(&snapshot.get(keys)?));
             }
             (4, Some((snapshot, then))) => {
                 return check_ranges(then, rng, |from, to| snapshot.range(from, to));

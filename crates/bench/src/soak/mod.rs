@@ -3,6 +3,8 @@
 mod histories;
 mod maps;
 mod others;
+mod relational;
+mod rows;
 mod script;
 mod share;
 mod store;
@@ -77,7 +79,8 @@ fn set_up(device: &Device, options: &Options) -> Result<Vec<Exercises>> {
     let (narrow, wide) = (NarrowMap::new(device)?, WideMap::new(device)?);
     let first = Seat { thread: 0, threads: options.threads, keys_each: 1 << options.size };
     let (pool, index) = (others::Pool::new(device, first)?, others::Index::shared(device)?);
-    let store = Store::new(device);
+    let (store, tables) = (Store::new(device), rows::Tables::new(device, first)?);
+    let relations = relational::Relations::new(device, first)?;
     let for_thread = |thread| -> Result<Exercises> {
         let (stream, seat) = (device.new_stream()?, Seat { thread, ..first });
         Ok(vec![
@@ -87,6 +90,8 @@ fn set_up(device: &Device, options: &Options) -> Result<Vec<Exercises>> {
             ("cuckoo u32", maps::exercise(narrow.on(&stream)?, seat)),
             ("cuckoo u64", maps::exercise(wide.on(&stream)?, seat)),
             ("skiplist", maps::exercise(list.on(&stream)?, seat)),
+            ("rows", Box::new(tables.on(&stream, seat)?)),
+            ("relational", Box::new(relations.on(&stream)?)),
             ("histories", Box::new(histories::Histories::new(&stream, seat))),
             ("memtable", Box::new(others::MemTables(stream.clone(), seat))),
             ("slab", Box::new(pool.on(&stream)?)),
@@ -167,12 +172,15 @@ pub fn soak(device: &Device, options: &Options) -> Result<()> {
         let seconds = count.microseconds.load(Relaxed) as f64 / 1e6 / f64::from(options.threads);
         writeln!(io::stdout(), "{:>16}{seconds:>10.1}  {name}", count.operations.load(Relaxed))?;
     }
-    writeln!(io::stdout(), "{}", histories::summary()?)?;
+    writeln!(io::stdout(), "{}\n{}", histories::summary()?, maps::summary_of_replays())?;
     drop(threads);
     ensure!(meter.bytes() == 0, "{} bytes were not given back", meter.bytes());
 
-    // Until each key has been used many times, the structures are still filling.
-    if (options.operations / u64::from(options.threads)) >> options.size < 500 {
+    // Until each key has been used many times, the structures are still filling. Small ones also take many steps to meet their
+    // worst case, such as snapshots on all threads at once.
+    if (options.operations / u64::from(options.threads)) >> options.size < 500
+        || options.operations < 10_000_000
+    {
         return Ok(writeln!(
             io::stdout(),
             "No wrong answer. The run is too short to show that memory is level."

@@ -136,6 +136,14 @@ impl Bank {
         );
         Ok(3 * some.ids.len() + self.check_own(own, |ids| Ok(balances.get(ids)?.to_vec()?))?)
     }
+
+    /// The other threads' transactions go on meanwhile.
+    fn save_and_load(&self, rng: &mut Rng) -> Result<usize> {
+        let folder = tempfile::tempdir()?;
+        self.store.snapshot()?.save(folder.path())?;
+        let loaded = Store::load(folder.path(), self.store.device())?;
+        self.check_snapshot(&loaded.snapshot()?, &self.own, rng)
+    }
 }
 
 impl Exercise for Bank {
@@ -143,6 +151,7 @@ impl Exercise for Bank {
         let done = match (rng.u32(..8), &self.held) {
             (0..=3, _) => self.transfer(rng)?,
             (4, _) => self.check_present(&self.own)?,
+            (6, _) if rng.u32(..8) == 0 => self.save_and_load(rng)?,
             (5, Some((snapshot, then))) => self.check_snapshot(snapshot, then, rng)?,
             _ => {
                 let snapshot = self.store.snapshot()?;

@@ -1,7 +1,7 @@
 //! The maps, behind one interface of 32-bit numbers.
 
 use lanework_btree::BTree;
-use lanework_core::{Device, Result, Values, Word};
+use lanework_core::{Buffer, Device, Result, Values, Word};
 use lanework_cuckoo::CuckooMap;
 use lanework_mvbtree::VersionedBTree;
 use lanework_skiplist::SkipList;
@@ -29,9 +29,13 @@ pub fn widen_all<W: Word>(numbers: &[u32]) -> Vec<W> {
     numbers.iter().map(|&number| widen(number)).collect()
 }
 
-pub fn narrow_all<W: Unsigned>(found: Values<W>) -> Result<Vec<Option<u32>>> {
+pub fn narrow_all<W: Unsigned>(found: &Values<W>) -> Result<Vec<Option<u32>>> {
     Ok(found.to_vec()?.into_iter().map(|value| value.map(narrow)).collect())
 }
+
+/// Replays a graph with these keys and values. It erases the keys, if the map can, and then inserts the pairs. Returns what a get
+/// of the keys saw after each write.
+pub type Replay = Box<dyn FnMut(&[u32], &[u32]) -> Result<[Vec<Option<u32>>; 2]> + Send>;
 
 pub trait Subject: Sized + Send + 'static {
     /// Its linearizable device-side calls, each as often as it should be chosen.
@@ -46,6 +50,9 @@ pub trait Subject: Sized + Send + 'static {
 
     fn find(&self, keys: &[u32]) -> Result<Vec<Option<u32>>>;
 
+    /// For batches of `len` keys.
+    fn capture(&self, len: usize) -> Result<Replay>;
+
     /// Validates it too.
     fn pairs(&self) -> Result<Vec<lw_row>>;
 
@@ -55,7 +62,7 @@ pub trait Subject: Sized + Send + 'static {
 }
 
 macro_rules! subject {
-    ($subject:ty, $word:ty, $kernel:ident, [$($call:ident),*], $crowded:expr) => {
+    ($subject:ty, $word:ty, $kernel:ident, [$($call:ident),*], $crowded:expr $(, $erase:ident)?) => {
         impl Subject for $subject {
             const CALLS: &[u32] = &[LW_CALL_GET, LW_CALL_INSERT, LW_CALL_INSERT, $($call),*];
 
@@ -72,7 +79,25 @@ macro_rules! subject {
             }
 
             fn find(&self, keys: &[u32]) -> Result<Vec<Option<u32>>> {
-                narrow_all(self.get(&widen_all::<$word>(keys))?)
+                narrow_all(&self.get(&widen_all::<$word>(keys))?)
+            }
+
+            fn capture(&self, len: usize) -> Result<Replay> {
+                let device = self.device();
+                let (mut keys, mut values) = (Buffer::<$word>::zeroed(device, len)?, Buffer::<$word>::zeroed(device, len)?);
+                self.reserve(len as u64)?;
+                let (graph, [erased, inserted]) = device.capture(|| {
+                    $(self.$erase(&keys)?;)?
+                    let erased = self.get(&keys)?;
+                    self.insert(&keys, &values)?;
+                    self.get(&keys).map(|inserted| [erased, inserted])
+                })?;
+                Ok(Box::new(move |new_keys, new_values| {
+                    keys.copy_from(&widen_all::<$word>(new_keys))?;
+                    values.copy_from(&widen_all::<$word>(new_values))?;
+                    graph.replay()?;
+                    Ok([narrow_all(&erased)?, narrow_all(&inserted)?])
+                }))
             }
 
             fn pairs(&self) -> Result<Vec<lw_row>> {
@@ -101,12 +126,13 @@ macro_rules! map_subject {
             $word,
             $kernel,
             [LW_CALL_GET, LW_CALL_ERASE, LW_CALL_INSERT_IF_ABSENT, LW_CALL_ADD],
-            |builder: lanework_cuckoo::Builder<Self>, keys| builder.max_load(0.95).fixed_capacity(keys)
+            |builder: lanework_cuckoo::Builder<Self>, keys| builder.max_load(0.95).fixed_capacity(keys),
+            erase
         );
     };
 }
 
-subject!(Plain, u64, call_plain_tree, [LW_CALL_ERASE, LW_CALL_CEIL, LW_CALL_FLOOR], unbounded);
+subject!(Plain, u64, call_plain_tree, [LW_CALL_ERASE, LW_CALL_CEIL, LW_CALL_FLOOR], unbounded, erase);
 subject!(
     Versioned,
     u32,
@@ -121,7 +147,8 @@ subject!(
         LW_CALL_RANGE,
         LW_CALL_SNAPSHOT
     ],
-    unbounded
+    unbounded,
+    erase
 );
 map_subject!(NarrowMap, u32, call_narrow_map);
 map_subject!(WideMap, u64, call_wide_map);
