@@ -29,7 +29,7 @@ inline void run_scenarios(int count, char** arguments,
       run();
     }
     std::printf("  %s: %llu runs", name, seeds);
-    report(runs, "interleaved");
+    report(runs, "schedules were interleaved");
     report(histories, "histories had overlapping calls");
     std::printf("\n");
   }
