@@ -420,16 +420,73 @@ fn a_store_with_a_missing_or_exchanged_file_is_refused() -> Result<()> {
     Ok(())
 }
 
+/// Where the end mark is, which the seal's checksum starts at.
+fn tail_start(bytes: &[u8]) -> usize {
+    let end = bytes.len();
+    end - 18 - bytemuck::pod_read_unaligned::<u32>(&bytes[end - 10..end - 6]) as usize
+}
+
+fn seal_again(bytes: &mut [u8]) {
+    let end = bytes.len();
+    let checksum = crc32fast::hash(&bytes[tail_start(bytes)..end - 14]);
+    bytes[end - 14..end - 10].copy_from_slice(&checksum.to_le_bytes());
+}
+
+/// Changes a few bytes of a file that has one batch, and makes its checksums right again.
+fn forged(whole: &[u8], random: &mut fastrand::Rng) -> Vec<u8> {
+    let (mut bytes, tail) = (whole.to_vec(), tail_start(whole));
+    let footer = arrow_ipc::root_as_footer(&whole[tail + 8..]).unwrap();
+    let batch = footer.recordBatches().unwrap().get(0).offset() as usize..tail;
+    for _ in 0..random.u8(1..4) {
+        let at = random.usize(batch.start..whole.len() - 26);
+        bytes[at] = [0, 1, 0x7f, 0xff, random.u8(..), bytes[at] ^ (1 << random.u8(..8))][random.usize(..6)];
+    }
+    let [old, new] = [whole, &bytes].map(|file| format!("{:08x}", crc32fast::hash(&file[batch.clone()])));
+    let at = whole.windows(8).rposition(|digits| digits == old.as_bytes()).unwrap();
+    bytes[at..at + 8].copy_from_slice(new.as_bytes());
+    seal_again(&mut bytes);
+    bytes
+}
+
+/// Only these get as far as Arrow's parser. `LANEWORK_FUZZ_CASES` and `LANEWORK_FUZZ_SEED` say how many, and which.
+#[test]
+fn forged_saves_are_refused_or_give_valid_trees() -> Result<()> {
+    let setting = |name, default: u64| std::env::var(name).map_or(default, |text| text.parse().expect(name));
+    let (first, cases) = (setting("LANEWORK_FUZZ_SEED", 0), setting("LANEWORK_FUZZ_CASES", 400));
+    let ((_folder, path), store) = (place(), Store::new(&Device::cpu()));
+    fill::<Vec<u8>, u64>("strings", string, &store, 10)?;
+    fill::<u128, u32>("u128", wide, &store, 10)?;
+    fill::<(i32, f32), f64>("pairs", |i| (number(i / 4), number(i)), &store, 10)?;
+    store.snapshot()?.save(&path)?;
+    let (files, mut accepted) = (files_in(&path), 0);
+    for seed in first..first + cases {
+        let (mut random, file) = (fastrand::Rng::with_seed(seed), &files[seed as usize % files.len()]);
+        let whole = fs::read(file).unwrap();
+        fs::write(file, forged(&whole, &mut random)).unwrap();
+        let load = || match file.ends_with("trees.arrow") {
+            true => Store::load(&path, store.device()).map(drop),
+            false => lanework_mvbtree::raw::load_tree(file, store.device(), u64::MAX)?.validate(),
+        };
+        match std::panic::catch_unwind(std::panic::AssertUnwindSafe(load)) {
+            Ok(Ok(())) => accepted += 1,
+            Ok(Err(Error::File { kind: ErrorKind::InvalidData, .. })) => (),
+            other => panic!("LANEWORK_FUZZ_SEED={seed} gave {other:?}"),
+        }
+        fs::write(file, whole).unwrap();
+    }
+    println!("saves: {cases} cases, {accepted} accepted");
+    assert!(cases < 400 || accepted > 0, "no case got through the parser");
+    Ok(())
+}
+
 #[test]
 fn a_newer_version_is_refused() -> Result<()> {
     let ((_folder, path), device) = (place(), Device::cpu());
     plain(&device, &[1])?.snapshot()?.save(&path)?;
     let mut bytes = fs::read(&path).unwrap();
     let end = bytes.len();
-    let footer = end - 10 - bytemuck::pod_read_unaligned::<u32>(&bytes[end - 10..end - 6]) as usize;
     bytes[end - 18] = 2;
-    let checksum = crc32fast::hash(&bytes[footer - 8..end - 14]);
-    bytes[end - 14..end - 10].copy_from_slice(&checksum.to_le_bytes());
+    seal_again(&mut bytes);
     fs::write(&path, bytes).unwrap();
     assert!(assert_refused(Plain::load(&path, &device), ErrorKind::InvalidData).contains("format version 2"));
     Ok(())
@@ -580,7 +637,7 @@ fn a_killed_save_is_whole_or_absent() -> Result<()> {
         return save_until_killed(folder.as_ref());
     }
     let (device, mut random) = (Device::cpu(), fastrand::Rng::with_seed(1));
-    for trial in 0..30 {
+    for trial in 0..std::env::var("LANEWORK_KILLS").map_or(30, |count| count.parse().unwrap()) {
         let (folder, finished_saves) = (TempDir::new().unwrap(), trial % 3);
         let mut child = Command::new(std::env::current_exe().unwrap())
             .args(["--exact", "files::a_killed_save_is_whole_or_absent", "--nocapture"])

@@ -2,7 +2,7 @@
 
 use lanework_btree::{Allocator, Epoch, MixedBatch, Reclaimer, Slab};
 use lanework_core::raw::Meter;
-use lanework_core::{Device, Result};
+use lanework_core::{Buffer, Device, Result};
 use lanework_mvbtree::{Snapshot, VersionedBTree};
 use lanework_testing::refusals::{HELD, Trials, contents_of, digest};
 use lanework_testing::{counting, on_both_back_ends, scattered, sized};
@@ -31,6 +31,13 @@ fn versioned_tree(device: &Device) -> Result<()> {
         },
     };
     tree_trials!(trials, keys, (tree, _) => tree);
+    trials.of(|(tree, _)| {
+        let written = Buffer::from_slice(tree.device(), &keys[1000..3000])?;
+        tree.reserve(2000)?;
+        let (graph, found) =
+            tree.device().capture(|| tree.insert(&written, &written).and_then(|()| tree.get(&written)))?;
+        graph.replay().and_then(|()| found.to_vec())
+    })?;
     trials.of(|(tree, _)| tree.snapshot()?.len())?;
     trials.of(|(_, held)| held.get(&keys)?.to_vec())?;
     trials.of(|(_, held)| held.range(&[0], &[1 << 30])?.to_vec())?;

@@ -2,8 +2,8 @@
 
 use lanework_core::raw::Meter;
 use lanework_relational::{
-    Buffer, ByteStringBuffer, Device, Error, Factorizer, Join, MultiMap, Result, factorize, isin_into, join,
-    take,
+    Buffer, ByteStringBuffer, Device, Error, Factorizer, Join, MultiMap, Result, factorize, isin, isin_into,
+    join, take,
 };
 use lanework_testing::drops::{holding, in_every_order};
 use lanework_testing::refusals::{Contents, Trials, contents_of};
@@ -35,6 +35,8 @@ fn refused_memory_changes_nothing(device: &Device) -> Result<()> {
         trials.of(|factorizer| factorizer.factorize(keys.clone())?.to_vec())?;
         trials.of(|on| factorize(on.device(), keys.clone())?.counts()?.to_vec())?;
         trials.of(|on| join(on.device(), keys.clone(), keys.clone(), Join::Left)?.to_vec())?;
+        trials.of(|on| isin(on.device(), keys.clone(), old.keys(device)?)?.to_vec())?;
+        trials.of(|factorizer| factorizer.get(keys.clone())?.to_vec())?;
         trials.of(|on| Ok(take(on.device(), &on.uniques()?[0], &[5, -1])?.len()))?;
     }
     Ok(())

@@ -10,6 +10,7 @@ use crate::{contents, rows_for};
 
 on_both_back_ends!(
     refused_memory_changes_nothing,
+    refused_memory_evicts_nothing,
     a_limit_keeps_every_row,
     compact_gives_memory_back,
     owners_go_in_any_order,
@@ -33,6 +34,26 @@ fn refused_memory_changes_nothing(device: &Device) -> Result<()> {
     trials.of(|table| table.erase(&more))?;
     trials.of(|table| table.reserve(10_000))?;
     trials.of(|table| table.compact())
+}
+
+fn refused_memory_evicts_nothing(device: &Device) -> Result<()> {
+    // All the old keys must go, so there is no choice of which.
+    let (old, new) = (counting(0..HELD), counting(HELD..2 * HELD));
+    let make = |device: &Device| {
+        let table = Table::builder(3).evicting(HELD as u64).build(device)?;
+        table.insert(&old, &rows_for(&old, 3)).map(|_| table)
+    };
+    let trials = Trials { device, make: &make, contents: &|table| contents(table).map(contents_of) };
+    trials.of_making()?;
+    trials.of(|table| table.insert(&new, &[1, 2, 3])?.len())?;
+    trials.of(|table| table.get_or_insert(&new, &[1, 2, 3])?.1.len())?;
+    trials.of(|table| table.get(&old)?.to_vec())?;
+    trials.of(|table| {
+        let keys = Buffer::from_slice(table.device(), &new)?;
+        let ones = Buffer::from_slice(table.device(), &[1; 3])?;
+        let (graph, evicted) = table.device().capture(|| table.add(&keys, &ones))?;
+        graph.replay().and_then(|()| evicted.len())
+    })
 }
 
 fn a_limit_keeps_every_row(device: &Device) -> Result<()> {
