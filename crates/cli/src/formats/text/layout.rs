@@ -327,8 +327,17 @@ fn is_counts_line(record: &Record, rest: &[Record], separator: Separator) -> boo
         && dimensions.parse() == Ok(next.cells.len() - 1)
 }
 
+/// An export of no floats has only this line.
+fn is_our_header(record: &Record) -> bool {
+    let names = ["id".to_owned()].into_iter().chain((0..).map(|i| format!("x{i}")));
+    record.cells.len() > 1 && record.cells.iter().zip(names).all(|(cell, name)| cell.text() == Some(&name))
+}
+
 /// The records before the first row.
 fn count_lead(records: &[Record], separator: Separator) -> Result<usize> {
+    if matches!(records, [only] if is_our_header(only)) {
+        return Ok(1);
+    }
     let wordy = count_wordy(records);
     let Some((first, rest)) = records[wordy..].split_first() else { return Ok(0) };
     if is_counts_line(first, rest, separator) || (is_numbered_header(first, rest)?) {
