@@ -1,9 +1,9 @@
 //! Parquet and Arrow IPC. Each field is a column, and those of a struct are named as `outer.inner`.
 
 use std::collections::HashMap;
-use std::io::BufReader;
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
+use std::io::{self, BufReader};
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::{Arc, Once};
 
 use anyhow::{Context, Result, anyhow};
 use arrow_array::builder::StringBuilder;
@@ -14,7 +14,7 @@ use arrow_array::{
 };
 use arrow_ipc::reader::{FileReader, StreamReader};
 use arrow_ipc::writer::FileWriter;
-use arrow_schema::{DataType, Field, Fields, Schema, SchemaRef};
+use arrow_schema::{ArrowError, DataType, Field, Fields, Schema, SchemaRef};
 use indicatif::ProgressBar;
 use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
@@ -23,7 +23,7 @@ use parquet::file::properties::WriterProperties;
 
 use super::columns::{Cell, Habits, Records, Scalar};
 use super::source::Rows;
-use super::{Shape, Table};
+use super::{Shape, Table, claims};
 use crate::files::{Opened, Output};
 
 /// Keys of the schema's metadata, for what the columns can't say.
@@ -43,20 +43,49 @@ pub struct Batches {
     bar: Option<(ProgressBar, f64)>,
 }
 
-/// The libraries panic on some damaged files.
+thread_local! {
+    static IS_GUARDED: std::cell::Cell<bool> = const { std::cell::Cell::new(false) };
+}
+
+/// The libraries panic on some damaged files. That is no fault of the program's, so it isn't printed as one.
 fn guarded<T, E: Into<anyhow::Error>>(read: impl FnOnce() -> Result<T, E>) -> Result<T> {
-    let outcome = catch_unwind(AssertUnwindSafe(read)).map_err(|_| anyhow!("its contents don't agree"));
-    outcome.and_then(|read| read.map_err(Into::into)).context("it is damaged, or not of this format")
+    static HOOK: Once = Once::new();
+    HOOK.call_once(|| {
+        let print = panic::take_hook();
+        panic::set_hook(Box::new(move |report| {
+            if !IS_GUARDED.get() {
+                print(report);
+            }
+        }));
+    });
+    IS_GUARDED.set(true);
+    let outcome =
+        panic::catch_unwind(AssertUnwindSafe(read)).map_err(|_| anyhow!("its contents don't agree"));
+    IS_GUARDED.set(false);
+    outcome
+        .and_then(|read| read.map_err(|error| explained(error.into())))
+        .context("it is damaged, or not of this format")
+}
+
+/// Arrow's errors repeat their causes, which alone say little.
+fn explained(error: anyhow::Error) -> anyhow::Error {
+    let mut failures = error.chain().filter_map(|cause| cause.downcast_ref::<io::Error>());
+    if failures.any(|it| it.kind() == io::ErrorKind::UnexpectedEof) {
+        return anyhow!("the file ends too early");
+    }
+    if error.is::<ArrowError>() { anyhow!("{error}") } else { error }
 }
 
 impl Batches {
     pub fn of_parquet(file: Opened, rows: &mut Rows) -> Result<Self> {
         let (file, bar) = file.into_file()?;
         let len = file.metadata()?.len();
-        let builder = guarded(|| ParquetRecordBatchReaderBuilder::try_new(file))?;
+        let builder = guarded(|| ParquetRecordBatchReaderBuilder::try_new(file.try_clone()?))?;
+        guarded(|| claims::check_pages(&file, builder.metadata()))?;
+        let widest = guarded(|| claims::widest_value(builder.metadata(), builder.schema().fields()))?;
         let (schema, row_bytes) =
             (builder.schema().clone(), len as f64 / builder.metadata().file_metadata().num_rows() as f64);
-        let reader = guarded(|| builder.with_batch_size(256).build())?;
+        let reader = guarded(|| builder.with_batch_size((BATCH_BYTES / widest).clamp(1, 256)).build())?;
         bar.reset();
         Ok(Self { bar: Some((bar, row_bytes)), ..Self::new(Box::new(reader), schema, rows)? })
     }
@@ -64,8 +93,9 @@ impl Batches {
     pub fn of_ipc(mut file: Opened, rows: &mut Rows) -> Result<Self> {
         // A file starts with `ARROW1`, and a stream with a length.
         let reader: Box<dyn RecordBatchReader> = if file.start()?.starts_with(b"AR") {
-            let file = BufReader::new(file.into_file()?.0);
-            Box::new(guarded(|| FileReader::try_new(file, None))?)
+            let (file, _) = file.into_file()?;
+            guarded(|| claims::check_ipc_file(&file))?;
+            Box::new(guarded(|| FileReader::try_new(BufReader::new(file), None))?)
         } else {
             Box::new(guarded(|| StreamReader::try_new(file.into_stream(), None))?)
         };

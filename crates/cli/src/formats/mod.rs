@@ -2,6 +2,7 @@
 
 mod arrays;
 mod arrow;
+mod claims;
 mod columns;
 mod foreign;
 mod fps;
