@@ -3,6 +3,8 @@
 use std::io::{BufReader, Cursor};
 
 use anyhow::{Context, Result};
+use clap::ValueEnum;
+use fastrand::Rng;
 use lanework_cli::formats::{Expected, Format, Options, ReadAs, Shape, Source, Table};
 use lanework_cli::{Opened, read_ids};
 use lanework_vector::{Device, Element, Id, Schema, Vector, VectorIndex};
@@ -62,7 +64,7 @@ fn assert_round_trips(format: Format, index: &VectorIndex) {
         Format::Csv | Format::Text if is_bits => (format, Some(ReadAs::Hex)),
         Format::Fps | Format::Records24 => (format, None),
         Format::Npy if is_bits => (format, Some(ReadAs::Packed)),
-        Format::Csv | Format::Text | Format::Npy | Format::Fvecs | Format::Fbin => {
+        Format::Csv | Format::Text | Format::Npy | Format::Fvecs | Format::Fbin if !is_bits => {
             (format, Some(ReadAs::Numbers))
         }
         _ => (Format::Jsonl, Some(if is_bits { ReadAs::Bits } else { ReadAs::Numbers })),
@@ -80,11 +82,29 @@ fn assert_round_trips(format: Format, index: &VectorIndex) {
 }
 
 /// Returns whether the file was accepted.
-fn check_import(format: Format, bytes: &[u8], shape: Option<Shape>) -> bool {
-    import(format, bytes, shape)
-        .map(|index| assert_round_trips(format, &index))
-        .inspect_err(assert_names_its_cause)
-        .is_ok()
+pub fn check_import(format: Format, bytes: &[u8], shape: Option<Shape>) -> bool {
+    check_import_as(format, bytes, Expected { shape, ..Expected::default() })
+}
+
+fn check_import_as(format: Format, bytes: &[u8], expected: Expected) -> bool {
+    let outcome = import_as(format, bytes, expected).map(|index| assert_round_trips(format, &index));
+    assert_all_were_small();
+    outcome.inspect_err(assert_names_its_cause).is_ok()
+}
+
+/// What a user may say of the columns, rightly or not.
+fn any_options(random: &mut Rng) -> Options {
+    let mut column = || {
+        let name = *pick(
+            random,
+            &["0", "1", "2", "9", "2..3", "3..1", "id", "values", "phash", "data.embedding", "x", "none"],
+        );
+        random.bool().then(|| name.into())
+    };
+    let (vector_column, id_column) = (column(), column());
+    let read_as = random.bool().then(|| *pick(random, ReadAs::value_variants()));
+    let header = random.bool().then(|| random.bool());
+    Options { vector_column, id_column, read_as, header, ..Options::default() }
 }
 
 fn fuzz_format(format: Format, samples: Vec<Vec<u8>>) {
@@ -94,7 +114,14 @@ fn fuzz_format(format: Format, samples: Vec<Vec<u8>>) {
     fuzz(
         &format.name(),
         move |random| mutant(random, &samples),
-        move |bytes, random| check_import(format, bytes, *pick(random, &shapes)),
+        move |bytes, random| {
+            let options = if random.u8(..4) == 0 { any_options(random) } else { Options::default() };
+            check_import_as(
+                format,
+                bytes,
+                Expected { shape: *pick(random, &shapes), options, ..Expected::default() },
+            )
+        },
     );
 }
 
@@ -108,12 +135,12 @@ fn words(words: &[u32]) -> Vec<u8> {
     bytemuck::cast_slice(words).into()
 }
 
-fn npy_with_header(version: u8, header: &str, elements: &[u8]) -> Vec<u8> {
+pub fn npy_with_header(version: u8, header: &str, elements: &[u8]) -> Vec<u8> {
     let len = &(header.len() as u32).to_le_bytes()[..if version == 1 { 2 } else { 4 }];
     [b"\x93NUMPY", &[version, 0][..], len, header.as_bytes(), elements].concat()
 }
 
-fn npy_header(kind: &str, is_fortran: &str, shape: &str) -> String {
+pub fn npy_header(kind: &str, is_fortran: &str, shape: &str) -> String {
     format!("{{'descr': '{kind}', 'fortran_order': {is_fortran}, 'shape': {shape}, }}\n")
 }
 
@@ -225,7 +252,7 @@ fn mutated_id_lines() {
 }
 
 #[track_caller]
-fn assert_refused(format: Format, bytes: &[u8], cause: &str) {
+pub fn assert_refused(format: Format, bytes: &[u8], cause: &str) {
     let said = format!("{:#}", import(format, bytes, None).unwrap_err());
     assert_all_were_small();
     assert!(said.contains(cause), "{said:?} doesn't say {cause:?}");
@@ -262,6 +289,13 @@ fn nested_brackets_in_an_npy_header_are_refused() {
     for bracket in ["(", "[", "{"] {
         let header = npy_header("<f4", "False", &bracket.repeat(100));
         assert_refused(Format::Npy, &npy_with_header(1, &header, &[]), "nested lists");
+    }
+}
+
+#[test]
+fn an_export_of_no_floats_is_imported() {
+    for format in [Format::Csv, Format::Text] {
+        assert!(check_import(format, b"", Some(Shape { is_bits: false, width: 2 })));
     }
 }
 

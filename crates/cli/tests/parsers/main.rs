@@ -3,6 +3,7 @@
 
 mod allocations;
 mod bodies;
+mod containers;
 mod formats;
 mod fuzz;
 mod index_file;

@@ -59,6 +59,26 @@ pub fn mutate(random: &mut Rng, bytes: &mut Vec<u8>, donor: &[u8]) {
     bytes.splice(at..bytes.len().min(at + removed), added);
 }
 
+/// A file with offsets in it seldom survives a change of length, so most of these overwrite a few bytes.
+pub fn binary_mutant(random: &mut Rng, samples: &[Vec<u8>]) -> Vec<u8> {
+    if random.u8(..4) == 0 {
+        return mutant(random, samples);
+    }
+    let mut bytes = pick(random, samples).clone();
+    for _ in 0..*pick(random, &[1, 1, 2, 4]) {
+        let (at, some) = (random.usize(..bytes.len()), random.usize(1..=8));
+        let written = match random.u8(..4) {
+            0 => vec![bytes[at] ^ (1 << random.u8(..8))],
+            1 => vec![random.u8(..)],
+            // A long varint.
+            2 => [vec![0xfe; some], vec![random.u8(..8)]].concat(),
+            _ => pick(random, INTEGERS).to_le_bytes()[..some].into(),
+        };
+        bytes[at..].iter_mut().zip(written).for_each(|(byte, new)| *byte = new);
+    }
+    bytes
+}
+
 /// Most changes to the bytes of JSON only break its syntax, so half of these change its values.
 pub fn json_mutant(random: &mut Rng, sample: &Value) -> Vec<u8> {
     if random.bool() {

@@ -45,7 +45,7 @@ impl Folder {
         let Output { status, stdout, stderr } = self.command(line).output().unwrap();
         let [out, err] = [stdout, stderr].map(|bytes| String::from_utf8(bytes).unwrap());
         assert!(
-            status.success() == succeeds && matches!(status.code(), Some(0..=2)),
+            status.success() == succeeds && matches!(status.code(), Some(0..=2)) && !err.contains("panicked"),
             "`{line}` gave {status}: {out}{err}"
         );
         [out, err]
