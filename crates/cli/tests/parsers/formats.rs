@@ -293,7 +293,8 @@ fn nested_brackets_in_an_npy_header_are_refused() {
 }
 
 #[test]
-fn an_export_of_no_floats_is_imported() {
+fn an_export_of_few_floats_is_imported() {
+    assert!(check_import(Format::Csv, b"id\tx0\tx1\n\"# 0.0\"\t2.0\t0.5\n", None));
     for format in [Format::Csv, Format::Text] {
         assert!(check_import(format, b"", Some(Shape { is_bits: false, width: 2 })));
     }

@@ -165,6 +165,9 @@ fn find_separator(lines: &[(u64, String)], splitter: &mut Splitter) -> Separator
     let spaces = if lines.iter().all(is_quoted) { Separator::Letter(b' ') } else { Separator::Spaces };
     for separator in b"\t;|,".map(Separator::Letter).into_iter().chain([spaces]) {
         let records = split_all(lines, separator, splitter);
+        if records.first().is_some_and(is_our_header) {
+            return separator;
+        }
         // Titles may outnumber the rows of a small file.
         let body = &records[count_wordy(&records)..];
         let is_most =
@@ -327,7 +330,7 @@ fn is_counts_line(record: &Record, rest: &[Record], separator: Separator) -> boo
         && dimensions.parse() == Ok(next.cells.len() - 1)
 }
 
-/// An export of no floats has only this line.
+/// The first line of an export of floats, which may have too few rows to guess from.
 fn is_our_header(record: &Record) -> bool {
     let names = ["id".to_owned()].into_iter().chain((0..).map(|i| format!("x{i}")));
     record.cells.len() > 1 && record.cells.iter().zip(names).all(|(cell, name)| cell.text() == Some(&name))
