@@ -3,7 +3,7 @@ use std::marker::PhantomData;
 
 use lanework_core::kernel::Kernels;
 use lanework_core::raw::Scalar;
-use lanework_core::{Device, Result, Value, per_backend};
+use lanework_core::{Device, Error, Result, Value, per_backend};
 use lanework_slab::{Allocator, Bump};
 
 use crate::raw::RawList;
@@ -14,6 +14,8 @@ use crate::{MemTable, ShippedOrder, SkipKey, SkipList, ffi};
 #[derive(Debug)]
 #[must_use]
 pub struct Builder<T> {
+    capacity: u64,
+    memory_limit: u64,
     arena_limit: u64,
     seed: u64,
     built: PhantomData<fn() -> T>,
@@ -21,13 +23,29 @@ pub struct Builder<T> {
 
 impl<T> Default for Builder<T> {
     fn default() -> Self {
-        Self { arena_limit: u64::MAX, seed: RandomState::new().hash_one(()), built: PhantomData }
+        Self {
+            capacity: 0,
+            memory_limit: u64::MAX,
+            arena_limit: u64::MAX,
+            seed: RandomState::new().hash_one(()),
+            built: PhantomData,
+        }
     }
 }
 
 impl<T> Builder<T> {
-    /// Limits the arena, which holds the values and the string keys, and never has more than 32 GiB. To limit the nodes,
-    /// give an allocator with a limit.
+    /// Takes memory at once for this many entries. For the bytes of their strings, call `reserve`.
+    pub fn capacity(self, entries: u64) -> Self {
+        Self { capacity: entries, ..self }
+    }
+
+    /// Limits the memory of the nodes and the arena together. Results, and the scratch memory of a call, don't count.
+    /// Building on your own allocator then fails: set the limit on that, and use [`arena_limit`](Self::arena_limit).
+    pub fn memory_limit(self, bytes: u64) -> Self {
+        Self { memory_limit: bytes, ..self }
+    }
+
+    /// Limits only the arena, which holds the values and the string keys, and never has more than 32 GiB.
     pub fn arena_limit(self, bytes: u64) -> Self {
         Self { arena_limit: bytes, ..self }
     }
@@ -46,12 +64,22 @@ impl<T> Builder<T> {
         nodes: Nodes,
         frees_nodes: bool,
     ) -> Result<List> {
-        // SAFETY: the kernels of such a type export this kind of table.
-        unsafe {
-            let functions = kernels.table(nodes.device(), key.map_or(0, Scalar::bytes), value.bytes())?;
-            let (arena_limit, seed) = (self.arena_limit, self.seed);
-            List::new(Definition { functions, key, value, arena_limit, seed, frees_nodes }, nodes)
+        let Self { capacity, memory_limit, arena_limit, seed, .. } = self;
+        if memory_limit != u64::MAX && !nodes.are_own() {
+            return Err(Error::InvalidInput("with your own allocator, set the memory limit on that".into()));
         }
+        // SAFETY: the kernels of such a type export this kind of table.
+        let list = unsafe {
+            let functions = kernels.table(nodes.device(), key.map_or(0, Scalar::bytes), value.bytes())?;
+            List::new(
+                Definition { functions, key, value, arena_limit, memory_limit, seed, frees_nodes },
+                nodes,
+            )
+        }?;
+        if capacity > 0 {
+            list.reserve(list.needs(capacity, 0))?;
+        }
+        Ok(list)
     }
 }
 
@@ -76,7 +104,8 @@ impl<K: SkipKey, V: Value, C, A: Allocator> Builder<SkipList<K, V, C, A>> {
 impl<K: SkipKey, V: Value, C: ShippedOrder> Builder<SkipList<K, V, C>> {
     /// Builds it, with an allocator of its own.
     pub fn build(self, device: &Device) -> Result<SkipList<K, V, C>> {
-        self.build_over(Nodes::own(device)?)
+        let nodes = Nodes::own(device, self.memory_limit)?;
+        self.build_over(nodes)
     }
 
     /// Builds it on the allocator's device. A node takes one block, and needs 16 bytes of it. As others may take the
@@ -88,7 +117,8 @@ impl<K: SkipKey, V: Value, C: ShippedOrder> Builder<SkipList<K, V, C>> {
     /// A list in this order, whatever `K` and `V`. With no `key`, it has strings.
     #[doc(hidden)]
     pub fn build_untyped(self, device: &Device, key: Option<Scalar>, value: Scalar) -> Result<RawList> {
-        self.shipped((key, value), Nodes::own(device)?)
+        let nodes = Nodes::own(device, self.memory_limit)?;
+        self.shipped((key, value), nodes)
     }
 
     fn build_over(self, bump: Nodes) -> Result<SkipList<K, V, C>> {
@@ -104,7 +134,8 @@ impl<K: SkipKey, V: Value, C: ShippedOrder> Builder<SkipList<K, V, C>> {
 impl Builder<MemTable> {
     /// Builds it, with an allocator of its own.
     pub fn build(self, device: &Device) -> Result<MemTable> {
-        self.build_over(Nodes::own(device)?)
+        let nodes = Nodes::own(device, self.memory_limit)?;
+        self.build_over(nodes)
     }
 
     /// Builds it on the allocator's device. A node takes one block, and needs 16 bytes of it. As others may take the

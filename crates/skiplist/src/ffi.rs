@@ -122,11 +122,15 @@ pub struct lw_skiplist_scan_batch {
     pub to: lw_skiplist_keys,
     pub sequence: lw_u64,
     pub likely_nodes: lw_u64,
+    pub limit: lw_u64,
+    pub is_descending: lw_u64,
     pub kind: lw_u32,
     pub versions: lw_u32,
     pub offsets: *mut lw_u64,
+    pub counts: *mut lw_u64,
     pub spans: *const ::std::os::raw::c_void,
     pub span_starts: *const lw_u64,
+    pub range_starts: *const lw_u64,
 }
 impl Default for lw_skiplist_scan_batch {
     fn default() -> Self {

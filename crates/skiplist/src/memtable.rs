@@ -3,10 +3,11 @@
 use std::fmt;
 use std::ops::Range;
 
+use lanework_core::raw::Page;
 use lanework_core::{Buffer, ByteStringBuffer, ByteStrings, Device, Error, Result, Values, View};
 
 use crate::strings::{Lists, split};
-use crate::untyped::{Contents, Field, Keys, List, NOW, Needs, Ranges, Seek};
+use crate::untyped::{Contents, Field, Keys, List, NOW, Needs, Ranges, Seek, Selection};
 use crate::{Builder, Stats, ffi};
 
 /// A write buffer that keeps every version of its keys. Clones share it.
@@ -133,6 +134,14 @@ impl Run {
     }
 }
 
+fn between<'a>(from: &ByteStrings<'a>, to: &ByteStrings<'a>) -> Ranges<'a> {
+    Ranges::Between(Keys::Strings(*from), Keys::Strings(*to))
+}
+
+fn values_at(sequence: u64) -> Selection {
+    Selection { versions: ffi::LW_VERSIONS_NEWEST_PUT, sequence, ..Selection::ALL }
+}
+
 impl MemTable {
     /// An empty memtable.
     pub fn new(device: &Device) -> Result<Self> {
@@ -214,27 +223,62 @@ impl MemTable {
 
     /// The keys of each range that have values at `sequence`, with both ends included. Waits for the stream.
     pub fn range<'a>(&self, from: &ByteStrings<'a>, to: &ByteStrings<'a>, sequence: u64) -> Result<Scans> {
+        self.range_limited(from, to, u64::MAX, sequence)
+    }
+
+    /// Like [`range`](Self::range), with only the first `limit` keys of each, for paging.
+    pub fn range_limited<'a>(
+        &self,
+        from: &ByteStrings<'a>,
+        to: &ByteStrings<'a>,
+        limit: u64,
+        sequence: u64,
+    ) -> Result<Scans> {
         self.scan_values(
             "MemTable::range",
-            Ranges::Between(Keys::Strings(*from), Keys::Strings(*to)),
-            sequence,
+            between(from, to),
+            Selection { page: Page::first(limit), ..values_at(sequence) },
         )
     }
 
-    /// Likewise, the keys that start with each prefix.
+    /// The number of keys that [`range`](Self::range) would give for each range.
+    pub fn count<'a>(
+        &self,
+        from: &ByteStrings<'a>,
+        to: &ByteStrings<'a>,
+        sequence: u64,
+    ) -> Result<Buffer<u64>> {
+        self.list.count("MemTable::count", between(from, to), values_at(sequence))
+    }
+
+    /// Like [`range`](Self::range), the keys that start with each prefix.
     pub fn scan_prefix(&self, prefixes: &ByteStrings<'_>, sequence: u64) -> Result<Scans> {
-        self.scan_values("MemTable::scan_prefix", Ranges::Prefixes(Keys::Strings(*prefixes)), sequence)
+        self.scan_values(
+            "MemTable::scan_prefix",
+            Ranges::Prefixes(Keys::Strings(*prefixes)),
+            values_at(sequence),
+        )
     }
 
     /// A sorted copy of the entries, which stay in the memtable. Waits for the stream.
     pub fn flush(&self, versions: Versions) -> Result<Run> {
         let versions = if versions == Versions::All { ffi::LW_VERSIONS_ALL } else { ffi::LW_VERSIONS_NEWEST };
-        Ok(self.scan("MemTable::flush", Ranges::All, versions, NOW)?.1)
+        Ok(self.scan("MemTable::flush", Ranges::All, Selection { versions, ..Selection::ALL })?.1)
     }
 
     /// Grows now, so that `writes` more entries fit, with `bytes` of keys and values in all.
     pub fn reserve(&self, writes: u64, bytes: u64) -> Result<()> {
         self.list.reserve(Needs::of_strings(writes, 2, bytes))
+    }
+
+    /// The number of entries, which counts every version and tombstone. Waits for the stream.
+    pub fn len(&self) -> Result<u64> {
+        self.list.len()
+    }
+
+    /// Whether nothing has been written. Waits for the stream.
+    pub fn is_empty(&self) -> Result<bool> {
+        Ok(self.len()? == 0)
     }
 
     /// The entries and the memory that they use. Waits for the stream.
@@ -247,9 +291,8 @@ impl MemTable {
         self.list.validate()
     }
 
-    fn scan_values(&self, name: &'static str, ranges: Ranges<'_>, sequence: u64) -> Result<Scans> {
-        let (offsets, Run { keys, values, .. }) =
-            self.scan(name, ranges, ffi::LW_VERSIONS_NEWEST_PUT, sequence)?;
+    fn scan_values(&self, name: &'static str, ranges: Ranges<'_>, selection: Selection) -> Result<Scans> {
+        let (offsets, Run { keys, values, .. }) = self.scan(name, ranges, selection)?;
         Ok(Scans { offsets, keys, values })
     }
 
@@ -257,10 +300,9 @@ impl MemTable {
         &self,
         name: &'static str,
         ranges: Ranges<'_>,
-        versions: u32,
-        sequence: u64,
+        selection: Selection,
     ) -> Result<(Buffer<u64>, Run)> {
-        let (offsets, found) = self.list.scan(name, ranges, versions, sequence)?;
+        let (offsets, found) = self.list.scan(name, ranges, selection)?;
         // SAFETY: this list found them.
         let (keys, values) =
             unsafe { (self.list.gather(&found, Field::Key)?, self.list.gather(&found, Field::Payload)?) };

@@ -1,13 +1,13 @@
 //! A skip list's batches, with numbers as keys.
 
 use lanework_core::kernel::{Scope, WriteRef};
-use lanework_core::raw::{Column, ColumnMut};
+use lanework_core::raw::{Column, ColumnMut, Page};
 use lanework_core::{Buffer, Entries, Error, Key, Mask, Output, Pairs, Result, Rows, Value, Values, View};
 use lanework_slab::Allocator;
 
 use crate::SkipList;
 use crate::raw::{Keys, RawPairs};
-use crate::untyped::Ranges;
+use crate::untyped::Seek;
 
 fn numbers<'a, K: Key>(keys: impl Into<View<'a, K>>) -> Keys<'a> {
     Keys::Numbers(Column::of(keys))
@@ -15,6 +15,10 @@ fn numbers<'a, K: Key>(keys: impl Into<View<'a, K>>) -> Keys<'a> {
 
 fn pairs<K: Key, V: Value>(raw: RawPairs) -> Pairs<K, V> {
     Pairs::new(raw.keys.numbers().typed(), raw.values.typed())
+}
+
+fn rows<K: Key, V: Value>((offsets, raw): (Buffer<u64>, RawPairs)) -> Rows<K, V> {
+    Rows::new(offsets, pairs(raw))
 }
 
 fn entries<K: Key, V: Value>((raw, validity): (RawPairs, Buffer<u8>)) -> Entries<K, V> {
@@ -65,19 +69,63 @@ impl<K: Key, V: Value, C, A: Allocator> SkipList<K, V, C, A> {
         self.list.ceil(numbers(keys)).map(entries)
     }
 
+    /// Likewise into the start of your own arrays, as [`get_into`](Self::get_into) does.
+    pub fn ceil_into<'a, 'o>(
+        &self,
+        keys: impl Into<View<'a, K>>,
+        keys_out: impl Into<Output<'o, K>>,
+        values_out: impl Into<Output<'o, V>>,
+        found_out: impl Into<Output<'o, u8>>,
+    ) -> Result<()> {
+        let rows = (ColumnMut::of(keys_out), ColumnMut::of(values_out));
+        self.list.0.seek_into("SkipList::ceil", numbers(keys), Seek::Ceil, rows, found_out.into())
+    }
+
     /// For each key, the last pair that doesn't come after it.
     pub fn floor<'a>(&self, keys: impl Into<View<'a, K>>) -> Result<Entries<K, V>> {
         self.list.floor(numbers(keys)).map(entries)
     }
 
-    /// The pairs of each range, in order, with both ends included. Waits for the stream.
-    pub fn range<'a>(&self, from: impl Into<View<'a, K>>, to: impl Into<View<'a, K>>) -> Result<Rows<K, V>> {
-        let (offsets, found) = self.list.range(numbers(from), numbers(to))?;
-        Ok(Rows::new(offsets, pairs(found)))
+    /// Likewise into the start of your own arrays, as [`get_into`](Self::get_into) does.
+    pub fn floor_into<'a, 'o>(
+        &self,
+        keys: impl Into<View<'a, K>>,
+        keys_out: impl Into<Output<'o, K>>,
+        values_out: impl Into<Output<'o, V>>,
+        found_out: impl Into<Output<'o, u8>>,
+    ) -> Result<()> {
+        let rows = (ColumnMut::of(keys_out), ColumnMut::of(values_out));
+        self.list.0.seek_into("SkipList::floor", numbers(keys), Seek::Floor, rows, found_out.into())
     }
 
-    /// Likewise into your own arrays, without waiting. There is one more offset than ranges, and the last is the number of
-    /// all their pairs. Only as many of those are written as both outputs have room for.
+    /// The pairs of each range, in order, with both ends included. Waits for the stream.
+    pub fn range<'a>(&self, from: impl Into<View<'a, K>>, to: impl Into<View<'a, K>>) -> Result<Rows<K, V>> {
+        self.range_limited(from, to, u64::MAX)
+    }
+
+    /// Like [`range`](Self::range), with only the first `limit` pairs of each, for paging.
+    pub fn range_limited<'a>(
+        &self,
+        from: impl Into<View<'a, K>>,
+        to: impl Into<View<'a, K>>,
+        limit: u64,
+    ) -> Result<Rows<K, V>> {
+        self.list.range(numbers(from), numbers(to), Page::first(limit)).map(rows)
+    }
+
+    /// Like [`range_limited`](Self::range_limited), from the other end: the last `limit` pairs of each range, the last first.
+    /// `from` is still the earlier end. Its time follows the ranges' lengths, whatever the limit.
+    pub fn range_descending<'a>(
+        &self,
+        from: impl Into<View<'a, K>>,
+        to: impl Into<View<'a, K>>,
+        limit: u64,
+    ) -> Result<Rows<K, V>> {
+        self.list.range(numbers(from), numbers(to), Page::last(limit)).map(rows)
+    }
+
+    /// [`range`](Self::range) into your own arrays, without waiting. There is one more offset than ranges, and the last is the
+    /// number of all their pairs. Only as many of those are written as both outputs have room for.
     pub fn range_into<'a, 'o>(
         &self,
         from: impl Into<View<'a, K>>,
@@ -86,8 +134,23 @@ impl<K: Key, V: Value, C, A: Allocator> SkipList<K, V, C, A> {
         keys_out: impl Into<Output<'o, K>>,
         values_out: impl Into<Output<'o, V>>,
     ) -> Result<()> {
-        let ranges = Ranges::Between(numbers(from), numbers(to));
-        self.list.0.range_into(ranges, offsets_out.into(), ColumnMut::of(keys_out), ColumnMut::of(values_out))
+        let rows = (ColumnMut::of(keys_out), ColumnMut::of(values_out));
+        self.list.range_into((numbers(from), numbers(to)), Page::ALL, offsets_out.into(), rows)
+    }
+
+    /// The number of pairs that [`range`](Self::range) would give for each range.
+    pub fn count<'a>(&self, from: impl Into<View<'a, K>>, to: impl Into<View<'a, K>>) -> Result<Buffer<u64>> {
+        self.list.count(numbers(from), numbers(to))
+    }
+
+    /// Likewise into the start of your own array.
+    pub fn count_into<'a, 'o>(
+        &self,
+        from: impl Into<View<'a, K>>,
+        to: impl Into<View<'a, K>>,
+        counts_out: impl Into<Output<'o, u64>>,
+    ) -> Result<()> {
+        self.list.count_into(numbers(from), numbers(to), counts_out.into())
     }
 
     /// All pairs, in order. Waits for the stream.

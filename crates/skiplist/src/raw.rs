@@ -2,13 +2,12 @@
 #![allow(missing_docs)]
 
 use lanework_core::kernel::{Lend, ReadRef, Scope, WriteRef};
-use lanework_core::raw::{Column, ColumnMut, OwnedColumn};
-use lanework_core::{Buffer, ByteStringBuffer, Device, Error, Output, Result};
+use lanework_core::raw::{Column, ColumnMut, OwnedColumn, Page};
+use lanework_core::{Buffer, ByteStringBuffer, ByteStrings, Device, Error, Output, Result};
 
 use crate::Stats;
-use crate::ffi::LW_VERSIONS_ALL;
 pub use crate::untyped::Keys;
-use crate::untyped::{Contents, Field, Found, List, NOW, Needs, Ranges, Seek};
+use crate::untyped::{Contents, Field, Found, List, Ranges, Seek, Selection};
 
 /// A handle to a list that is not a memtable's.
 #[derive(Clone)]
@@ -60,7 +59,7 @@ impl RawList {
 
     /// `key_bytes` counts only for strings, here and below.
     pub fn reserve(&self, inserts: u64, key_bytes: u64) -> Result<()> {
-        self.0.reserve(self.needs(inserts, key_bytes))
+        self.0.reserve(self.0.needs(inserts, key_bytes))
     }
 
     pub fn insert(&self, keys: Keys<'_>, values: Column<'_>) -> Result<()> {
@@ -86,13 +85,37 @@ impl RawList {
         self.nearest("SkipList::floor", keys, Seek::Floor)
     }
 
-    /// The offsets, and the pairs.
-    pub fn range<'a>(&self, from: Keys<'a>, to: Keys<'a>) -> Result<(Buffer<u64>, RawPairs)> {
-        self.scan("SkipList::range", Ranges::Between(from, to))
+    /// The offsets, and a page of each range.
+    pub fn range<'a>(&self, from: Keys<'a>, to: Keys<'a>, page: Page) -> Result<(Buffer<u64>, RawPairs)> {
+        self.scan("SkipList::range", Ranges::Between(from, to), page)
+    }
+
+    /// The same for numbers, with no wait, as far as the keys and the values of `rows` go.
+    pub fn range_into<'a>(
+        &self,
+        (from, to): (Keys<'a>, Keys<'a>),
+        page: Page,
+        offsets: Output<'_, u64>,
+        rows: (ColumnMut<'_>, ColumnMut<'_>),
+    ) -> Result<()> {
+        self.0.range_into(Ranges::Between(from, to), Selection::of(page), offsets, rows.0, rows.1)
+    }
+
+    /// For a list of ascending strings.
+    pub fn scan_prefix(&self, prefixes: ByteStrings<'_>, page: Page) -> Result<(Buffer<u64>, RawPairs)> {
+        self.scan("SkipList::scan_prefix", Ranges::Prefixes(Keys::Strings(prefixes)), page)
+    }
+
+    pub fn count<'a>(&self, from: Keys<'a>, to: Keys<'a>) -> Result<Buffer<u64>> {
+        self.0.count("SkipList::count", Ranges::Between(from, to), Selection::ALL)
+    }
+
+    pub fn count_into<'a>(&self, from: Keys<'a>, to: Keys<'a>, counts: Output<'_, u64>) -> Result<()> {
+        self.0.count_into("SkipList::count", Ranges::Between(from, to), Selection::ALL, counts)
     }
 
     pub fn export(&self) -> Result<RawPairs> {
-        Ok(self.scan("SkipList::export", Ranges::All)?.1)
+        Ok(self.scan("SkipList::export", Ranges::All, Page::ALL)?.1)
     }
 
     /// # Safety
@@ -114,19 +137,11 @@ impl RawList {
         key_bytes: u64,
         launch: impl FnOnce(&Scope<WriteRef<S>>) -> Result<T, E>,
     ) -> Result<T, E> {
-        let (list, open) = self.0.write_scope(self.needs(inserts, key_bytes))?;
+        let (list, open) = self.0.write_scope(self.0.needs(inserts, key_bytes))?;
         // SAFETY: the ref is an `S`'s, and `open` holds a pass that outlives the scope.
         let launched = launch(&unsafe { Scope::new(self.0.device(), list.typed()) });
         let finished = open.finish();
         launched.and_then(|result| Ok(finished.map(|()| result)?))
-    }
-
-    fn needs(&self, inserts: u64, key_bytes: u64) -> Needs {
-        if self.0.has_strings() {
-            Needs::of_strings(inserts, 1, key_bytes)
-        } else {
-            Needs::of_numbers(inserts)
-        }
     }
 
     fn nearest(&self, name: &'static str, keys: Keys<'_>, seek: Seek) -> Result<(RawPairs, Buffer<u8>)> {
@@ -135,8 +150,8 @@ impl RawList {
         Ok((unsafe { self.pairs(found) }?, validity))
     }
 
-    fn scan(&self, name: &'static str, ranges: Ranges<'_>) -> Result<(Buffer<u64>, RawPairs)> {
-        let (offsets, found) = self.0.scan(name, ranges, LW_VERSIONS_ALL, NOW)?;
+    fn scan(&self, name: &'static str, ranges: Ranges<'_>, page: Page) -> Result<(Buffer<u64>, RawPairs)> {
+        let (offsets, found) = self.0.scan(name, ranges, Selection::of(page))?;
         // SAFETY: this list found them.
         Ok((offsets, unsafe { self.pairs(found) }?))
     }

@@ -1,14 +1,14 @@
 //! A skip list's batches, with byte strings as keys.
 
 use lanework_core::kernel::{Scope, WriteRef};
-use lanework_core::raw::{Column, ColumnMut};
+use lanework_core::raw::{Column, ColumnMut, Page};
 use lanework_core::{
     Buffer, ByteStringBuffer, ByteStrings, Error, Mask, Output, Result, Value, Values, View,
 };
 use lanework_slab::Allocator;
 
 use crate::raw::{Keys, RawPairs};
-use crate::{Bytes, SkipList};
+use crate::{Ascending, Bytes, SkipList};
 
 /// A pair or nothing, for each query.
 #[derive(Debug)]
@@ -80,6 +80,10 @@ impl<V: Value> ByteStringPairs<V> {
 }
 
 impl<V: Value> ByteStringRows<V> {
+    fn new((offsets, pairs): (Buffer<u64>, RawPairs)) -> Self {
+        Self { offsets, pairs: ByteStringPairs::new(pairs) }
+    }
+
     /// Query `i`'s list is the pairs from `offsets[i]` to before `offsets[i + 1]`.
     pub fn offsets(&self) -> &Buffer<u64> {
         &self.offsets
@@ -158,8 +162,43 @@ impl<V: Value, C, A: Allocator> SkipList<Bytes, V, C, A> {
 
     /// The pairs of each range, in order, with both ends included. Waits for the stream.
     pub fn range<'a>(&self, from: &ByteStrings<'a>, to: &ByteStrings<'a>) -> Result<ByteStringRows<V>> {
-        let (offsets, found) = self.list.range(Keys::Strings(*from), Keys::Strings(*to))?;
-        Ok(ByteStringRows { offsets, pairs: ByteStringPairs::new(found) })
+        self.range_limited(from, to, u64::MAX)
+    }
+
+    /// Like [`range`](Self::range), with only the first `limit` pairs of each, for paging.
+    pub fn range_limited<'a>(
+        &self,
+        from: &ByteStrings<'a>,
+        to: &ByteStrings<'a>,
+        limit: u64,
+    ) -> Result<ByteStringRows<V>> {
+        self.list.range(Keys::Strings(*from), Keys::Strings(*to), Page::first(limit)).map(ByteStringRows::new)
+    }
+
+    /// Like [`range_limited`](Self::range_limited), from the other end: the last `limit` pairs of each range, the last first.
+    /// `from` is still the earlier end. Its time follows the ranges' lengths, whatever the limit.
+    pub fn range_descending<'a>(
+        &self,
+        from: &ByteStrings<'a>,
+        to: &ByteStrings<'a>,
+        limit: u64,
+    ) -> Result<ByteStringRows<V>> {
+        self.list.range(Keys::Strings(*from), Keys::Strings(*to), Page::last(limit)).map(ByteStringRows::new)
+    }
+
+    /// The number of pairs that [`range`](Self::range) would give for each range.
+    pub fn count<'a>(&self, from: &ByteStrings<'a>, to: &ByteStrings<'a>) -> Result<Buffer<u64>> {
+        self.list.count(Keys::Strings(*from), Keys::Strings(*to))
+    }
+
+    /// Likewise into the start of your own array.
+    pub fn count_into<'a, 'o>(
+        &self,
+        from: &ByteStrings<'a>,
+        to: &ByteStrings<'a>,
+        counts_out: impl Into<Output<'o, u64>>,
+    ) -> Result<()> {
+        self.list.count_into(Keys::Strings(*from), Keys::Strings(*to), counts_out.into())
     }
 
     /// All pairs, in order. Waits for the stream.
@@ -189,5 +228,12 @@ impl<V: Value, C, A: Allocator> SkipList<Bytes, V, C, A> {
     {
         // SAFETY: the list was made for this type.
         unsafe { self.list.write_scope(inserts, key_bytes, launch) }
+    }
+}
+
+impl<V: Value, A: Allocator> SkipList<Bytes, V, Ascending, A> {
+    /// For each prefix, the first `limit` pairs whose keys start with it. Waits for the stream.
+    pub fn scan_prefix(&self, prefixes: &ByteStrings<'_>, limit: u64) -> Result<ByteStringRows<V>> {
+        self.list.scan_prefix(*prefixes, Page::first(limit)).map(ByteStringRows::new)
     }
 }

@@ -39,7 +39,7 @@ pub use mix::{KeptSnapshots, RawAnswers, RawOperations};
 use parts::Parts;
 pub(crate) use parts::shipped;
 pub use parts::{Shipped, TreeRef, TreeType};
-pub use read::{Fold, Page, Reads};
+pub use read::{Fold, Reads};
 use readers::Readers;
 pub use results::{RawEntries, RawRows, RawValues};
 pub use room::Bounds;

@@ -4,7 +4,7 @@ use std::ffi::c_void;
 use std::ptr;
 
 use lanework_core::raw::ffi::{lw_failure, lw_queue};
-use lanework_core::raw::{Call, ColumnMut, KeyType, OwnedColumn, RawKeys, RawKeysMut, Scalar};
+use lanework_core::raw::{Call, ColumnMut, KeyType, OwnedColumn, Page, RawKeys, RawKeysMut, Scalar};
 use lanework_core::{Buffer, Mask, Output, Phase, Result};
 
 use super::keys::{self, KeyTarget};
@@ -20,23 +20,6 @@ use crate::ffi::{
 pub struct Reads<'a> {
     tree: &'a Tree,
     time: Option<&'a dyn PointInTime>,
-}
-
-/// Which of each range's pairs are wanted: the first `limit`, from either end.
-#[derive(Debug, Clone, Copy)]
-#[allow(missing_docs)]
-pub struct Page {
-    pub limit: u64,
-    pub is_descending: bool,
-}
-
-impl Page {
-    /// Every pair, ascending.
-    pub const ALL: Self = Self { limit: u64::MAX, is_descending: false };
-
-    fn raw(self) -> lw_tree_page {
-        lw_tree_page { limit: self.limit, is_descending: self.is_descending.into() }
-    }
 }
 
 /// What is made of a range's values.
@@ -60,6 +43,10 @@ impl Fold {
 enum Found<'a> {
     Bits(Output<'a, u8>),
     Bools(Output<'a, u8>),
+}
+
+fn raw_page(page: Page) -> lw_tree_page {
+    lw_tree_page { limit: page.limit, is_descending: page.is_descending.into() }
 }
 
 pub(super) fn len_of(state: &lw_tree_state) -> u64 {
@@ -331,7 +318,7 @@ impl Reads<'_> {
         // SAFETY: the columns are resident, and the outputs have the room that the call is told of.
         unsafe {
             self.enter(&call)?.launch(move |queue, tree, moment| {
-                range(queue, tree, moment, &batch, &page.raw(), &mut { rows })
+                range(queue, tree, moment, &batch, &raw_page(page), &mut { rows })
             })?;
             keys.deliver(&call, ptr::null())?;
         }
@@ -355,7 +342,7 @@ impl Reads<'_> {
         }))?;
         reading.rows(
             lw_tree_batch { keys: from.unwrap_or(all.keys), order: kind.order(), ..all },
-            Page { limit, ..Page::ALL },
+            Page::first(limit),
         )
     }
 
@@ -503,7 +490,7 @@ impl Access<'_, '_> {
             let mut offsets = Buffer::uninitialized(self.device(), batch.count as usize + 1)?;
             let mut rows =
                 lw_tree_rows { offsets: offsets.as_mut_ptr()?, is_sized_by_call: 1, ..Default::default() };
-            self.call.run(|queue| range(queue, tree.as_ptr(), moment, &batch, &page.raw(), &mut rows))?;
+            self.call.run(|queue| range(queue, tree.as_ptr(), moment, &batch, &raw_page(page), &mut rows))?;
             Ok(StoredRows::adopt(self.call, (self.shared.key, self.shared.value), offsets, rows))
         }
     }

@@ -3,11 +3,11 @@
 use std::ptr;
 
 use lanework_core::raw::ffi::{lw_failure, lw_queue};
-use lanework_core::raw::{self, Call, Column, KeyType, OneKey, OwnedColumn, RawKeys};
+use lanework_core::raw::{self, Call, Column, KeyType, OneKey, OwnedColumn, Page, RawKeys};
 use lanework_core::{ByteStringBuffer, Mask, Phase, Result, View};
 
 use super::room::Growth;
-use super::{Access, Page, RawValues, Shared, Tree, Words, invalid, keys, optional};
+use super::{Access, RawValues, Shared, Tree, Words, invalid, keys, optional};
 use crate::ffi::{self, lw_absent_write, lw_sorted_batch, lw_stored_key, lw_tree_batch, lw_tree_edit};
 
 /// Kernels count a batch's keys in 32 bits.

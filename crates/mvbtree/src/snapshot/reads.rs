@@ -1,7 +1,7 @@
 //! The reads of a [`Snapshot`].
 
-use lanework_btree::raw::{Fold, Page, RawEntries, RawRows, RawValues, Reads};
-use lanework_core::raw::{ColumnMut, OwnedColumn};
+use lanework_btree::raw::{Fold, RawEntries, RawRows, RawValues, Reads};
+use lanework_core::raw::{ColumnMut, OwnedColumn, Page};
 use lanework_core::{
     Buffer, Entries, Keys, KeysOutput, Mask, OrderedKey, Output, Pairs, Result, Rows, Value, Values,
 };
@@ -93,9 +93,7 @@ impl<K: OrderedKey, V: Value, A: Allocator, R: Reclaimer> Snapshot<K, V, A, R> {
         to: impl Keys<'a, K>,
         limit: u64,
     ) -> Result<Rows<K, V>> {
-        self.reads()
-            .range(from.untyped(), to.untyped(), Page { limit, is_descending: false })
-            .map(RawRows::typed)
+        self.reads().range(from.untyped(), to.untyped(), Page::first(limit)).map(RawRows::typed)
     }
 
     /// Like [`range_limited`](Self::range_limited), from the other end: the last `limit` pairs of each range, the greatest key
@@ -106,9 +104,7 @@ impl<K: OrderedKey, V: Value, A: Allocator, R: Reclaimer> Snapshot<K, V, A, R> {
         to: impl Keys<'a, K>,
         limit: u64,
     ) -> Result<Rows<K, V>> {
-        self.reads()
-            .range(from.untyped(), to.untyped(), Page { limit, is_descending: true })
-            .map(RawRows::typed)
+        self.reads().range(from.untyped(), to.untyped(), Page::last(limit)).map(RawRows::typed)
     }
 
     /// [`range`](Self::range) with no wait, into your memory. `offsets` has one more element than there are ranges, and is
@@ -221,6 +217,6 @@ impl<K: OrderedKey, V: Value, A: Allocator, R: Reclaimer> Snapshot<K, V, A, R> {
 impl<V: Value, A: Allocator, R: Reclaimer> Snapshot<Vec<u8>, V, A, R> {
     /// For each prefix, the first `limit` pairs whose keys start with it. Waits for the stream.
     pub fn scan_prefix<'a>(&self, prefixes: impl Keys<'a, Vec<u8>>, limit: u64) -> Result<Rows<Vec<u8>, V>> {
-        self.reads().scan_prefix(prefixes.untyped(), Page { limit, is_descending: false }).map(RawRows::typed)
+        self.reads().scan_prefix(prefixes.untyped(), Page::first(limit)).map(RawRows::typed)
     }
 }

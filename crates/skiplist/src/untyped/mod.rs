@@ -17,7 +17,7 @@ use lanework_core::raw::{self, Call, Column, Scalar};
 use lanework_core::{Buffer, ByteStrings, Device, Error, Gate, Pass, Phase, Result};
 pub(crate) use nodes::Nodes;
 use parking_lot::Mutex;
-pub(crate) use read::{Field, Found, NOW, Ranges, Seek};
+pub(crate) use read::{Field, Found, NOW, Ranges, Seek, Selection};
 pub(crate) use room::Needs;
 use room::Room;
 
@@ -40,6 +40,8 @@ pub(crate) struct Definition {
     pub(crate) key: Option<Scalar>,
     pub(crate) value: Scalar,
     pub(crate) arena_limit: u64,
+    /// Of the arena and the list's own nodes together.
+    pub(crate) memory_limit: u64,
     pub(crate) seed: u64,
     /// Whether the allocator can use the nodes again when the list is dropped.
     pub(crate) frees_nodes: bool,
@@ -102,7 +104,7 @@ impl List {
         let device = nodes.device().clone();
         let call = Call::new(&device, "SkipList::new")?;
         let mut shared = Shared {
-            room: Mutex::new(Room::new(&device, definition.arena_limit)?),
+            room: Mutex::new(Room::new(&device, &definition)?),
             // There are no nodes to free yet.
             definition: Definition { frees_nodes: false, ..definition },
             gate: Arc::default(),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use lanework_core::{Buffer, Device, Result};
 use lanework_slab::{Allocator, Bump};
 
-use crate::ffi::LW_SKIPLIST_NODE_BYTES;
+use crate::ffi::{LW_SKIPLIST_LEVELS, LW_SKIPLIST_NODE_BYTES};
 
 /// What a list needs of an [`Allocator`], without its type.
 pub(crate) trait AnyAllocator: Send + Sync {
@@ -64,15 +64,25 @@ pub(crate) struct Nodes {
 }
 
 impl Nodes {
-    pub(crate) fn own(device: &Device) -> Result<Self> {
+    pub(crate) fn own(device: &Device, memory_limit: u64) -> Result<Self> {
+        let node_bytes = u64::from(LW_SKIPLIST_NODE_BYTES);
         // SAFETY: a list grows only in its exclusive phase unless it is pinned, takes a new ref for each launch, and waits
         // for its work when it is dropped.
-        let own = unsafe { Bump::private(device, LW_SKIPLIST_NODE_BYTES as usize, u64::MAX, u64::MAX) }?;
+        let own =
+            unsafe { Bump::private(device, node_bytes as usize, memory_limit / node_bytes, memory_limit) }?;
+        if memory_limit != u64::MAX {
+            // Just the heads. The pool's own first step could take all of a small limit from the arena.
+            own.pool().grow_to(LW_SKIPLIST_LEVELS.into())?;
+        }
         Ok(Self { own: Some(own.clone()), ..Self::shared(own) })
     }
 
     pub(crate) fn shared(allocator: impl Allocator) -> Self {
         Self { allocator: Arc::new(Erased(allocator)), own: None }
+    }
+
+    pub(crate) fn are_own(&self) -> bool {
+        self.own.is_some()
     }
 
     pub(super) fn on(&self, device: &Device) -> Result<Self> {

@@ -2,7 +2,7 @@
 //! gathers the bytes, as only the device knows how many there are.
 
 use lanework_core::raw::ffi::{lw_failure, lw_queue};
-use lanework_core::raw::{self, Call, ColumnMut, OwnedColumn, PerBackend, Scalar, check_length};
+use lanework_core::raw::{self, Call, ColumnMut, OwnedColumn, Page, PerBackend, Scalar, check_length};
 use lanework_core::{Buffer, ByteStringBuffer, Output, Phase, Result, per_backend};
 
 use super::{Keys, List, check_count};
@@ -24,13 +24,30 @@ pub(crate) enum Seek {
     At(u64),
 }
 
-/// What a scan reads. Only a memtable has prefixes.
+/// What a scan reads. Only ascending strings have prefixes.
 #[derive(Clone, Copy)]
 #[expect(clippy::large_enum_variant, reason = "it only describes one call")]
 pub(crate) enum Ranges<'a> {
     All,
     Between(Keys<'a>, Keys<'a>),
     Prefixes(Keys<'a>),
+}
+
+/// Which of each range's entries a scan gives.
+#[derive(Clone, Copy)]
+pub(crate) struct Selection {
+    /// One of `LW_VERSIONS_*`, and the sequence number that a memtable is read at.
+    pub(crate) versions: u32,
+    pub(crate) sequence: u64,
+    pub(crate) page: Page,
+}
+
+impl Selection {
+    pub(crate) const ALL: Self = Self::of(Page::ALL);
+
+    pub(crate) const fn of(page: Page) -> Self {
+        Self { versions: ffi::LW_VERSIONS_ALL, sequence: NOW, page }
+    }
 }
 
 /// One of a record's strings.
@@ -68,32 +85,78 @@ impl List {
         let (mut found, mut bits) = unsafe {
             (self.new_rows(keys.len())?, Buffer::uninitialized(&self.device, keys.len().div_ceil(8))?)
         };
+        let rows = (found.keys.column_mut(), found.values.column_mut());
+        self.seek_into(name, keys, seek, rows, (&mut bits).into())?;
+        Ok((found, bits))
+    }
+
+    /// The same, into the caller's memory. `rows` are as in [`Found`].
+    pub(crate) fn seek_into(
+        &self,
+        name: &'static str,
+        keys: Keys<'_>,
+        seek: Seek,
+        rows: (ColumnMut<'_>, ColumnMut<'_>),
+        found: Output<'_, u8>,
+    ) -> Result<()> {
         let call = Call::capturable(&self.device, name)?;
-        if self.shared.definition.key.is_none() {
+        if self.has_strings() {
             call.refuse_capture(" with strings")?;
         }
-        let rows = self.row_outputs(
-            &call,
-            Some(found.keys.column_mut()),
-            Some(found.values.column_mut()),
-            keys.len(),
-        )?;
-        self.launch_seek(&call, keys, seek, rows, (&mut bits).into())?;
-        call.finish()?;
-        Ok((found, bits))
+        let rows = self.row_outputs(&call, Some(rows.0), Some(rows.1), keys.len())?;
+        self.launch_seek(&call, keys, seek, rows, found)?;
+        call.finish()
+    }
+
+    /// The number of entries that each scan would give.
+    pub(crate) fn count(
+        &self,
+        name: &'static str,
+        ranges: Ranges<'_>,
+        selection: Selection,
+    ) -> Result<Buffer<u64>> {
+        // SAFETY: the launch writes every count.
+        let mut counts = unsafe { Buffer::uninitialized(&self.device, ranges.len()) }?;
+        self.count_into(name, ranges, selection, (&mut counts).into())?;
+        Ok(counts)
+    }
+
+    /// The same, into the caller's memory.
+    pub(crate) fn count_into(
+        &self,
+        name: &'static str,
+        ranges: Ranges<'_>,
+        selection: Selection,
+        counts: Output<'_, u64>,
+    ) -> Result<()> {
+        let call = Call::capturable(&self.device, name)?;
+        if self.has_strings() {
+            call.refuse_capture(" with strings")?;
+        }
+        let mut scan = self.describe_scan(&call, ranges, selection)?;
+        scan.counts = call.output("counts", counts, ranges.len())?;
+        scan.offsets = call.scratch(ranges.len() + 1)?;
+        let pass = self.enter(&call, Phase::Read)?;
+        let (list, count_rows) = (self.shared.raw_ref(), self.functions().count_rows.unwrap());
+        // SAFETY: no writer runs, and the addresses are this call's.
+        unsafe { call.launch(move |queue| count_rows(queue, list.as_ptr(), &mut { scan })) }?;
+        drop(pass);
+        call.finish()
     }
 
     /// Writes every offset, and as many rows as both outputs have room for.
     pub(crate) fn range_into(
         &self,
         ranges: Ranges<'_>,
+        selection: Selection,
         offsets: Output<'_, u64>,
         keys: ColumnMut<'_>,
         values: ColumnMut<'_>,
     ) -> Result<()> {
         let (call, room) =
             (Call::capturable(&self.device, "SkipList::range_into")?, keys.len().min(values.len()));
-        let scan = self.describe_scan(&call, ranges, offsets)?;
+        let mut scan = self.describe_scan(&call, ranges, selection)?;
+        scan.offsets = call.output("offsets", offsets, ranges.len() + 1)?;
         let rows = self.row_outputs(&call, Some(keys), Some(values), room)?;
         let pass = self.enter(&call, Phase::Read)?;
         let (list, functions) = (self.shared.raw_ref(), self.functions());
@@ -117,18 +180,14 @@ impl List {
         &self,
         name: &'static str,
         ranges: Ranges<'_>,
-        versions: u32,
-        sequence: u64,
+        selection: Selection,
     ) -> Result<(Buffer<u64>, Found)> {
         // SAFETY: counting the rows writes every offset.
         let mut offsets = unsafe { Buffer::uninitialized(&self.device, ranges.len() + 1) }?;
         let mut found;
         let call = Call::new(&self.device, name)?;
-        let mut scan = lw_skiplist_scan_batch {
-            versions,
-            sequence,
-            ..self.describe_scan(&call, ranges, (&mut offsets).into())?
-        };
+        let mut scan = self.describe_scan(&call, ranges, selection)?;
+        scan.offsets = call.output("offsets", (&mut offsets).into(), ranges.len() + 1)?;
         let _pass = self.enter(&call, Phase::Read)?;
         if matches!(ranges, Ranges::All) {
             scan.likely_nodes = self.shared.room.lock().most_taken().nodes;
@@ -216,11 +275,12 @@ impl List {
         }
     }
 
-    fn describe_scan<'a, 'o: 'a>(
+    /// All but its outputs.
+    fn describe_scan<'a>(
         &self,
         call: &Call<'a>,
         ranges: Ranges<'a>,
-        offsets: Output<'o, u64>,
+        Selection { versions, sequence, page }: Selection,
     ) -> Result<lw_skiplist_scan_batch> {
         check_count(ranges.len())?;
         let (kind, from, to) = match ranges {
@@ -231,13 +291,14 @@ impl List {
         check_length("ends", to.map(|to| to.len()), ranges.len())?;
         let [from, to] =
             [from, to].map(|keys| keys.map_or(Ok(Default::default()), |keys| self.key_input(call, keys)));
-        let offsets = call.output("offsets", offsets, ranges.len() + 1)?;
         Ok(lw_skiplist_scan_batch {
             from: from?,
             to: to?,
             kind,
-            offsets,
-            versions: ffi::LW_VERSIONS_ALL,
+            versions,
+            sequence,
+            limit: page.limit,
+            is_descending: page.is_descending.into(),
             ..Default::default()
         })
     }

@@ -7,13 +7,17 @@ use lanework_core::raw::{Call, Status, Storage};
 use lanework_core::{Device, Error, Phase, Result};
 use lanework_slab::Allocator;
 
-use super::List;
+use super::{Definition, List};
 use crate::ffi::{LW_SKIPLIST_LEVELS, LW_SKIPLIST_NODE_BYTES};
 
 /// A record's offset has 32 bits, and all ones is none.
 const MOST_WORDS: u64 = u32::MAX as u64;
 /// A pool counts its free blocks in 31 bits.
 const MOST_FREE_NODES: u64 = (1 << 31) - 1;
+/// Near a memory limit, the arena and the nodes each take as spare room at most one part in so many of what is left. Neither
+/// can use the other's.
+const SPARE_PARTS: u64 = 8;
+const NODE_BYTES: u64 = LW_SKIPLIST_NODE_BYTES as u64;
 
 /// An amount of room.
 #[derive(Debug, Clone, Copy, Default)]
@@ -43,6 +47,19 @@ impl Needs {
     pub(super) fn plus(self, other: Self) -> Self {
         self.zip(other, u64::saturating_add)
     }
+
+    fn bytes(self) -> u64 {
+        self.words.saturating_mul(8).saturating_add(self.nodes.saturating_mul(NODE_BYTES))
+    }
+
+    /// Both parts, reduced in proportion if they would take more than `bytes`.
+    fn scaled_within(self, bytes: u64) -> Self {
+        if self.bytes() <= bytes {
+            return self;
+        }
+        let scale = |count| (u128::from(count) * u128::from(bytes) / u128::from(self.bytes())) as u64;
+        Self { words: scale(self.words), nodes: scale(self.nodes) }
+    }
 }
 
 pub(super) struct Room {
@@ -60,9 +77,9 @@ pub(super) struct Room {
 }
 
 impl Room {
-    pub(super) fn new(device: &Device, limit_bytes: u64) -> Result<Self> {
-        let limit_bytes = limit_bytes.min(8 * MOST_WORDS + 7);
-        let most_words = limit_bytes.min(device.total_memory()) / 8;
+    pub(super) fn new(device: &Device, definition: &Definition) -> Result<Self> {
+        let limit_bytes = definition.arena_limit.min(8 * MOST_WORDS + 7);
+        let most_words = limit_bytes.min(definition.memory_limit).min(device.total_memory()) / 8;
         let mut taken = Status::new(device)?;
         taken.note([0, LW_SKIPLIST_LEVELS.into()]);
         let arena = Storage::new(8 * most_words as usize);
@@ -92,8 +109,13 @@ impl Room {
     }
 }
 
-/// All of these but `reserve` and `pin` are for the exclusive phase, or for a write scope of a list that is pinned.
+/// All of these but `needs`, `reserve` and `pin` are for the exclusive phase, or for a write scope of a list that is pinned.
 impl List {
+    /// For entries with `key_bytes` in all, which count only if the keys are strings.
+    pub(crate) fn needs(&self, entries: u64, key_bytes: u64) -> Needs {
+        if self.has_strings() { Needs::of_strings(entries, 1, key_bytes) } else { Needs::of_numbers(entries) }
+    }
+
     pub(crate) fn reserve(&self, more: Needs) -> Result<()> {
         let call = Call::new(&self.device, "SkipList::reserve")?;
         let _pass = self.enter(&call, Phase::Exclusive)?;
@@ -125,19 +147,23 @@ impl List {
     /// Grows until `more` fits beside what is `taken`, and `spare` too if there is memory for it.
     pub(super) fn grow(&self, room: &mut Room, taken: Needs, more: Needs, spare: Needs) -> Result<()> {
         let (least, wished) = (taken.plus(more), taken.plus(more).plus(spare));
+        let (limit, held) = (self.shared.definition.memory_limit, self.capacity(room).zip(least, u64::max));
+        let spare_bytes =
+            limit.checked_sub(held.bytes()).ok_or(Error::MemoryLimit { bytes: limit })? / SPARE_PARTS;
         if least.words > room.most_words {
             let bytes = 8 * least.words;
             let limit = Error::MemoryLimit { bytes: room.limit_bytes };
             return Err(if bytes > room.limit_bytes { limit } else { Error::OutOfMemory { bytes } });
         }
-        let (words, most_words) = (room.arena_words(), room.most_words);
+        let (words, most_words) = (room.arena_words(), room.most_words.min(held.words + spare_bytes / 8));
         grow_amply(words, least.words, wished.words, most_words, |words| self.grow_arena(room, words))?;
 
         let Some(own) = &self.nodes.own else { return self.nodes.reserve(more.nodes) };
         let most_nodes = own.limit().min(taken.nodes + MOST_FREE_NODES);
         if least.nodes > most_nodes {
-            return Err(Error::OutOfMemory { bytes: least.nodes * u64::from(LW_SKIPLIST_NODE_BYTES) });
+            return Err(Error::OutOfMemory { bytes: least.nodes * NODE_BYTES });
         }
+        let most_nodes = most_nodes.min(held.nodes + spare_bytes / NODE_BYTES);
         grow_amply(own.pool().capacity(), least.nodes, wished.nodes, most_nodes, |nodes| {
             own.pool().grow_to(nodes)?;
             // Another scope's stream may count on them as soon as the lock is released.
@@ -147,12 +173,26 @@ impl List {
 
     /// Grows until `more` fits, or as far toward that as the limits allow.
     pub(super) fn grow_within_limits(&self, room: &mut Room, taken: Needs, more: Needs) -> Result<()> {
+        // First, so that the two limits below don't skew the proportion.
+        let more = more.scaled_within(self.shared.definition.memory_limit);
         let most_nodes = match &self.nodes.own {
             Some(own) => (own.limit() - taken.nodes).min(MOST_FREE_NODES),
             None => self.nodes.make_room(more.nodes).map(|_| 0)?,
         };
         let allowed = more.zip(Needs { words: room.most_words - taken.words, nodes: most_nodes }, u64::min);
-        self.grow(room, taken, allowed, Needs::default())
+        let capacity = self.capacity(room);
+        let growth = taken.plus(allowed).zip(capacity, u64::saturating_sub);
+        let growth = growth.scaled_within(self.shared.definition.memory_limit - capacity.bytes());
+        let free = capacity.plus(growth).zip(taken, u64::saturating_sub);
+        self.grow(room, taken, allowed.zip(free, u64::min), Needs::default())
+    }
+
+    /// What the list has memory for, apart from the nodes of an allocator that it shares.
+    fn capacity(&self, room: &Room) -> Needs {
+        Needs {
+            words: room.arena_words(),
+            nodes: self.nodes.own.as_ref().map_or(0, |own| own.pool().capacity()),
+        }
     }
 
     fn grow_arena(&self, room: &mut Room, words: u64) -> Result<()> {

@@ -30,11 +30,11 @@ fn replays_match_a_btree_map(device: &Device) -> Result<()> {
     let [mut keys, mut values, mut ends, mut rows, mut row_values] =
         [(); 5].map(|()| Buffer::zeroed(device, 700).unwrap());
     let mut offsets = Buffer::zeroed(device, 4)?;
-    let (graph, before) = device.capture(|| {
+    let (graph, (before, counts)) = device.capture(|| {
         let before = list.get(&keys)?;
         list.insert(&keys, &values)?;
         list.range_into(keys.slice(..3), ends.slice(..3), &mut offsets, &mut rows, &mut row_values)?;
-        Ok::<_, Error>(before)
+        Ok::<_, Error>((before, list.count(keys.slice(..3), ends.slice(..3))?))
     })?;
     assert!(list.is_empty()?);
 
@@ -53,7 +53,7 @@ fn replays_match_a_btree_map(device: &Device) -> Result<()> {
         let within = Vec::from_iter(
             new_keys[..3].iter().flat_map(|&key| model.range(key..=key + 50)).map(|(&k, &v)| (k, v)),
         );
-        assert_eq!(offsets.to_vec()?[3], within.len() as u64);
+        assert_eq!([offsets.to_vec()?[3], counts.to_vec()?.iter().sum()], [within.len() as u64; 2]);
         assert!(rows.to_vec()?.into_iter().zip(row_values.to_vec()?).take(within.len()).eq(within));
     }
     list.check().and(list.validate())

@@ -3,7 +3,7 @@
 use lanework_core::kernel::Scope;
 use lanework_core::raw::Meter;
 use lanework_skiplist::{
-    Allocator, Bump, ByteStrings, Bytes, Device, Error, MAX_KEY_BYTES, MemTable, Result, SkipList,
+    Allocator, Bump, ByteStrings, Bytes, Device, Error, MAX_KEY_BYTES, MemTable, Result, SkipList, Stats,
 };
 use lanework_skiplist_test_kernels::insert_numbers;
 use lanework_testing::{is_under_sanitizer, judged, on_both_back_ends, scattered};
@@ -11,6 +11,8 @@ use lanework_testing::{is_under_sanitizer, judged, on_both_back_ends, scattered}
 on_both_back_ends!(
     thousands_of_small_lists_stay_small,
     an_error_gives_the_limit_as_it_was_set,
+    a_memory_limit_bounds_nodes_and_arena_together,
+    a_write_scope_gets_what_a_memory_limit_leaves,
     at_a_limit_only_new_keys_count,
     a_long_key_is_refused_however_the_strings_were_made,
     write_scopes_grow_a_list_side_by_side,
@@ -44,6 +46,43 @@ fn an_error_gives_the_limit_as_it_was_set(device: &Device) -> Result<()> {
     assert_eq!(list.insert(&keys, &keys), Err(Error::MemoryLimit { bytes: 32 * 99 }));
     assert!(SkipList::<u32, u32>::new(device)?.reserve(u64::MAX).is_err_and(|error| error.is_lack_of_room()));
     Ok(())
+}
+
+fn a_memory_limit_bounds_nodes_and_arena_together(device: &Device) -> Result<()> {
+    for bytes in [3000, 100_003] {
+        let fill = |write: &dyn Fn(u32) -> Result<()>, stats: &dyn Fn() -> Result<Stats>| {
+            assert_eq!((0..).find_map(|key| write(key).err()), Some(Error::MemoryLimit { bytes }));
+            let Stats { node_bytes, arena_bytes, device_bytes, .. } = stats()?;
+            assert!(device_bytes <= bytes && node_bytes + arena_bytes > bytes / 10 * 8, "{:?}", stats());
+            Ok::<_, Error>(())
+        };
+        let list = SkipList::<u32, u32>::builder().memory_limit(bytes).build(device)?;
+        fill(&|key| list.insert(&[3 * key, 3 * key + 1, 3 * key + 2], &[1, 2, 3]), &|| list.stats())?;
+        list.insert(&[0], &[7]).and(list.validate())?;
+        let table = MemTable::builder().memory_limit(bytes).build(device)?;
+        let value = ByteStrings::fixed(200, &[7; 200])?;
+        fill(&|key| table.put(&ByteStrings::fixed(4, &key.to_be_bytes())?, &value).map(drop), &|| {
+            table.stats()
+        })?;
+        table.validate()?;
+    }
+    let limited = |bytes| SkipList::<u32, u32>::builder().memory_limit(bytes);
+    for (bytes, capacity) in [(0, 0), (100, 0), (10_000, 1000)] {
+        assert_eq!(limited(bytes).capacity(capacity).build(device).err(), Some(Error::MemoryLimit { bytes }));
+    }
+    assert!(limited(100_000).capacity(1000).build(device)?.stats()?.device_bytes > 29_000);
+    assert!(matches!(limited(1 << 20).build_with(Bump::new(device, 16)?), Err(Error::InvalidInput(_))));
+    Ok(())
+}
+
+fn a_write_scope_gets_what_a_memory_limit_leaves(device: &Device) -> Result<()> {
+    let list = SkipList::<u64, u32>::builder().memory_limit(100_000).build(device)?;
+    let added = list.write_scope(1 << 40, |scope| {
+        // SAFETY: the ref is the one that the kernel asks for.
+        unsafe { judged!(insert_numbers(scope.device(), scope.device_ref(), 2000)) }
+    })?;
+    assert!(added == 2000 && list.stats()?.device_bytes <= 100_000);
+    list.validate()
 }
 
 fn at_a_limit_only_new_keys_count(device: &Device) -> Result<()> {

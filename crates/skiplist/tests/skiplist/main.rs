@@ -28,3 +28,8 @@ fn awkward_key(rng: &mut Rng) -> Vec<u8> {
 fn strings(device: &Device, all: &[Vec<u8>]) -> ByteStringBuffer {
     ByteStringBuffer::from_strings(device, all).unwrap()
 }
+
+/// What a limit leaves of a range.
+fn first<T>(range: &[T], limit: u64) -> &[T] {
+    &range[..range.len().min(limit as usize)]
+}

@@ -5,7 +5,7 @@ use fastrand::Rng;
 use lanework_skiplist::{Device, Error, Lookup, MemTable, Result, Versions};
 use lanework_testing::on_both_back_ends;
 
-use super::{awkward_key, strings};
+use super::{awkward_key, first, strings};
 
 on_both_back_ends!(reads_at_every_age_match_a_btree_map, an_exhausted_arena_loses_nothing);
 
@@ -31,6 +31,11 @@ fn check_at(table: &MemTable, model: &Model, sequence: u64, rng: &mut Rng) -> Re
         table.get(&starts.view(), sequence)?.to_vec()?,
         table.range(&starts.view(), &ends.view(), sequence)?.to_vec()?,
     );
+    let counts = table.count(&starts.view(), &ends.view(), sequence)?.to_vec()?;
+    assert!(ranges.iter().map(|range| range.len() as u64).eq(counts));
+    let limit = [0, 1, 20, 1 << 20][rng.usize(..4)];
+    let pages = table.range_limited(&starts.view(), &ends.view(), limit, sequence)?.to_vec()?;
+    assert!(pages.iter().eq(ranges.iter().map(|range| first(range, limit))), "{limit} at {sequence}");
     for (i, prefixed) in table.scan_prefix(&starts.view(), sequence)?.to_vec()?.into_iter().enumerate() {
         assert_eq!(
             found[i],
@@ -76,7 +81,7 @@ fn reads_at_every_age_match_a_btree_map(device: &Device) -> Result<()> {
             .iter()
             .map(|((key, Reverse(sequence)), value)| (key.clone(), *sequence, value.clone()))
             .collect();
-        assert!(table.flush(Versions::All)?.to_vec()? == run && table.stats()?.len == run.len() as u64);
+        assert!(table.flush(Versions::All)?.to_vec()? == run && table.len()? == run.len() as u64);
         run.dedup_by(|older, newer| older.0 == newer.0);
         assert!(table.flush(Versions::Newest)?.to_vec()? == run);
     }

@@ -9,11 +9,12 @@ use lanework_skiplist::{
 use lanework_skiplist_test_kernels::shortest_first_kernels;
 use lanework_testing::{on_both_back_ends, sized};
 
-use super::{awkward_key, strings};
+use super::{awkward_key, first, strings};
 
 on_both_back_ends!(
     numbers_match_a_btree_map,
     strings_match_a_btree_map,
+    prefixes_match_a_btree_map,
     a_huge_batch_and_ascending_ones_are_whole,
     a_batch_that_does_not_fit_changes_nothing
 );
@@ -55,13 +56,17 @@ macro_rules! answers {
         let nearest = [$list.ceil($asked)?.to_vec()?, $list.floor($asked)?.to_vec()?];
         let all = $list.export()?.to_vec()?;
         assert_eq!($list.len()?, all.len() as u64);
-        (
-            $list.get($asked)?.to_vec()?,
-            $list.contains($asked)?.to_vec()?,
-            nearest,
-            $list.range($asked, $mirrored)?.to_vec()?,
-            all,
-        )
+        let ranges = $list.range($asked, $mirrored)?.to_vec()?;
+        assert!(ranges.iter().map(|range| range.len() as u64).eq($list.count($asked, $mirrored)?.to_vec()?));
+        for limit in [0, 7, 1100, u64::MAX] {
+            let pages = $list.range_limited($asked, $mirrored, limit)?.to_vec()?;
+            assert!(pages.iter().eq(ranges.iter().map(|range| first(range, limit))), "{limit}");
+            let pages = $list.range_descending($asked, $mirrored, limit)?.to_vec()?;
+            for (page, range) in pages.iter().zip(&ranges) {
+                assert!(page.iter().eq(range.iter().rev().take(limit as usize)), "{limit}");
+            }
+        }
+        ($list.get($asked)?.to_vec()?, $list.contains($asked)?.to_vec()?, nearest, ranges, all)
     }};
 }
 
@@ -132,6 +137,21 @@ fn strings_match_a_btree_map(device: &Device) -> Result<()> {
     Ok(())
 }
 
+fn prefixes_match_a_btree_map(device: &Device) -> Result<()> {
+    let (list, mut rng) = (SkipList::<Bytes, u32>::new(device)?, Rng::with_seed(4));
+    let [keys, prefixes] = [3000, 60].map(|count| Vec::from_iter((0..count).map(|_| awkward_key(&mut rng))));
+    list.insert(&strings(device, &keys).view(), &Vec::from_iter(0..3000))?;
+    let model: BTreeMap<_, _> = keys.into_iter().zip(0..).collect();
+    for limit in [3, u64::MAX] {
+        let pages = list.scan_prefix(&strings(device, &prefixes).view(), limit)?.to_vec()?;
+        for (prefix, page) in prefixes.iter().zip(pages) {
+            let expected = model.iter().filter(|(key, _)| key.starts_with(prefix)).take(limit as usize);
+            assert!(page.iter().map(|(key, value)| (key, value)).eq(expected), "{prefix:?}");
+        }
+    }
+    Ok(())
+}
+
 fn a_huge_batch_and_ascending_ones_are_whole(device: &Device) -> Result<()> {
     let (list, count) = (SkipList::<u32, u32>::new(device)?, sized(device, 200_000, 1 << 24) as u32);
     let keys: Vec<u32> = (0..2 * count).collect();
@@ -139,6 +159,19 @@ fn a_huge_batch_and_ascending_ones_are_whole(device: &Device) -> Result<()> {
     keys[count as usize..].chunks(count as usize / 7).try_for_each(|run| list.insert(run, run))?;
     list.validate()?;
     assert!(list.export()?.keys().to_vec()? == keys && list.get(&keys)?.values().to_vec()? == keys);
+    // So large a limit has the ranges cut into spans.
+    let (from, to) = ([5, 9, 100, count], [u32::MAX, 3, 199, count + 70_000]);
+    assert_eq!(list.count(&from, &to)?.to_vec()?, [2 * u64::from(count) - 5, 0, 100, 70_001]);
+    let pages = list.range_limited(&from, &to, 70_000)?;
+    assert_eq!(pages.offsets().to_vec()?, [0, 70_000, 70_000, 70_100, 140_100]);
+    assert!(
+        pages
+            .pairs()
+            .keys()
+            .to_vec()?
+            .into_iter()
+            .eq((5..70_005).chain(100..200).chain(count..count + 70_000))
+    );
     let nodes_per_key = list.stats()?.node_bytes as f64 / 16.0 / keys.len() as f64;
     assert!((1.33..1.34).contains(&nodes_per_key), "{nodes_per_key}");
     Ok(())

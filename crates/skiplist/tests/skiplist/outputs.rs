@@ -28,6 +28,16 @@ fn lookups_write_only_the_start_of_an_output(device: &Device) -> Result<()> {
     list.contains_into(&asked[1..], &mut on_device)?;
     list.contains_into(&asked[..0], &mut on_device)?;
     assert_eq!(on_device.to_vec()?, [0b1000_0100, 0, 0x55]);
+
+    let (mut keys, mut values, mut found, mut counts) = ([9; 3], [9.0; 3], [0x55; 2], [9; 3]);
+    list.ceil_into(&[1, 6], &mut keys, &mut values, &mut found)?;
+    assert_eq!((keys, values, found), ([5, 0, 9], [2.5, 0.0, 9.0], [0b01, 0x55]));
+    list.floor_into(&[-4, 4], &mut keys, &mut values, &mut found)?;
+    assert_eq!((keys, values, found), ([0, 0, 9], [0.0, 1.5, 9.0], [0b10, 0x55]));
+    list.count_into(&[-3, 1], &[4, 4], &mut counts)?;
+    list.count_into(&asked[..0], &asked[..0], &mut counts)?;
+    assert_eq!(counts, [2, 0, 9]);
+    assert_eq!(list.range_limited(&asked[..0], &asked[..0], 1)?.offsets().to_vec()?, [0]);
     Ok(())
 }
 
@@ -37,6 +47,7 @@ fn a_short_output_is_refused(device: &Device) -> Result<()> {
         (list.get_into(&keys, &mut [0; 8], &mut [0; 2]), "values"),
         (list.get_into(&keys, &mut [0; 9], &mut [0; 1]), "found"),
         (list.contains_into(&keys, &mut [0; 1]), "found"),
+        (list.count_into(&keys, &keys, &mut [0; 8]), "counts"),
         (list.range_into(&keys, &keys, &mut [0; 9], &mut [0; 9], &mut [0; 9]), "offsets"),
         (list.range_into(&keys, &keys[1..], &mut [0; 10], &mut [0; 9], &mut [0; 9]), "ends"),
     ];

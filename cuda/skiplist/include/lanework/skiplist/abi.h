@@ -112,13 +112,20 @@ typedef struct lw_skiplist_scan_batch {
   lw_u64 sequence;
   /* About how many nodes the scans pass, or 0 if that is not known. It only sizes the work. */
   lw_u64 likely_nodes;
+  /* Each scan gives only so many rows, from its start or backwards from its end. */
+  lw_u64 limit;
+  lw_u64 is_descending;
   lw_u32 kind;
   lw_u32 versions;
   /* Out: the rows before each scan, and then all of them, whether or not they fit. */
   lw_u64* offsets;
-  /* What `count_rows` leaves in scratch memory for `write_rows`. */
+  /* Out, unless it is null: each scan's rows. */
+  lw_u64* counts;
+  /* What `count_rows` leaves in scratch memory for `write_rows`. The starts count rows before the limit is
+   * applied. */
   const void* spans;
   const lw_u64* span_starts;
+  const lw_u64* range_starts;
 } lw_skiplist_scan_batch;
 
 typedef struct lw_skiplist_functions {

@@ -27,7 +27,7 @@ struct Ranges {
 
   LW_DEVICE bool is_past(u32 range, Handle handle, const Node& node) const {
     if (kind == LW_SCAN_ALL) return false;
-    if (!L::Keys::kAreVersioned || kind == LW_SCAN_RANGES)
+    if (!L::Keys::kAreStrings || kind == LW_SCAN_RANGES)
       return list.compare(handle, node, to.at(range, 0)) > 0;
     const Bytes key = list.key_of(handle, node).string, prefix = from.string(range);
     return Ascending::compare(Bytes{key.data, lesser(key.size, prefix.size)}, prefix) > 0;
@@ -87,14 +87,15 @@ struct Cutter {
   // Enough to keep the device busy on one long range.
   static constexpr u64 kSpareSpans = LW_CUDA ? 1 << 18 : 1 << 10;
 
-  Cutter(Queue queue, u64 ranges, u64 likely_nodes = 0)
-      : capacity(capacity_for(ranges, likely_nodes)),
+  // `most_spans` is at least the number of ranges. With no more than that, no range is cut.
+  Cutter(Queue queue, u64 most_spans)
+      : capacity(most_spans),
         spans(queue.scratch<Span>(2 * capacity)),
         sums(queue.scratch<u64>(capacity + 1)),
         scan_room(queue.scratch<ScanRoom>(1)) {}
 
   // On a GPU, spans of more than some 16 entries leave most threads waiting for the longest.
-  static u64 capacity_for(u64 ranges, u64 likely_nodes) {
+  static u64 capacity_for(u64 ranges, u64 likely_nodes = 0) {
     return 2 * ranges + greater(kSpareSpans, LW_CUDA ? likely_nodes / 16 : 0);
   }
 

@@ -87,7 +87,7 @@ LW_DEVICE void check_span(const L& list, Span span, Findings* findings) {
 template <class L>
 void validate_list(Queue queue, const void* ref, const char** fault) {
   const Ranges<L> all{*static_cast<const L*>(ref), {}, {}, LW_SCAN_ALL};
-  const Cutter cutter(queue, 1);
+  const Cutter cutter(queue, Cutter::capacity_for(1));
   Findings* findings = queue.zeroed<Findings>(1);
   run_in_grid<CheckLevels>(queue, cutter.capacity, [=] LW_LAMBDA(Grid grid) {
     for (u32 level = all.list.top() + 1; level-- > 0 && findings->fault == 0;) {
