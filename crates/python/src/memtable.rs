@@ -15,7 +15,10 @@ use crate::tensor::Tensor;
 #[pyclass(frozen, module = "lanework._native")]
 pub struct MemTable(Owned<lanework_skiplist::MemTable>);
 
-fn split(scans: Scans) -> (Array, StringArrays, StringArrays) {
+/// The offsets, the keys and the values.
+type Rows = (Array, StringArrays, StringArrays);
+
+fn split(scans: Scans) -> Rows {
     (Array::counts(scans.offsets()), arrays_of(scans.keys()), arrays_of(scans.values()))
 }
 
@@ -35,7 +38,7 @@ impl MemTable {
     #[new]
     fn new(py: Python<'_>, stream: &Stream, limit: u64) -> PyResult<Self> {
         stream.run(py, |device| {
-            Ok(Self(stream.own(lanework_skiplist::MemTable::builder().arena_limit(limit).build(device)?)))
+            Ok(Self(stream.own(lanework_skiplist::MemTable::builder().memory_limit(limit).build(device)?)))
         })
     }
 
@@ -75,21 +78,45 @@ impl MemTable {
         })
     }
 
-    /// With no `highs`, the `lows` are prefixes.
-    fn scan(
+    fn range(
         &self,
         py: Python<'_>,
         stream: &Stream,
-        lows: Strings,
-        highs: Option<Strings>,
+        ends: (Strings, Strings),
+        limit: u64,
         sequence: u64,
-    ) -> PyResult<(Array, StringArrays, StringArrays)> {
+    ) -> PyResult<Rows> {
         self.with(py, stream, |table, device| {
-            let lows = lows.checked(device)?;
-            Ok(split(match &highs {
-                Some(highs) => table.range(&lows, &highs.checked(device)?, sequence),
-                None => table.scan_prefix(&lows, sequence),
-            }?))
+            Ok(split(table.range_limited(
+                &ends.0.checked(device)?,
+                &ends.1.checked(device)?,
+                limit,
+                sequence,
+            )?))
+        })
+    }
+
+    fn count(
+        &self,
+        py: Python<'_>,
+        stream: &Stream,
+        ends: (Strings, Strings),
+        sequence: u64,
+    ) -> PyResult<Array> {
+        self.with(py, stream, |table, device| {
+            Ok(Array::counts(&table.count(&ends.0.checked(device)?, &ends.1.checked(device)?, sequence)?))
+        })
+    }
+
+    fn scan_prefix(
+        &self,
+        py: Python<'_>,
+        stream: &Stream,
+        prefixes: Strings,
+        sequence: u64,
+    ) -> PyResult<Rows> {
+        self.with(py, stream, |table, device| {
+            Ok(split(table.scan_prefix(&prefixes.checked(device)?, sequence)?))
         })
     }
 
@@ -119,7 +146,7 @@ impl MemTable {
     }
 
     fn len(&self, py: Python<'_>, stream: &Stream) -> PyResult<u64> {
-        self.with(py, stream, |table, _| Ok(table.stats()?.len))
+        self.with(py, stream, |table, _| Ok(table.len()?))
     }
 
     fn validate(&self, py: Python<'_>, stream: &Stream) -> PyResult<()> {

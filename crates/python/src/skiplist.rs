@@ -1,6 +1,6 @@
 //! The skip list.
 
-use lanework_core::Device;
+use lanework_core::{Buffer, Device};
 use lanework_skiplist::raw::{Keys, RawKeys, RawList, RawPairs};
 use lanework_skiplist::{Ascending, Descending, ShippedOrder};
 use pyo3::prelude::*;
@@ -14,6 +14,7 @@ use crate::scope::lend;
 use crate::stream::{Bitmap, Stream};
 use crate::strings::{StringArrays, Strings, arrays_of};
 use crate::tensor::Tensor;
+use crate::tree::page_of;
 
 /// It stands for every list in its order, whose builders and refs are the same.
 type AnyList<C = Ascending> = lanework_skiplist::SkipList<u64, u64, C>;
@@ -29,6 +30,10 @@ enum KeysOut {
     Numbers(Array),
     Strings(StringArrays),
 }
+
+/// The lows and the highs.
+type Ends = (KeysIn, KeysIn);
+type Rows = (Array, KeysOut, Array);
 
 impl KeysIn {
     fn checked(&self, device: &Device) -> Outcome<Keys<'_>> {
@@ -47,14 +52,14 @@ fn split(pairs: RawPairs) -> (KeysOut, Array) {
     (keys, pairs.values.into())
 }
 
-fn build<C: ShippedOrder>(
-    device: &Device,
-    key: Option<&str>,
-    value: &str,
-    arena_limit: u64,
-) -> Outcome<RawList> {
+fn arrays_of_rows((offsets, pairs): (Buffer<u64>, RawPairs)) -> Rows {
+    let (keys, values) = split(pairs);
+    (Array::counts(&offsets), keys, values)
+}
+
+fn build<C: ShippedOrder>(device: &Device, key: Option<&str>, value: &str, limit: u64) -> Outcome<RawList> {
     let (key, value) = (key.map(scalar_named).transpose()?, scalar_named(value)?);
-    Ok(AnyList::<C>::builder().arena_limit(arena_limit).build_untyped(device, key, value)?)
+    Ok(AnyList::<C>::builder().memory_limit(limit).build_untyped(device, key, value)?)
 }
 
 #[pyclass(frozen, module = "lanework._native")]
@@ -122,17 +127,48 @@ impl SkipList {
         })
     }
 
-    fn range(
+    fn count(&self, py: Python<'_>, stream: &Stream, ends: Ends) -> PyResult<Array> {
+        self.with(py, stream, |list, device| {
+            Ok(Array::counts(&list.count(ends.0.checked(device)?, ends.1.checked(device)?)?))
+        })
+    }
+
+    /// `page` is the limit, and whether the ranges descend.
+    fn range(&self, py: Python<'_>, stream: &Stream, ends: Ends, page: (u64, bool)) -> PyResult<Rows> {
+        self.with(py, stream, |list, device| {
+            Ok(arrays_of_rows(list.range(ends.0.checked(device)?, ends.1.checked(device)?, page_of(page))?))
+        })
+    }
+
+    fn scan_prefix(
         &self,
         py: Python<'_>,
         stream: &Stream,
-        lows: KeysIn,
-        highs: KeysIn,
-    ) -> PyResult<(Array, KeysOut, Array)> {
+        prefixes: Strings,
+        page: (u64, bool),
+    ) -> PyResult<Rows> {
         self.with(py, stream, |list, device| {
-            let (offsets, pairs) = list.range(lows.checked(device)?, highs.checked(device)?)?;
-            let (keys, values) = split(pairs);
-            Ok((Array::counts(&offsets), keys, values))
+            Ok(arrays_of_rows(list.scan_prefix(prefixes.checked(device)?, page_of(page))?))
+        })
+    }
+
+    /// `rows` are the offsets, the keys' one column and the values.
+    fn range_into<'py>(
+        &self,
+        py: Python<'py>,
+        stream: &Stream,
+        ends: Ends,
+        page: (u64, bool),
+        rows: (Bound<'py, PyAny>, [Bound<'py, PyAny>; 1], Bound<'py, PyAny>),
+    ) -> PyResult<()> {
+        let import = |array| Tensor::for_output(stream, array);
+        let (offsets, keys, values) = (import(&rows.0)?, import(&rows.1[0])?, import(&rows.2)?);
+        self.with(py, stream, |list, device| {
+            let (ends, rows) = (
+                (ends.0.checked(device)?, ends.1.checked(device)?),
+                (keys.column_mut()?, values.column_mut()?),
+            );
+            Ok(list.range_into(ends, page_of(page), offsets.output()?, rows)?)
         })
     }
 

@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
-use lanework_btree::raw::{self, Fold, Page, RawOperations, RawRows, Reads};
+use lanework_btree::raw::{self, Fold, RawOperations, RawRows, Reads};
 use lanework_btree::{BTree, Op};
 use lanework_core::kernel::{DeviceRef, Lend, Scope};
-use lanework_core::raw::{OwnedColumn, RawKeys};
+use lanework_core::raw::{OwnedColumn, Page, RawKeys};
 use lanework_mvbtree::VersionedBTree;
 use lanework_mvbtree::raw::{RawSnapshot, apply_changes, between, load_tree, restore};
 use pyo3::prelude::*;
@@ -43,7 +43,7 @@ fn arrays_of(rows: RawRows) -> Rows {
     (Array::counts(&rows.offsets), rows.keys.into(), rows.values.into())
 }
 
-fn page_of((limit, is_descending): (u64, bool)) -> Page {
+pub fn page_of((limit, is_descending): (u64, bool)) -> Page {
     Page { limit, is_descending }
 }
 

@@ -37,6 +37,21 @@ def test_a_copy_is_independent_and_keeps_its_options(kind, device):
     assert 0.0 in twin and 1.0 not in twin
 
 
+@pytest.mark.parametrize("kind", [lw.BTree, lw.VersionedBTree, lw.CuckooMap, lw.SkipList, lw.MemTable])
+def test_capacity_and_memory_limit_mean_the_same_everywhere(kind, device):
+    types = () if kind is lw.MemTable else ("int64", "int64")
+    roomy = kind(*types, device, memory_limit=1 << 20, capacity=5000)
+    roomy.reserve(additional=10)
+    assert 16 * 5000 <= roomy.stats()["device_bytes"] <= 1 << 20
+    with pytest.raises(MemoryError, match="50000 bytes"):
+        kind(*types, device, memory_limit=50_000, capacity=5000)
+
+
+def test_only_an_ascending_list_has_prefixes():
+    with pytest.raises(TypeError, match="ascending"):
+        lw.SkipList("bytes", "int32", "cpu", descending=True).scan_prefix(["a"])
+
+
 def test_stored_pickles_load():
     *maps, keys, names, table, index = pickle.loads(
         Path(__file__).with_name("structures-1.pickle").read_bytes()

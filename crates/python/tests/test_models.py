@@ -101,6 +101,22 @@ class Machine(RuleBasedStateMachine):
         rows = split(*self.backend.read(*structure.range(self.keys(keys), self.keys(keys[::-1]))))
         assert rows == [in_range(model, *ends) for ends in zip(keys, keys[::-1], strict=True)]
 
+    def check_pages(self, structure, model, keys, limit, descending, room):
+        def page(pairs):
+            return sorted(pairs, reverse=descending)[:limit]
+
+        ends = self.keys(keys), self.keys(keys[::-1])
+        ranges = [in_range(model, *ends) for ends in zip(keys, keys[::-1], strict=True)]
+        assert self.backend.read(structure.count(*ends)) == [list(map(len, ranges))]
+        offsets, all_keys, all_values = self.backend.read(*structure.range(*ends, limit, descending))
+        assert split(offsets, all_keys, all_values) == list(map(page, ranges))
+        if structure.key_dtype == "bytes":
+            rows = split(*self.backend.read(*structure.scan_prefix(ends[0], limit, descending)))
+            assert rows == [page(pair for pair in model.items() if pair[0].startswith(key)) for key in keys]
+        else:
+            complete, some_keys, _ = self.backend.read(*structure.range(*ends, limit, descending, room=room))
+            assert (complete, some_keys[: offsets[-1]]) == (offsets, all_keys[:room])
+
     def exported(self, structure):
         return list(zip(*self.backend.read(*structure.export(like=self.backend.array([]))), strict=True))
 
@@ -192,12 +208,12 @@ class TreeMachine(Machine):
         room=st.integers(0, 20),
     )
     def read(self, batch, limit, descending, room):
-        keys, page = self.named(batch), lambda pairs: sorted(pairs, reverse=descending)[:limit]
+        keys = self.named(batch)
         for tree, model in [(self.structure, self.model), *self.snapshots]:
             self.check_order(tree, model, keys)
+            self.check_pages(tree, model, keys, limit, descending, room)
             ends = self.keys(keys), self.keys(keys[::-1])
             ranges = [in_range(model, *ends) for ends in zip(keys, keys[::-1], strict=True)]
-            assert self.backend.read(tree.count(*ends)) == [list(map(len, ranges))]
             for name, fold in {
                 "sum": sum,
                 "min": partial(min, default=inf),
@@ -205,16 +221,6 @@ class TreeMachine(Machine):
             }.items():
                 expected = [fold(value for _, value in pairs) for pairs in ranges]
                 assert self.backend.read(tree.reduce(*ends, name)) == [expected]
-            offsets, all_keys, all_values = self.backend.read(*tree.range(*ends, limit, descending))
-            assert split(offsets, all_keys, all_values) == list(map(page, ranges))
-            if tree.key_dtype == "bytes":
-                rows = split(*self.backend.read(*tree.scan_prefix(ends[0], limit, descending)))
-                assert rows == [
-                    page(pair for pair in model.items() if pair[0].startswith(key)) for key in keys
-                ]
-            else:
-                complete, some_keys, _ = self.backend.read(*tree.range(*ends, limit, descending, room=room))
-                assert (complete, some_keys[: offsets[-1]]) == (offsets, all_keys[:room])
 
     @rule()
     def pickle(self):
@@ -396,9 +402,11 @@ class ListMachine(Machine):
         self.structure.insert(self.keys(keys), self.values(given))
         self.model.update(zip(keys, given, strict=True))
 
-    @rule(data=st.data())
-    def read(self, data):
-        self.check_order(self.structure, self.model, self.draw_keys(data))
+    @rule(data=st.data(), limit=st.integers(0, 5), descending=st.booleans(), room=st.integers(0, 20))
+    def read(self, data, limit, descending, room):
+        keys = self.draw_keys(data)
+        self.check_order(self.structure, self.model, keys)
+        self.check_pages(self.structure, self.model, keys, limit, descending, room)
 
     @rule()
     def pickle(self):
@@ -428,21 +436,26 @@ class MemTableMachine(Machine):
     def skip(self, gap):
         self.structure.skip_to(self.structure.last_sequence() + gap)
 
-    @rule(keys=st.lists(strings, min_size=3, max_size=3), back=st.integers(0, 9))
-    def read(self, keys, back):
+    @rule(
+        keys=st.lists(strings, min_size=3, max_size=3),
+        back=st.integers(0, 9),
+        limit=st.none() | st.integers(0, 3),
+    )
+    def read(self, keys, back, limit):
         sequence = max(self.structure.last_sequence() - back, 0)
         seen = self.as_of(sequence)
         live = {key: value for key, value in seen.items() if value is not None}
-        assert self.backend.read(*self.structure.get(self.keys(keys), sequence)) == [
+        assert self.backend.read(*self.structure.get(self.keys(keys), sequence=sequence)) == [
             [live.get(key, b"") for key in keys],
             [key in live for key in keys],
             [key in seen and key not in live for key in keys],
         ]
-        rows = split(
-            *self.backend.read(*self.structure.range(self.keys(keys), self.keys(keys[::-1]), sequence))
-        )
-        assert rows == [in_range(live, *ends) for ends in zip(keys, keys[::-1], strict=True)]
-        rows = split(*self.backend.read(*self.structure.scan_prefix(self.keys(keys), sequence)))
+        ends = self.keys(keys), self.keys(keys[::-1])
+        ranges = [in_range(live, *ends) for ends in zip(keys, keys[::-1], strict=True)]
+        rows = split(*self.backend.read(*self.structure.range(*ends, limit, sequence=sequence)))
+        assert rows == [pairs[:limit] for pairs in ranges]
+        assert self.backend.read(self.structure.count(*ends, sequence=sequence)) == [list(map(len, ranges))]
+        rows = split(*self.backend.read(*self.structure.scan_prefix(self.keys(keys), sequence=sequence)))
         assert rows == [in_range(live, prefix, prefix + b"\xff" * 9) for prefix in keys]
 
     @rule()

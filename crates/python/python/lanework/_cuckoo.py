@@ -4,43 +4,18 @@ from typing import Any
 
 from . import _native
 from ._convert import Array, count_or_all, scalar_name
+from ._hashed import HashTable
 from ._keys import Numbers
-from ._libraries import Context, lend
+from ._libraries import lend
 from ._scopes import Launch, T, run_scope
-from ._structure import Keyed, Map
+from ._structure import Map
 
 
-class Table(Keyed[_native.Table]):
-    _keys: Numbers
-
+class Table(HashTable[_native.Table]):
     def _build(self, value: str | None) -> None:
         for name in ("capacity", "fixed_capacity", "memory_limit", "seed"):
             count_or_all(self._options[name], name)
         self._native = _native.Table(self._stream, self._keys.dtype, value, self._options)
-
-    def _look_up(self, context: Context, keys: Any, count: int, values: Any) -> Array:
-        return context.bools(self._native.get(context.stream, keys, values), count)
-
-    def erase(self, keys: Array) -> None:
-        """Erases the keys that are present."""
-        context = self._context(keys)
-        self._native.erase(context.stream, self._keys.lend(context, keys)[0])
-
-    def clear(self) -> None:
-        """Erases all keys, and keeps the memory."""
-        self._native.clear(self._stream)
-
-    def compact(self) -> None:
-        """Rehashes into the smallest table that holds the keys."""
-        self._own_context().grow(self._native.compact)
-
-    def reserve(self, additional: int) -> None:
-        """Grows now, so that so many inserts needn't wait, and can be replayed."""
-        self._own_context().grow(self._native.reserve, count_or_all(additional, "additional"))
-
-    def check(self) -> None:
-        """Waits for the stream, and raises `MemoryError` if a replay has found no room since the last check."""
-        self._native.check(self._stream)
 
     def validate(self) -> None:
         """Checks that every key is stored once, where a lookup finds it."""

@@ -32,10 +32,14 @@ class MemTable(Structure[_native.MemTable]):
     [b'1']
     """
 
-    def __init__(self, device: Any = None, memory_limit: int | None = None) -> None:
-        """`memory_limit` is in bytes, for the arena that has the keys and values."""
-        super().__init__(device, memory_limit=memory_limit)
+    def __init__(
+        self, device: Any = None, memory_limit: int | None = None, *, capacity: int | None = None
+    ) -> None:
+        """`memory_limit` is in bytes. It takes memory at once for `capacity` writes, apart from their strings' bytes."""
+        super().__init__(device, memory_limit=memory_limit, capacity=capacity)
         self._native = _native.MemTable(self._stream, count_or_all(memory_limit, "memory_limit"))
+        if capacity is not None:
+            self.reserve(count_or_all(capacity, "capacity"))
 
     def last_sequence(self) -> int:
         """The sequence number of the last write, or 0."""
@@ -61,7 +65,7 @@ class MemTable(Structure[_native.MemTable]):
         flags = None if is_delete is None else lend(context, is_delete, "uint8", "is_delete")
         return range(*context.grow(self._native.write, *columns, flags))
 
-    def get(self, keys: Array, sequence: int | None = None) -> tuple[ByteStrings, Array, Array]:
+    def get(self, keys: Array, *, sequence: int | None = None) -> tuple[ByteStrings, Array, Array]:
         """Each key's value, whether it has one, and whether its newest write is a delete."""
         context = self._context(keys)
         asked = lend_strings(context, keys, "keys")
@@ -72,24 +76,31 @@ class MemTable(Structure[_native.MemTable]):
         return strings_from(context, values), is_written & ~deleted, is_written & deleted
 
     def range(
-        self, lows: Array, highs: Array, sequence: int | None = None
+        self, lows: Array, highs: Array, limit: int | None = None, *, sequence: int | None = None
     ) -> tuple[Array, ByteStrings, ByteStrings]:
-        """The offsets, keys and values of the ranges, with both ends included."""
+        """The offsets, keys and values of the ranges, with both ends included and at most `limit` pairs each."""
         context = self._context(lows)
         ends = lend_strings(context, lows, "lows"), lend_strings(context, highs, "highs")
-        offsets, keys, values = self._native.scan(context.stream, *ends, count_or_all(sequence, "sequence"))
+        bounds = count_or_all(limit, "limit"), count_or_all(sequence, "sequence")
+        offsets, keys, values = self._native.range(context.stream, ends, *bounds)
         return context.result(offsets), strings_from(context, keys), strings_from(context, values)
 
     def scan_prefix(
-        self, prefixes: Array, sequence: int | None = None
+        self, prefixes: Array, *, sequence: int | None = None
     ) -> tuple[Array, ByteStrings, ByteStrings]:
-        """Likewise, of the keys that start with each prefix."""
+        """Like `range`, of the keys that start with each prefix."""
         context = self._context(prefixes)
         starts = lend_strings(context, prefixes, "prefixes")
-        offsets, keys, values = self._native.scan(
-            context.stream, starts, None, count_or_all(sequence, "sequence")
+        offsets, keys, values = self._native.scan_prefix(
+            context.stream, starts, count_or_all(sequence, "sequence")
         )
         return context.result(offsets), strings_from(context, keys), strings_from(context, values)
+
+    def count(self, lows: Array, highs: Array, *, sequence: int | None = None) -> Array:
+        """The number of keys that have values in each range."""
+        context = self._context(lows)
+        ends = lend_strings(context, lows, "lows"), lend_strings(context, highs, "highs")
+        return context.result(self._native.count(context.stream, ends, count_or_all(sequence, "sequence")))
 
     def flush(
         self, versions: str = "newest", *, like: Array = None
@@ -102,10 +113,10 @@ class MemTable(Structure[_native.MemTable]):
         sequences, deleted = split_tags(context.result(tags))
         return strings_from(context, keys), sequences, strings_from(context, values), deleted
 
-    def reserve(self, writes: int, bytes: int) -> None:
+    def reserve(self, additional: int, bytes: int = 0) -> None:
         """Grows now, so that so many more entries fit, with so many bytes of keys and values in all."""
         self._own_context().grow(
-            self._native.reserve, count_or_all(writes, "writes"), count_or_all(bytes, "bytes")
+            self._native.reserve, count_or_all(additional, "additional"), count_or_all(bytes, "bytes")
         )
 
     def validate(self) -> None:

@@ -6,12 +6,12 @@ from typing import Any
 from . import _native
 from ._convert import Array, as_numpy, count_or_all, scalar_name
 from ._errors import NotCapturableError
+from ._hashed import HashTable
 from ._keys import Numbers
 from ._libraries import NUMPY, Context, library_of, prepare
-from ._structure import Keyed
 
 
-class RowTable(Keyed[_native.RowTable]):
+class RowTable(HashTable[_native.RowTable]):
     """A hash table from keys to rows of `width` values, such as embeddings.
 
     It takes memory at once for `capacity` rows, and grows past that. With `evict=True` it never holds more: each
@@ -30,8 +30,6 @@ class RowTable(Keyed[_native.RowTable]):
     >>> [evicted.tolist() for evicted in cache.insert([9], [[4.5, 5.5]])]
     [[8], [[2.5, 3.5]]]
     """
-
-    _keys: Numbers
 
     def __init__(
         self,
@@ -93,31 +91,10 @@ class RowTable(Keyed[_native.RowTable]):
         """
         return self._write("get_or_insert", keys, rows, padded)
 
-    def erase(self, keys: Array) -> None:
-        """Erases the keys that are present."""
-        context = self._context(keys)
-        self._native.erase(context.stream, self._keys.lend(context, keys)[0])
-
     def export(self, *, like: Array = None) -> tuple[Array, Array]:
         """All keys and rows, in no particular order, as arrays of `like`'s library."""
         context = self._context(like)
         return context.results(*self._native.export(context.stream))
-
-    def clear(self) -> None:
-        """Erases all keys, and keeps the memory."""
-        self._native.clear(self._stream)
-
-    def compact(self) -> None:
-        """Gives back the memory that its keys don't need, unless it evicts."""
-        self._own_context().grow(self._native.compact)
-
-    def reserve(self, additional: int) -> None:
-        """Grows now, so that so many inserts needn't wait, and can be replayed."""
-        self._own_context().grow(self._native.reserve, count_or_all(additional, "additional"))
-
-    def check(self) -> None:
-        """Waits for the stream, and raises `MemoryError` if a replay has found no room since the last check."""
-        self._native.check(self._stream)
 
     def validate(self) -> None:
         """Checks the index, and that each row belongs to one key or is free."""
@@ -126,9 +103,6 @@ class RowTable(Keyed[_native.RowTable]):
     def stats(self) -> dict[str, int]:
         """Its size and its memory."""
         return self._native.stats(self._stream)
-
-    def _look_up(self, context: Context, keys: Any, count: int, values: Any) -> Array:
-        return context.bools(self._native.get(context.stream, keys, values), count)
 
     def _write(self, kind: str, keys: Array, rows: Array, padded: bool) -> tuple[Array, ...]:
         context, evicts = self._context(keys), self._options["evict"]

@@ -10,8 +10,9 @@ from ._convert import Array, count_or_all, scalar_name
 from ._devices import open_device
 from ._keys import Keys, form_for_tree
 from ._libraries import Context, lend
+from ._ordered import OrderedMap
 from ._scopes import Launch, T, run_scope
-from ._structure import Map, Structure
+from ._structure import Structure
 
 FilePath: TypeAlias = str | PathLike[str]
 
@@ -35,7 +36,7 @@ class Difference(NamedTuple):
     """The older values of the changed keys."""
 
 
-class TreeReads(Map[_native.Tree]):
+class TreeReads(OrderedMap[_native.Tree]):
     def _adopt(self, native: _native.Tree, device: Any, **options: Any) -> None:
         key, self._value = native.types()
         self._keys, self._native = form_for_tree(key), native
@@ -45,70 +46,6 @@ class TreeReads(Map[_native.Tree]):
         found = context.output((count,), "bool")
         self._native.get(context.stream, keys, values, found)
         return context.filled(found)
-
-    def ceil(self, keys: Keys) -> tuple[Keys, Array, Array]:
-        """For each key, the least key that is at least it, that one's value, and whether there is one."""
-        return self._nearest(keys, True)
-
-    def floor(self, keys: Keys) -> tuple[Keys, Array, Array]:
-        """Like `ceil`, for the greatest key that is at most each."""
-        return self._nearest(keys, False)
-
-    def range(
-        self,
-        lows: Keys,
-        highs: Keys,
-        limit: int | None = None,
-        descending: bool = False,
-        *,
-        room: int | None = None,
-    ) -> tuple[Array, Keys, Array]:
-        """The offsets, keys and values of the ranges, with both ends included and at most `limit` pairs each.
-
-        A `descending` range starts at its high end, and so does its limit.
-
-        Range `i` has the rows from `offsets[i]` to before `offsets[i + 1]`. The call waits for their number.
-        With `room` it doesn't, and the keys and values have that length. The offsets are still complete, so
-        they show what didn't fit. What lies after the last row is unspecified.
-
-        >>> import lanework as lw
-        >>> tree = lw.BTree("int32", "int32")
-        >>> tree.insert([1, 2, 3, 4], [10, 20, 30, 40])
-        >>> [array.tolist() for array in tree.range([0, 4], [2, 9])]
-        [[0, 2, 3], [1, 2, 4], [10, 20, 40]]
-        >>> tree.range([0], [9], limit=2, descending=True)[1].tolist()
-        [4, 3]
-        """
-        context, page = self._context(lows), (count_or_all(limit, "limit"), bool(descending))
-        ends, count = self._ends(context, lows, highs)
-        if room is None:
-            return self._rows(context, *self._native.range(context.stream, ends, page))
-        offsets, room = context.output((count + 1,), "int64"), count_or_all(room, "room")
-        keys, values = self._keys.outputs(context, room), context.output((room,), self._value)
-        self._native.range_into(context.stream, ends, page, (offsets, keys, values))
-        return context.filled(offsets), self._keys.filled(context, keys), context.filled(values)
-
-    def scan_prefix(
-        self, prefixes: Keys, limit: int | None = None, descending: bool = False
-    ) -> tuple[Array, Keys, Array]:
-        """Like `range`, of the strings that start with each prefix.
-
-        >>> import lanework as lw
-        >>> pages = lw.BTree("bytes", "int32")
-        >>> pages.insert(["/a", "/a/b", "/c"], [1, 2, 3])
-        >>> pages.scan_prefix(["/a"])[1].to_list()
-        [b'/a', b'/a/b']
-        """
-        if self.key_dtype != "bytes":
-            raise TypeError(f"scan_prefix needs keys of bytes, and these are {self.key_dtype}")
-        context, page = self._context(prefixes), (count_or_all(limit, "limit"), bool(descending))
-        starts, _ = self._keys.lend(context, prefixes, "prefixes")
-        return self._rows(context, *self._native.scan_prefix(context.stream, starts, page))
-
-    def count(self, lows: Keys, highs: Keys) -> Array:
-        """The number of pairs in each range."""
-        context = self._context(lows)
-        return context.result(self._native.count(context.stream, self._ends(context, lows, highs)[0]))
 
     def reduce(self, lows: Keys, highs: Keys, reduction: str = "sum") -> Array:
         """The "sum", "min" or "max" of each range's values. Sums have 64 bits, and those of integers wrap.
@@ -125,38 +62,20 @@ class TreeReads(Map[_native.Tree]):
         ends, _ = self._ends(context, lows, highs)
         return context.result(self._native.reduce(context.stream, ends, str(reduction)))
 
-    def export(self, *, like: Array = None) -> tuple[Keys, Array]:
-        """All keys and values, in order, as arrays of `like`'s library."""
-        context = self._context(like)
-        return self._pairs(context, *self._native.export(context.stream))
-
-    def read_scope(self, launch: Launch[T], *, like: Array = None) -> T:
-        """Calls `launch` with a `Scope`, to queue kernels that read. Returns what it does."""
-        return run_scope(self, self._native.read_scope, launch, like)
-
-    def _nearest(self, keys: Keys, is_ceil: bool) -> tuple[Keys, Array, Array]:
-        context = self._context(keys)
-        near, values, found = self._native.nearest(context.stream, self._keys.lend(context, keys)[0], is_ceil)
-        return *self._pairs(context, near, values), context.result(found)
-
-    def _ends(self, context: Context, lows: Keys, highs: Keys) -> tuple[tuple[Any, Any], int]:
-        starts, count = self._keys.lend(context, lows, "lows")
-        return (starts, self._keys.lend(context, highs, "highs")[0]), count
-
-    def _pairs(self, context: Context, keys: Any, values: _native.Array) -> tuple[Keys, Array]:
-        return self._keys.result(context, keys), context.result(values)
-
-    def _rows(
-        self, context: Context, offsets: _native.Array, keys: Any, values: _native.Array
-    ) -> tuple[Array, Keys, Array]:
-        return context.result(offsets), *self._pairs(context, keys, values)
-
 
 class Tree(TreeReads):
     _is_versioned: bool
 
-    def __init__(self, key: Any, value: Any, device: Any = None, memory_limit: int | None = None) -> None:
-        """`value` is a 32- or 64-bit type, and `memory_limit` is in bytes.
+    def __init__(
+        self,
+        key: Any,
+        value: Any,
+        device: Any = None,
+        memory_limit: int | None = None,
+        *,
+        capacity: int | None = None,
+    ) -> None:
+        """`value` is a 32- or 64-bit type, and `memory_limit` is in bytes. It takes memory at once for `capacity` pairs.
 
         `key` is such a type, a tuple of them with up to 16 bytes in all, "uint128", "int128", "bytes16", or
         "bytes" for strings. Tuples go in and come out as a tuple of arrays, strings come out as `ByteStrings`,
@@ -165,8 +84,13 @@ class Tree(TreeReads):
         types = form_for_tree(key).dtype, scalar_name(value, "values")
         stream, limit = open_device(device).stream, count_or_all(memory_limit, "memory_limit")
         self._adopt(
-            _native.Tree(stream, *types, self._is_versioned, limit), device, memory_limit=memory_limit
+            _native.Tree(stream, *types, self._is_versioned, limit),
+            device,
+            memory_limit=memory_limit,
+            capacity=capacity,
         )
+        if capacity is not None:
+            self.reserve(count_or_all(capacity, "capacity"))
 
     def insert(self, keys: Keys, values: Array) -> None:
         """Adds pairs or replaces their values, as a whole or not at all. Of equal keys, the last wins."""
