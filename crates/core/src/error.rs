@@ -58,6 +58,12 @@ pub enum Error {
     )]
     WouldDeadlock,
 
+    /// The call would have to wait for a transaction whose thread a fork has left behind. The store can still be read.
+    #[error(
+        "this process was forked while another thread had a transaction open, so it can only read that store"
+    )]
+    ForkedInTransaction,
+
     /// The stream is being captured into a graph, and this can't go in one. The capture and the structure stay usable.
     #[error("{0} can't be captured in a graph")]
     NotCapturable(String),

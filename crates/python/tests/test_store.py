@@ -210,3 +210,33 @@ print(os.wait()[1])
 
 def test_a_process_forks_and_ends_with_transactions_open(device):
     assert run_python("-c", LEFT_OPEN, device) == "0\n"
+
+
+FORKED_BESIDE = """
+import os, signal, threading, lanework as lw
+store, has_begun, may_end = lw.Store("cpu"), threading.Event(), threading.Event()
+numbers = store.tree("numbers", "int64", "int64")
+numbers.insert([1], [1])
+def transact():
+    with store.transaction():
+        numbers.insert([2], [2])
+        has_begun.set(), may_end.wait()
+other = threading.Thread(target=transact)
+other.start(), has_begun.wait()
+if os.fork() == 0:
+    signal.alarm(60)
+    for write in (numbers.clear, store.transaction().__enter__, lambda: store.tree("new", "int64", "int64")):
+        try:
+            write()
+        except RuntimeError as error:
+            print("refused" if "forked" in str(error) else error)
+    print(len(numbers), len(store.snapshot()["numbers"]), flush=True)
+    os._exit(0)
+assert os.wait()[1] == 0
+may_end.set(), other.join()
+print(len(numbers))
+"""
+
+
+def test_a_process_forked_beside_a_transaction_can_only_read():
+    assert run_python("-c", FORKED_BESIDE).split() == [*["refused"] * 3, "1", "1", "2"]

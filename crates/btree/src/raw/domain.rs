@@ -3,6 +3,7 @@
 //! Ordinary writes share the turn, and a transaction has it alone. While one is open, other threads read the snapshots from
 //! before it. All trees switch to and from those under one lock, so no thread sees part of a transaction.
 
+use std::process;
 use std::sync::{Arc, Weak};
 
 use lanework_core::sync::thread::{self, ThreadId};
@@ -26,6 +27,8 @@ pub struct Domain {
 struct OpenTransaction {
     /// None once it has failed to be undone.
     thread: Option<ThreadId>,
+    /// A fork copies the transaction, but not its thread.
+    process: u32,
     trees: Vec<Before>,
 }
 
@@ -69,6 +72,7 @@ impl Domain {
         if self.is_own_turn() {
             return Ok(None);
         }
+        self.check_not_forked()?;
         let turn = self.turn.enter(&self.host, Phase::Read)?;
         self.check_not_abandoned().map(|()| Some(turn))
     }
@@ -78,8 +82,19 @@ impl Domain {
         if self.is_own_turn() {
             return invalid("this thread has a transaction open already");
         }
+        self.check_not_forked()?;
         let turn = self.turn.enter_owned(&self.host, Phase::Exclusive)?;
         self.check_not_abandoned().map(|()| turn)
+    }
+
+    /// Before a wait for the turn.
+    fn check_not_forked(&self) -> Result<()> {
+        match &*self.open.lock() {
+            Some(open) if open.thread.is_some() && open.process != process::id() => {
+                Err(Error::ForkedInTransaction)
+            }
+            _ => Ok(()),
+        }
     }
 
     /// With the turn.
@@ -95,8 +110,11 @@ impl Domain {
     /// This thread has taken the turn, and keeps it until it has called [`close`](Self::close). Each tree has a snapshot.
     pub unsafe fn open(&self, snapshots: impl IntoIterator<Item = Arc<dyn PointInTime>>) {
         let mut open = self.open.lock();
-        let open =
-            open.get_or_insert(OpenTransaction { thread: Some(thread::current().id()), trees: Vec::new() });
+        let open = open.get_or_insert(OpenTransaction {
+            thread: Some(thread::current().id()),
+            process: process::id(),
+            trees: Vec::new(),
+        });
         open.trees.extend(snapshots.into_iter().map(|snapshot| Before { snapshot, may_have_changed: false }));
     }
 
