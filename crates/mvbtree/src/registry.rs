@@ -121,6 +121,10 @@ impl Registry {
 }
 
 impl Lease {
+    pub(crate) fn is_from(&self, registry: &Arc<Registry>) -> bool {
+        Arc::ptr_eq(&self.registry, registry)
+    }
+
     pub(crate) fn version(&self) -> u64 {
         self.version
     }

@@ -20,6 +20,10 @@ pub struct RawSnapshot {
     pub(crate) tree: Tree,
 }
 
+/// A snapshot that doesn't keep its tree alive. A store's trees own the snapshots from before a transaction, for good if that
+/// can't be undone, so those must not own the trees.
+struct Detached(Arc<Version>);
+
 /// What a snapshot's clones share.
 pub(crate) struct Version {
     lease: Lease,
@@ -75,8 +79,7 @@ impl RawSnapshot {
     /// # Panics
     /// If the tree has no versions.
     pub fn take(tree: &Tree) -> Result<Self> {
-        let committed =
-            || tree.before_transaction().map(|(before, _)| Self::downcast(&*before).on(tree.device()));
+        let committed = || tree.before_transaction().map(|(before, _)| Ok(Self::attach(&*before, tree)));
         committed().unwrap_or_else(|| {
             // One may have begun, and written, while this waited.
             tree.take_snapshot(|access| committed().unwrap_or_else(|| Self::take_under(tree, access)))
@@ -98,8 +101,15 @@ impl RawSnapshot {
         Ok(Self::new(tree, version))
     }
 
-    pub(crate) fn downcast(time: &dyn PointInTime) -> &Self {
-        (time as &dyn Any).downcast_ref().expect("a store's trees have this history")
+    /// For a domain to keep.
+    pub(crate) fn detach(self) -> Arc<dyn PointInTime> {
+        Arc::new(Detached(self.version))
+    }
+
+    /// The reverse of [`detach`](Self::detach), with a handle to the same tree.
+    pub(crate) fn attach(time: &dyn PointInTime, tree: &Tree) -> Self {
+        let Detached(version) = (time as &dyn Any).downcast_ref().expect("a domain keeps detached snapshots");
+        Self { version: version.clone(), tree: tree.clone() }
     }
 
     pub(crate) fn new(tree: &Tree, version: Version) -> Self {
@@ -120,10 +130,26 @@ impl RawSnapshot {
     pub fn on(&self, device: &Device) -> Result<Self> {
         Ok(Self { version: self.version.clone(), tree: self.tree.on(device)? })
     }
+}
+
+impl Version {
+    /// For kernels on the access's stream, if that is to this version's tree.
+    fn moment(self: &Arc<Self>, access: &Access<'_, '_>) -> Result<Moment> {
+        if !Versions::has_leased(access, &self.lease) {
+            return Err(Error::InvalidInput("the snapshot is of another tree".into()));
+        }
+        self.settle(access)?;
+        if let Some(Some(written)) = self.written.get().filter(|_| access.is_beside_writers()) {
+            written.order_before(access.device())?;
+        }
+        let orphans = self.orphans(access)?;
+        let words = bytemuck::cast(self.raw_moment(access, orphans.as_deref())?);
+        Ok(Moment { words, held: Box::new((self.clone(), orphans)) })
+    }
 
     /// It doesn't wait. Where the host can't tell whether leaves have merged, the kernel does.
     fn orphans(&self, access: &Access<'_, '_>) -> Result<Option<Arc<Orphans>>> {
-        let (mut listing, count) = (self.version.listing.lock(), access.merge_count());
+        let (mut listing, count) = (self.listing.lock(), access.merge_count());
         // A list has its keys' addresses.
         let string_moves = access.string_moves();
         if std::mem::replace(&mut listing.string_moves, string_moves) != string_moves {
@@ -135,7 +161,7 @@ impl RawSnapshot {
         let known = access.known_merges();
         let is_unchanged = known.is_some_and(|(merges, merged_at)| {
             // A reported clock is cut off at 2^40 - 1.
-            Some(merges) == listing.as_of.1 || merged_at <= self.version.number().min((1 << 40) - 2)
+            Some(merges) == listing.as_of.1 || merged_at <= self.number().min((1 << 40) - 2)
         });
         if !is_unchanged {
             listing.orphans = self.list_orphans(access)?.map(Arc::new);
@@ -151,7 +177,7 @@ impl RawSnapshot {
         }
         // SAFETY: the log has at most so many entries, and the call writes their number and all that it counts.
         unsafe {
-            let lows = Buffer::uninitialized(device, most * self.tree.types().0.bytes())?;
+            let lows = Buffer::uninitialized(device, most * access.key_type().bytes())?;
             let orphans = Orphans { lows, handles: Buffer::uninitialized(device, most + 1)? };
             let (moment, list) =
                 (self.raw_moment(access, Some(&orphans))?, versions::functions(access).list_orphans);
@@ -163,7 +189,7 @@ impl RawSnapshot {
     fn raw_moment(&self, access: &Access<'_, '_>, orphans: Option<&Orphans>) -> Result<lw_moment> {
         let kind =
             if access.is_beside_writers() { ffi::LW_MOMENT_BESIDE_WRITERS } else { ffi::LW_MOMENT_HELD };
-        let mut raw = lw_moment { version: self.version.number(), kind, ..Default::default() };
+        let mut raw = lw_moment { version: self.number(), kind, ..Default::default() };
         if let Some(Orphans { lows, handles }) = orphans {
             raw.orphan_lows = lows.view().resident_on(access.device())?.as_ptr() as u64;
             raw.orphan_handles = handles.view().resident_on(access.device())?.as_ptr() as u64;
@@ -173,22 +199,24 @@ impl RawSnapshot {
     }
 }
 
-// SAFETY: it checks the tree, and the moment holds the lease and the orphans.
+// SAFETY: the version checks the tree, and its moment holds the lease and the orphans.
 unsafe impl PointInTime for RawSnapshot {
     fn is_settled(&self) -> bool {
         self.version.written.get().is_some()
     }
 
     fn moment(&self, access: &Access<'_, '_>) -> Result<Moment> {
-        if !access.is_to(&self.tree) {
-            return Err(Error::InvalidInput("the snapshot is of another tree".into()));
-        }
-        self.version.settle(access)?;
-        if let Some(Some(written)) = self.version.written.get().filter(|_| access.is_beside_writers()) {
-            written.order_before(access.device())?;
-        }
-        let orphans = self.orphans(access)?;
-        let words = bytemuck::cast(self.raw_moment(access, orphans.as_deref())?);
-        Ok(Moment { words, held: Box::new((self.version.clone(), orphans)) })
+        self.version.moment(access)
+    }
+}
+
+// SAFETY: likewise.
+unsafe impl PointInTime for Detached {
+    fn is_settled(&self) -> bool {
+        self.0.written.get().is_some()
+    }
+
+    fn moment(&self, access: &Access<'_, '_>) -> Result<Moment> {
+        self.0.moment(access)
     }
 }

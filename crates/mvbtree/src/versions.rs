@@ -30,8 +30,16 @@ impl Versions {
     }
 
     pub(crate) fn of(tree: &Tree) -> &Self {
-        let history: Option<&dyn Any> = tree.history().map(|history| history as _);
-        history.and_then(<dyn Any>::downcast_ref).expect("a versioned tree has this history")
+        tree.history().and_then(Self::downcast).expect("a versioned tree has this history")
+    }
+
+    /// Whether the lease is of the tree that is being accessed.
+    pub(crate) fn has_leased(access: &Access<'_, '_>, lease: &Lease) -> bool {
+        access.history().and_then(Self::downcast).is_some_and(|own| lease.is_from(&own.registry))
+    }
+
+    fn downcast(history: &dyn History) -> Option<&Self> {
+        (history as &dyn Any).downcast_ref()
     }
 
     /// The caller keeps writers out.

@@ -32,7 +32,7 @@ struct OpenTransaction {
     trees: Vec<Before>,
 }
 
-/// A tree as it was before a transaction.
+/// A tree as it was before a transaction. The tree owns this, so the snapshot must not own the tree.
 #[derive(Clone)]
 #[allow(missing_docs)]
 pub struct Before {

@@ -305,6 +305,16 @@ impl<'a, 'c> Access<'a, 'c> {
         self.call.device()
     }
 
+    /// The tree's versioning policy, if it has one.
+    pub fn history(&self) -> Option<&dyn History> {
+        self.shared.history.as_deref()
+    }
+
+    /// The type of the tree's keys.
+    pub fn key_type(&self) -> KeyType {
+        self.shared.key
+    }
+
     /// The tree's compiled calls.
     pub fn functions(&self) -> &'static lw_tree_functions {
         self.shared.functions

@@ -64,11 +64,6 @@ impl Access<'_, '_> {
         room.is_exact().then(|| (room.reported(ffi::LW_COUNT_MERGES), room.reported(ffi::LW_COUNT_MERGED_AT)))
     }
 
-    /// Whether this is an access to that tree.
-    pub fn is_to(&self, tree: &Tree) -> bool {
-        std::ptr::eq(self.shared, tree.shared())
-    }
-
     /// Does the upkeep that has become worth its cost.
     pub(super) fn tidy(&self) -> Result<()> {
         if self.call.is_captured() {

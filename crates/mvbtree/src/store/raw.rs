@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use lanework_btree::raw::{Domain, PointInTime, Tree};
+use lanework_btree::raw::{Domain, Tree};
 use lanework_core::raw::{Call, KeyType, Scalar};
 use lanework_core::sync::Mutex;
 use lanework_core::{Device, Error, OwnedPass, Phase, Result};
@@ -101,7 +101,7 @@ impl RawStore {
                 (self.domain.clone(), trees.len()),
             )?;
             if turn.is_none() {
-                self.domain.open([Arc::new(RawSnapshot::take(&tree)?) as Arc<dyn PointInTime>]);
+                self.domain.open([RawSnapshot::take(&tree)?.detach()]);
             }
             trees.push((name.to_owned(), tree.clone()));
             Ok(tree)
@@ -144,8 +144,10 @@ impl RawStore {
 
     fn before_transaction(&self) -> Result<Option<RawStoreSnapshot>> {
         let Some(before) = self.domain.before() else { return Ok(None) };
-        let snapshots = before.iter().map(|tree| RawSnapshot::downcast(&*tree.snapshot).on(&self.device));
-        let trees: Vec<_> = self.names().into_iter().zip(snapshots.collect::<Result<Vec<_>>>()?).collect();
+        let trees = self.all_trees()?.into_iter().zip(before);
+        let trees = Vec::from_iter(
+            trees.map(|((name, tree), before)| (name, RawSnapshot::attach(&*before.snapshot, &tree))),
+        );
         let version = trees.first().map_or_else(|| *self.domain.clock(), |(_, snapshot)| snapshot.number());
         Ok(Some(RawStoreSnapshot { trees, version, store: self.clone() }))
     }
@@ -157,12 +159,7 @@ impl RawStore {
         unsafe {
             self.domain.recover_room_with_turn(&self.device)?;
             self.all_trees()?.iter().try_for_each(|(_, tree)| tree.prepare_for_transaction(&call))?;
-            self.domain.open(
-                self.snapshot()?
-                    .trees
-                    .into_iter()
-                    .map(|(_, snapshot)| Arc::new(snapshot) as Arc<dyn PointInTime>),
-            );
+            self.domain.open(self.snapshot()?.trees.into_iter().map(|(_, snapshot)| snapshot.detach()));
         }
         Ok(RawTransaction { store: self.clone(), turn: Some(turn) })
     }
@@ -230,12 +227,12 @@ impl RawTransaction {
         let Some(turn) = self.turn.take() else { return Ok(()) };
         let undo_all = || {
             let call = Call::new(&self.store.device, "Transaction::undo")?;
-            for before in
-                self.store.domain.before().into_iter().flatten().filter(|tree| tree.may_have_changed)
-            {
-                let snapshot = RawSnapshot::downcast(&*before.snapshot).on(call.device())?;
+            let trees =
+                self.store.all_trees()?.into_iter().zip(self.store.domain.before().unwrap_or_default());
+            for ((_, tree), before) in trees.filter(|(_, before)| before.may_have_changed) {
+                let snapshot = RawSnapshot::attach(&*before.snapshot, &tree);
                 // SAFETY: the pass is exclusive, and no leaves merge in a transaction.
-                unsafe { undo::undo(&snapshot.tree.enter(&call, Phase::Exclusive)?, &snapshot) }?;
+                unsafe { undo::undo(&tree.enter(&call, Phase::Exclusive)?, &snapshot) }?;
             }
             Ok(())
         };

@@ -5,4 +5,5 @@ mod limits;
 mod misuse;
 mod model;
 mod refusals;
+mod scopes;
 mod transactions;
