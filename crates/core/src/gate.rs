@@ -10,6 +10,7 @@ use std::collections::VecDeque;
 use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use crate::backend::Mark;
 use crate::raw::failed_calls;
@@ -39,11 +40,17 @@ struct State {
     phase: Phase,
     holders: Vec<ThreadId>,
     /// The first can't share with the holders, so all of these wait for all of those.
-    waiting: VecDeque<(ThreadId, Phase)>,
+    waiting: VecDeque<Waiter>,
     /// The last mark of each stream in this group, and in the one before.
     current: Vec<(Device, Mark)>,
     previous: Vec<(Device, Mark)>,
     is_spoiled: bool,
+}
+
+struct Waiter {
+    thread: ThreadId,
+    phase: Phase,
+    may_give_up: bool,
 }
 
 impl State {
@@ -53,6 +60,16 @@ impl State {
 
     fn has_place_for(&self, phase: Phase) -> bool {
         self.holders.is_empty() || self.shares_with(phase)
+    }
+
+    /// Only a holder can pass those that are waiting.
+    fn admit_at_once(&mut self, thread: ThreadId, phase: Phase) -> bool {
+        let may_enter =
+            self.has_place_for(phase) && (self.waiting.is_empty() || self.holders.contains(&thread));
+        if may_enter {
+            self.admit(thread, phase);
+        }
+        may_enter
     }
 
     fn admit(&mut self, thread: ThreadId, phase: Phase) {
@@ -114,15 +131,46 @@ impl Gate {
     pub(crate) fn admit(&self, device: &Device, phase: Phase, is_captured: bool) -> Result<Pass<'_>> {
         let me = thread::current().id();
         let mut state = self.state.lock();
-        if state.has_place_for(phase) && (state.waiting.is_empty() || state.holders.contains(&me)) {
-            state.admit(me, phase);
-        } else {
+        if !state.admit_at_once(me, phase) {
             waits::begin(me, &state.holders)?;
-            state.waiting.push_back((me, phase));
+            state.waiting.push_back(Waiter { thread: me, phase, may_give_up: false });
             while !state.holders.contains(&me) {
                 state = sync::wait(&self.changed, state);
             }
         }
+        self.order_stream(&mut state, device, is_captured)
+    }
+
+    /// Gives up after `timeout`. Such a wait can't be part of a deadlock, so no other thread's is refused on its account.
+    pub(crate) fn admit_within(
+        &self,
+        device: &Device,
+        phase: Phase,
+        timeout: Duration,
+    ) -> Result<Option<Pass<'_>>> {
+        let me = thread::current().id();
+        let mut state = self.state.lock();
+        if !state.admit_at_once(me, phase) {
+            if state.holders.contains(&me) {
+                return Err(Error::WouldDeadlock);
+            }
+            let deadline = Instant::now() + timeout;
+            state.waiting.push_back(Waiter { thread: me, phase, may_give_up: true });
+            while !state.holders.contains(&me) {
+                let has_expired;
+                (state, has_expired) = sync::wait_until(&self.changed, state, deadline);
+                if has_expired && !state.holders.contains(&me) {
+                    state.waiting.retain(|waiter| waiter.thread != me);
+                    self.admit_waiters(&mut state);
+                    return Ok(None);
+                }
+            }
+        }
+        self.order_stream(&mut state, device, false).map(Some)
+    }
+
+    /// For a thread that has just been admitted.
+    fn order_stream(&self, state: &mut State, device: &Device, is_captured: bool) -> Result<Pass<'_>> {
         let follow = |(earlier, mark): &(Device, Mark)| {
             earlier.check_same_memory(device)?;
             // A captured call may move the structure's memory on another stream, so it waits for its own too.
@@ -134,7 +182,7 @@ impl Gate {
                 "an earlier change failed halfway, so this structure can't be used".into(),
             ));
         }
-        entered.inspect_err(|_| self.leave(&mut state))?;
+        entered.inspect_err(|_| self.leave(state))?;
         Ok(Pass {
             gate: self,
             device: device.clone(),
@@ -150,21 +198,22 @@ impl Gate {
         if let Some(position) = state.holders.iter().position(|&holder| holder == me) {
             state.holders.swap_remove(position);
         }
+        self.admit_waiters(state);
+    }
+
+    fn admit_waiters(&self, state: &mut State) {
         if state.waiting.is_empty() {
             return;
         }
         let staying = state.holders.len();
-        while let Some(&(thread, phase)) =
-            state.waiting.front().filter(|&&(_, phase)| state.has_place_for(phase))
+        while let Some(&Waiter { thread, phase, .. }) =
+            state.waiting.front().filter(|next| state.has_place_for(next.phase))
         {
             state.waiting.pop_front();
             state.admit(thread, phase);
         }
-        waits::update(
-            &state.holders[staying..],
-            state.waiting.iter().map(|&(thread, _)| thread),
-            &state.holders,
-        );
+        let blocked = state.waiting.iter().filter(|waiter| !waiter.may_give_up).map(|waiter| waiter.thread);
+        waits::update(&state.holders[staying..], blocked, &state.holders);
         self.changed.notify_all();
     }
 }

@@ -16,6 +16,16 @@ mod real {
         condition.wait(&mut guard);
         guard
     }
+
+    /// Likewise, and says whether the deadline came first.
+    pub fn wait_until<'a, T>(
+        condition: &Condvar,
+        mut guard: MutexGuard<'a, T>,
+        deadline: std::time::Instant,
+    ) -> (MutexGuard<'a, T>, bool) {
+        let has_expired = condition.wait_until(&mut guard, deadline).timed_out();
+        (guard, has_expired)
+    }
 }
 
 #[cfg(loom)]
@@ -42,5 +52,14 @@ mod checked {
     /// Releases the lock until the condition is signalled.
     pub fn wait<'a, T>(condition: &Condvar, guard: MutexGuard<'a, T>) -> MutexGuard<'a, T> {
         condition.wait(guard).unwrap()
+    }
+
+    /// Likewise. loom has no clock, so the deadline never comes.
+    pub fn wait_until<'a, T>(
+        condition: &Condvar,
+        guard: MutexGuard<'a, T>,
+        _deadline: std::time::Instant,
+    ) -> (MutexGuard<'a, T>, bool) {
+        (wait(condition, guard), false)
     }
 }

@@ -24,6 +24,7 @@ use std::cell::Cell;
 use std::ffi::c_void;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
 
 use arena::Arena;
 pub use domain::{Before, Domain, Membership};
@@ -188,6 +189,21 @@ impl Tree {
             call.hold_for_graph(&in_graph)?;
         }
         shared.enter(&*self.parts, call, phase)
+    }
+
+    /// Takes a pass to read, unless that takes longer than `timeout`.
+    pub fn enter_to_read_within<'a, 'c>(
+        &'a self,
+        call: &'a Call<'c>,
+        timeout: Duration,
+    ) -> Result<Option<Access<'a, 'c>>> {
+        call.device().check_same_memory(self.device())?;
+        let Some(pass) = call.enter_within(&self.shared().gate, Phase::Read, timeout)? else {
+            return Ok(None);
+        };
+        let access = Access::new(self.shared(), &*self.parts, call, Some(Phase::Read), (pass, None));
+        access.open_to_readers_if_wanted()?;
+        Ok(Some(access))
     }
 
     fn shared(&self) -> &Shared {

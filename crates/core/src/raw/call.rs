@@ -9,6 +9,7 @@ use std::cell::{Cell, RefCell};
 use std::ffi::{CStr, c_void};
 use std::ptr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytemuck::Pod;
 
@@ -97,6 +98,17 @@ impl<'a> Call<'a> {
             recording.gates.push((gate.clone(), phase));
         }
         gate.admit(self.device, phase, self.is_captured())
+    }
+
+    /// Likewise outside a capture, unless that takes longer than `timeout`.
+    pub fn enter_within<'g>(
+        &self,
+        gate: &'g Gate,
+        phase: Phase,
+        timeout: Duration,
+    ) -> Result<Option<Pass<'g>>> {
+        self.refuse_capture("")?;
+        gate.admit_within(self.device, phase, timeout)
     }
 
     /// Under capture, keeps something alive for as long as the graph can run.

@@ -1,8 +1,9 @@
 //! A store, for any types.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use lanework_btree::raw::{Domain, Tree};
+use lanework_btree::raw::{Access, Domain, Tree};
 use lanework_core::raw::{Call, KeyType, Scalar};
 use lanework_core::sync::Mutex;
 use lanework_core::{Device, Error, OwnedPass, Phase, Result};
@@ -10,6 +11,9 @@ use lanework_core::{Device, Error, OwnedPass, Phase, Result};
 use crate::version::RawSnapshot;
 use crate::versions::Versions;
 use crate::{VersionedBTree, undo};
+
+/// How long a snapshot first waits for one tree while it keeps writers out of others.
+const FIRST_TIMEOUT: Duration = Duration::from_millis(50);
 
 /// A handle to a store, on one stream.
 #[derive(Clone)]
@@ -46,6 +50,29 @@ fn check_types(name: &str, tree: &Tree, (key, value): (KeyType, Scalar)) -> Resu
         own_value.name(),
         value.name()
     )))
+}
+
+/// Takes a pass to read each tree, or none if one takes longer than `timeout`.
+///
+/// A user's nested scopes may take the trees in another order than this, and wait for one that is held here. So this backs off:
+/// it lets go of them all, and waits for the busy tree alone. Only a deadlock among the user's own scopes is then refused.
+fn enter_all<'a, 'c>(
+    trees: &'a [(String, Tree)],
+    call: &'a Call<'c>,
+    timeout: Duration,
+) -> Result<Option<Vec<Access<'a, 'c>>>> {
+    let mut passes = Vec::with_capacity(trees.len());
+    for (_, tree) in trees {
+        if passes.is_empty() {
+            passes.push(tree.enter(call, Phase::Read)?);
+        } else if let Some(pass) = tree.enter_to_read_within(call, timeout)? {
+            passes.push(pass);
+        } else {
+            drop(passes);
+            return tree.enter(call, Phase::Read).map(|_| None);
+        }
+    }
+    Ok(Some(passes))
 }
 
 impl RawStore {
@@ -115,13 +142,16 @@ impl RawStore {
     /// The present or, while a transaction is open, the moment before it.
     pub fn snapshot(&self) -> Result<RawStoreSnapshot> {
         let call = Call::new(&self.device, "Store::snapshot")?;
+        let mut timeout = FIRST_TIMEOUT;
         loop {
             if let Some(committed) = self.before_transaction()? {
                 return Ok(committed);
             }
             let trees = self.all_trees()?;
-            let passes =
-                trees.iter().map(|(_, tree)| tree.enter(&call, Phase::Read)).collect::<Result<Vec<_>>>()?;
+            let Some(passes) = enter_all(&trees, &call, timeout)? else {
+                timeout *= 2;
+                continue;
+            };
             // While this waited, a transaction may have begun, or one may have written a tree that is new.
             if self.domain.before().is_some() || self.trees.lock().len() != trees.len() {
                 continue;
