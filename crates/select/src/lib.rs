@@ -250,8 +250,7 @@ impl<L: Lengths> TopK<L> {
             Wanted::Payload(payload, out) => {
                 let value = payload.scalar();
                 check_length("elements of payload", Some(payload.len()), key_count)?;
-                batch.chosen_values =
-                    call.output("payload", out.holding(value)?, chosen * value.bytes())?.cast();
+                batch.chosen_values = call.column_output("payload", out, value, chosen)?;
                 batch.payload = call.input(payload.holding(value)?)?.cast();
                 batch.value_bytes = value.bytes() as u32;
             }

@@ -8,7 +8,6 @@ use std::sync::Arc;
 use lanework_core::raw::{Call, Column, ColumnMut, ColumnOf, OwnedKeys, RawKeys, check_length};
 use lanework_core::{Buffer, Error, OrderedKey, Output, Phase, Result, Value, View};
 
-use super::read::output;
 use super::results::StoredRows;
 use super::room::Growth;
 use super::scopes::Demand;
@@ -186,7 +185,7 @@ impl Tree {
             operations.keys.len(),
         );
         let (values, validity) = (
-            output(&call, "values", values, self.types().1, len)?,
+            call.column_output("values", values, self.types().1, len)?,
             call.output("the bitmap", found, len.div_ceil(8))?,
         );
         let answers = lw_tree_answers { values, validity, ..Default::default() };

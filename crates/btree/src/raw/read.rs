@@ -53,17 +53,6 @@ pub(super) fn len_of(state: &lw_tree_state) -> u64 {
     state.len.iter().fold(0, |len, stripe| stripe.count.wrapping_add(len))
 }
 
-/// The address of an output with room for `len` elements.
-pub(super) fn output<'c, 'o: 'c>(
-    call: &Call<'c>,
-    what: &str,
-    column: ColumnMut<'o>,
-    scalar: Scalar,
-    len: usize,
-) -> Result<*mut c_void> {
-    Ok(call.output(what, column.holding(scalar)?, len * scalar.bytes())?.cast())
-}
-
 impl Tree {
     /// Its reads, at `time` or else at present.
     pub fn reads<'a>(&'a self, time: Option<&'a dyn PointInTime>) -> Reads<'a> {
@@ -243,7 +232,7 @@ impl Reads<'_> {
             self.tree.shared().functions.reduce.unwrap(),
         );
         let answers = lw_tree_answers {
-            values: output(&call, "results", results, fold.result_of(value), from.len())?,
+            values: call.column_output("results", results, fold.result_of(value), from.len())?,
             validity: found.map_or(Ok(ptr::null_mut()), |bits| {
                 call.output("the bitmap", bits, from.len().div_ceil(8))
             })?,
@@ -311,7 +300,7 @@ impl Reads<'_> {
         let rows = lw_tree_rows {
             offsets: call.output("offsets", offsets, from.len() + 1)?,
             keys: keys.stored,
-            values: output(&call, "values", values, value, room)?,
+            values: call.column_output("values", values, value, room)?,
             room: room as u64,
             is_sized_by_call: 0,
         };
@@ -389,7 +378,7 @@ impl Reads<'_> {
             validity,
             bools,
             values: values
-                .map_or(Ok(ptr::null_mut()), |values| output(call, "values", values, value, len))?,
+                .map_or(Ok(ptr::null_mut()), |values| call.column_output("values", values, value, len))?,
             ..Default::default()
         })
     }

@@ -5,7 +5,6 @@ use std::ptr;
 use lanework_core::raw::{Call, KeyType, OwnedColumn, OwnedKeys, Scalar};
 use lanework_core::{Buffer, Entries, OrderedKey, Pairs, Result, Rows, Value, Values};
 
-use super::read::output;
 use super::{Tree, keys};
 use crate::ffi::{lw_tree_answers, lw_tree_batch, lw_tree_rows};
 
@@ -47,7 +46,7 @@ impl RawValues {
         let values = self.values.column_mut();
         let scalar = values.scalar();
         let (values, validity) = (
-            output(call, "values", values, scalar, 0)?,
+            call.column_output("values", values, scalar, 0)?,
             call.output("the bitmap", (&mut self.validity).into(), 0)?,
         );
         Ok(lw_tree_answers { values, validity, ..Default::default() })

@@ -15,7 +15,7 @@ use bytemuck::Pod;
 
 use super::ffi::{self, lw_failure, lw_queue, lw_validity};
 use super::workspace::Scratch;
-use super::{Validity, core_functions};
+use super::{ColumnMut, Scalar, Validity, core_functions};
 use crate::backend::Binding;
 use crate::output::Target;
 use crate::view::Guard;
@@ -191,6 +191,17 @@ impl<'a> Call<'a> {
             Target::Raw(address) => address,
         };
         Ok(address as *mut T)
+    }
+
+    /// Likewise for a column, which must hold `scalar`.
+    pub fn column_output<'o: 'a>(
+        &self,
+        what: &str,
+        column: ColumnMut<'o>,
+        scalar: Scalar,
+        len: usize,
+    ) -> Result<*mut c_void> {
+        Ok(self.output(what, column.holding(scalar)?, len.saturating_mul(scalar.bytes()))?.cast())
     }
 
     fn stand_in_for(&self, host: &'a mut [u8]) -> Result<u64> {

@@ -86,6 +86,6 @@ impl Table {
         len: usize,
     ) -> Result<*mut std::ffi::c_void> {
         let Some((column, scalar)) = column.zip(scalar) else { return Ok(null_mut()) };
-        Ok(call.output(what, column.holding(scalar)?, len * scalar.bytes())?.cast())
+        call.column_output(what, column, scalar, len)
     }
 }

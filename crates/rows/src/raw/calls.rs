@@ -1,10 +1,9 @@
 //! The batched calls.
 
-use std::ffi::c_void;
 use std::ptr::null_mut;
 
 use lanework_core::raw::ffi::lw_validity;
-use lanework_core::raw::{Call, Column, ColumnMut, OwnedColumn, Scalar};
+use lanework_core::raw::{Call, Column, ColumnMut, OwnedColumn};
 use lanework_core::{Buffer, Error, Output, Reduction, Result};
 use lanework_cuckoo::raw::{Editor, Target};
 
@@ -29,16 +28,6 @@ pub struct EvictedColumns<'o> {
     pub count: Output<'o, u64>,
 }
 
-fn output<'c, 'o: 'c>(
-    call: &Call<'c>,
-    what: &str,
-    column: ColumnMut<'o>,
-    scalar: Scalar,
-    len: usize,
-) -> Result<*mut c_void> {
-    Ok(call.output(what, column.holding(scalar)?, len.saturating_mul(scalar.bytes()))?.cast())
-}
-
 impl Table {
     /// With no output for rows, it is not a use of the keys.
     pub fn look_up_into(
@@ -50,7 +39,7 @@ impl Table {
         let (Options { key, value, width, evicts, .. }, len) = (*self.options(), keys.len());
         let call = Call::capturable(&self.device, "RowTable::get")?;
         let rows = rows.map_or(Ok(null_mut()), |rows| {
-            output(&call, "the rows", rows, value, len.saturating_mul(width))
+            call.column_output("the rows", rows, value, len.saturating_mul(width))
         })?;
         let (found, keys) = (call.output("the found bits", found, len.div_ceil(8))?, keys.holding(key)?);
         let validity =
@@ -153,15 +142,15 @@ impl Table {
             Write::Insert => ffi::LW_ROWS_INSERT,
             Write::Add => ffi::LW_ROWS_ADD,
             Write::GetOrInsert(held, found) => {
-                batch.held = output(call, "the rows", held, value, len * width)?;
+                batch.held = call.column_output("the rows", held, value, len * width)?;
                 batch.found = call.output("the found bits", found, len.div_ceil(8))?;
                 ffi::LW_ROWS_GET_OR_INSERT
             }
         };
         if let Some(EvictedColumns { keys, rows, count }) = evicted {
             let room = if evicts { len } else { 0 };
-            batch.evicted_keys = output(call, "the evicted keys", keys, key, room)?;
-            batch.evicted_rows = output(call, "the evicted rows", rows, value, room * width)?;
+            batch.evicted_keys = call.column_output("the evicted keys", keys, key, room)?;
+            batch.evicted_rows = call.column_output("the evicted rows", rows, value, room * width)?;
             batch.evicted_count = call.output("the evicted count", count, 1)?;
         } else if evicts {
             return Err(Error::InvalidInput("a table that evicts needs an output for that".into()));

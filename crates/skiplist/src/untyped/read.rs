@@ -324,10 +324,10 @@ impl List {
         let (key_bytes, value_bytes) = (key.bytes() as u32, value.bytes() as u32);
         let mut rows = lw_skiplist_rows { order: key.order(), key_bytes, value_bytes, ..Default::default() };
         if let Some(keys) = keys {
-            rows.keys = call.output("keys", keys.holding(key)?, len * key.bytes())?.cast();
+            rows.keys = call.column_output("keys", keys, key, len)?;
         }
         if let Some(values) = values {
-            rows.values = call.output("values", values.holding(value)?, len * value.bytes())?.cast();
+            rows.values = call.column_output("values", values, value, len)?;
         }
         Ok(rows)
     }
