@@ -8,10 +8,10 @@ use std::sync::Arc;
 use lanework_core::raw::{Call, Column, ColumnMut, ColumnOf, OwnedKeys, RawKeys, check_length};
 use lanework_core::{Buffer, Error, OrderedKey, Output, Phase, Result, Value, View};
 
+use super::edit::Request;
 use super::results::StoredRows;
 use super::room::Growth;
 use super::scopes::Demand;
-use super::write::Request;
 use super::{Access, RawRows, RawValues, Tree, Words, keys};
 use crate::ffi::{self, lw_tree_answers, lw_tree_batch, lw_tree_edit, lw_tree_mix, lw_tree_rows};
 use crate::mixed::Allowed;

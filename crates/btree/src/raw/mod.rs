@@ -3,6 +3,8 @@
 mod allowance;
 mod arena;
 mod domain;
+mod edit;
+mod erase_range;
 mod graphviz;
 mod history;
 mod host_node;
@@ -12,6 +14,7 @@ mod mix;
 mod parts;
 mod read;
 mod readers;
+mod rebuild;
 mod results;
 mod room;
 mod scopes;

@@ -4,8 +4,8 @@
 use lanework_core::raw::{self, Call};
 use lanework_core::{Error, Phase, Result};
 
+use super::edit::Request;
 use super::room::Growth;
-use super::write::Request;
 use super::{Access, Tree, Words, invalid, optional};
 use crate::ffi::{self, lw_tree_edit, lw_tree_state};
 

@@ -4,6 +4,7 @@ mod insert;
 mod nodes;
 mod read;
 mod room;
+mod scan;
 mod scope;
 
 use std::ffi::{CStr, c_void};
@@ -17,9 +18,10 @@ use lanework_core::raw::{self, Call, Column, Scalar};
 use lanework_core::{Buffer, ByteStrings, Device, Error, Gate, Pass, Phase, Result};
 pub(crate) use nodes::Nodes;
 use parking_lot::Mutex;
-pub(crate) use read::{Field, Found, NOW, Ranges, Seek, Selection};
+pub(crate) use read::{Field, Found, NOW, Seek};
 pub(crate) use room::Needs;
 use room::Room;
+pub(crate) use scan::{Ranges, Selection};
 
 use crate::Stats;
 use crate::ffi::{LW_SKIPLIST_LEVELS, lw_skiplist_functions, lw_skiplist_header, lw_skiplist_keys};
