@@ -1,8 +1,8 @@
 //! The stream gate.
 //!
 //! Passes of one phase that follow each other form a group, and an exclusive pass is a group by itself. On the
-//! host, groups take turns, first come first served. On the device, each pass's stream waits for the marks that the
-//! group before left behind. That group waited for its own predecessor, so one group of marks is enough.
+//! host, groups take turns, first come first served. On the device, each pass's stream waits for the events that the
+//! group before left behind. That group waited for its own predecessor, so one group of events is enough.
 
 mod waits;
 
@@ -12,7 +12,7 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crate::backend::Mark;
+use crate::backend::Event;
 use crate::raw::failed_calls;
 use crate::sync::thread::{self, ThreadId};
 use crate::sync::{self, Condvar, Mutex};
@@ -41,10 +41,10 @@ struct State {
     holders: Vec<ThreadId>,
     /// The first can't share with the holders, so all of these wait for all of those.
     waiting: VecDeque<Waiter>,
-    /// The last mark of each stream in this group, and in the one before.
-    current: Vec<(Device, Mark)>,
-    previous: Vec<(Device, Mark)>,
-    is_spoiled: bool,
+    /// The last event of each stream in this group, and in the one before.
+    current: Vec<(Device, Event)>,
+    previous: Vec<(Device, Event)>,
+    is_poisoned: bool,
 }
 
 struct Waiter {
@@ -85,7 +85,8 @@ impl Gate {
     /// A gate that nobody is in.
     pub fn new() -> Self {
         let (holders, waiting, current, previous) = Default::default();
-        let state = State { phase: Phase::Exclusive, holders, waiting, current, previous, is_spoiled: false };
+        let state =
+            State { phase: Phase::Exclusive, holders, waiting, current, previous, is_poisoned: false };
         Self { state: Mutex::new(state), changed: Condvar::new() }
     }
 
@@ -114,18 +115,18 @@ impl Gate {
     #[doc(hidden)]
     pub fn is_busy(&self, ignored: Option<&Device>) -> bool {
         let (me, state) = (thread::current().id(), self.state.lock());
-        let mut marks = state.previous.iter().chain(&state.current);
+        let mut events = state.previous.iter().chain(&state.current);
         state.holders.iter().any(|&holder| holder != me)
-            || marks.any(|(device, mark)| {
-                !ignored.is_some_and(|own| own.is_same_stream(device)) && !device.stream().has_passed(mark)
+            || events.any(|(device, event)| {
+                !ignored.is_some_and(|own| own.is_same_stream(device)) && !device.stream().has_passed(event)
             })
     }
 
     /// Makes the host wait for all work that was queued under a pass. It works beside any capture, as a drop must.
     pub fn wait_until_idle(&self) -> Result<()> {
         let state = self.state.lock();
-        let mut marks = state.previous.iter().chain(&state.current);
-        marks.try_for_each(|(device, mark)| device.stream().wait_on_host(mark))
+        let mut events = state.previous.iter().chain(&state.current);
+        events.try_for_each(|(device, event)| device.stream().wait_on_host(event))
     }
 
     pub(crate) fn admit(&self, device: &Device, phase: Phase, is_captured: bool) -> Result<Pass<'_>> {
@@ -171,13 +172,13 @@ impl Gate {
 
     /// For a thread that has just been admitted.
     fn order_stream(&self, state: &mut State, device: &Device, is_captured: bool) -> Result<Pass<'_>> {
-        let follow = |(earlier, mark): &(Device, Mark)| {
+        let follow = |(earlier, event): &(Device, Event)| {
             earlier.check_same_memory(device)?;
             // A captured call may move the structure's memory on another stream, so it waits for its own too.
-            if earlier.is_same_stream(device) && !is_captured { Ok(()) } else { device.stream().wait(mark) }
+            if earlier.is_same_stream(device) && !is_captured { Ok(()) } else { device.stream().wait(event) }
         };
         let mut entered = state.previous.iter().try_for_each(follow);
-        if state.is_spoiled {
+        if state.is_poisoned {
             entered = Err(Error::Device(
                 "an earlier change failed halfway, so this structure can't be used".into(),
             ));
@@ -252,21 +253,21 @@ pub struct OwnedPass {
 
 impl Drop for Pass<'_> {
     fn drop(&mut self) {
-        // Marking under the lock keeps an earlier mark of a stream from replacing a later one.
+        // Recording under the lock keeps an earlier event of a stream from replacing a later one.
         let mut state = self.gate.state.lock();
         if self.is_captured {
             // Nothing has run.
             return self.gate.leave(&mut state);
         }
-        state.is_spoiled |= state.phase == Phase::Exclusive && failed_calls() != self.failed_calls_before;
-        match self.device.stream().mark() {
+        state.is_poisoned |= state.phase == Phase::Exclusive && failed_calls() != self.failed_calls_before;
+        match self.device.stream().record_event() {
             Ok(None) => {}
-            Ok(Some(mark)) => {
-                // Reads alone never end their group, so marks that have passed go too, and with them their streams.
+            Ok(Some(event)) => {
+                // Reads alone never end their group, so events that have passed go too, and with them their streams.
                 state.current.retain(|(stream, old)| {
                     !stream.is_same_stream(&self.device) && !stream.stream().has_passed(old)
                 });
-                state.current.push((self.device.clone(), mark));
+                state.current.push((self.device.clone(), event));
             }
             Err(_) => drop(self.device.synchronize()),
         }

@@ -7,7 +7,7 @@ use std::sync::{Arc, Weak};
 
 use parking_lot::{Mutex, RwLock};
 
-use crate::backend::Mark;
+use crate::backend::Event;
 use crate::device::Context;
 use crate::stream::Stream;
 use crate::{Device, Error, Result, deferred};
@@ -78,7 +78,7 @@ pub(crate) struct Memory {
 #[derive(Default)]
 struct Sharing {
     /// After the last write. It is made when another stream first reads, so one stream alone pays nothing.
-    written: Option<Mark>,
+    written: Option<Event>,
     readers: Users,
 }
 
@@ -121,7 +121,7 @@ impl Memory {
             return Ok(());
         }
         if sharing.written.is_none() {
-            sharing.written = owner.mark()?;
+            sharing.written = owner.record_event()?;
         }
         sharing.written.iter().try_for_each(|written| stream.wait(written))?;
         sharing.readers.add(owner, reader);

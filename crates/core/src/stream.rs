@@ -45,7 +45,7 @@ impl Stream {
         if self.is(other) {
             return Ok(());
         }
-        other.mark()?.map_or(Ok(()), |mark| self.wait(&mark))
+        other.record_event()?.map_or(Ok(()), |event| self.wait(&event))
     }
 
     pub(crate) fn refuse_capture(&self, what: &str) -> Result<()> {

@@ -88,7 +88,7 @@ pub(crate) unsafe fn compare(
         )));
     }
     let (call, (key, value)) = (access.call, tree.types());
-    let (moment, most_versions, words) = (newer.moment(access)?, access.bounds().versions, access.words());
+    let (moment, most_versions, words) = (newer.moment(access)?, access.bounds().versions, access.raw_ref());
     let (diff, mut raw) = (versions::functions(access).diff.unwrap(), lw_difference::default());
     // SAFETY: both snapshots are this tree's and are held, and the call fills the columns taken here.
     unsafe {

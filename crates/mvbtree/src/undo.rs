@@ -11,7 +11,7 @@ use crate::{diff, versions};
 /// The pass is exclusive and the snapshot's tree's. No leaves have merged since the snapshot.
 pub(crate) unsafe fn undo(access: &Access<'_, '_>, snapshot: &RawSnapshot) -> Result<()> {
     let (undo, most_versions, tree) =
-        (versions::functions(access).undo.unwrap(), access.bounds().versions, access.words());
+        (versions::functions(access).undo.unwrap(), access.bounds().versions, access.raw_ref());
     // SAFETY: the caller's promise is passed on.
     unsafe {
         access

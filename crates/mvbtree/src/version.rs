@@ -4,7 +4,7 @@ use std::any::Any;
 use std::sync::{Arc, OnceLock};
 
 use lanework_btree::raw::{Access, Domain, Moment, PointInTime, Tree};
-use lanework_core::raw::Milestone;
+use lanework_core::raw::StreamEvent;
 use lanework_core::sync::Mutex;
 use lanework_core::{Buffer, Device, Error, Result};
 
@@ -30,7 +30,7 @@ pub(crate) struct Version {
     /// The end of the writes that it sees, for reads that don't enter the tree's gate. It is unknown if a kernel took the
     /// snapshot, as others may still have been writing. There is none if the tree wasn't open to such reads, as opening it
     /// orders them.
-    written: OnceLock<Option<Milestone>>,
+    written: OnceLock<Option<StreamEvent>>,
     listing: Mutex<Listing>,
 }
 
@@ -63,7 +63,7 @@ impl Version {
         if self.written.get().is_none() && access.follows_all_writes() {
             let _ = self
                 .written
-                .set(access.is_open_to_readers().then(|| Milestone::now(access.device())).transpose()?);
+                .set(access.is_open_to_readers().then(|| StreamEvent::now(access.device())).transpose()?);
         }
         Ok(())
     }
@@ -181,7 +181,7 @@ impl Version {
             let orphans = Orphans { lows, handles: Buffer::uninitialized(device, most + 1)? };
             let (moment, list) =
                 (self.raw_moment(access, Some(&orphans))?, versions::functions(access).list_orphans);
-            access.call.run(|queue| list.unwrap()(queue, access.words().as_ptr(), &moment))?;
+            access.call.run(|queue| list.unwrap()(queue, access.raw_ref().as_ptr(), &moment))?;
             Ok(Some(orphans))
         }
     }

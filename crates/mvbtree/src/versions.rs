@@ -123,7 +123,7 @@ unsafe impl History for Versions {
                 access.call.scratch::<u64>(held.len())?
             };
             let (prune, most_versions, tree) =
-                (functions(access).prune.unwrap(), access.bounds().versions, access.words());
+                (functions(access).prune.unwrap(), access.bounds().versions, access.raw_ref());
             // SAFETY: the phase is exclusive, so every snapshot that can still be read is in the list.
             unsafe {
                 raw::upload(access.device(), list as u64, held)?;

@@ -7,7 +7,7 @@ use dlpark::ffi::{DLDevice, DLManagedTensor, DLManagedTensorVersioned};
 use dlpark::metadata::Dynamic;
 use dlpark::python::{CudaStreamRequest, DlpackExporter, ExportRequest, export_dlpack};
 use dlpark::{DlpackFlags, Managed, ManagedTensorBase};
-use lanework_core::raw::{Milestone, OwnedColumn, Scalar, expand_bits};
+use lanework_core::raw::{OwnedColumn, Scalar, StreamEvent, expand_bits};
 use lanework_core::{Buffer, Device};
 use pyo3::exceptions::{PyBufferError, PyMemoryError};
 use pyo3::prelude::*;
@@ -171,10 +171,9 @@ impl DlpackExporter for Array {
             return Ok(());
         }
         // SAFETY: DLPack's consumer passes a stream of the array's GPU, which lasts for this call.
-        interpreter::run(
-            py,
-            || Ok(Milestone::now(own)?.order_before(&unsafe { sibling_of(own, consumer) }?)?),
-        )
+        interpreter::run(py, || {
+            Ok(StreamEvent::now(own)?.order_before(&unsafe { sibling_of(own, consumer) }?)?)
+        })
     }
 
     fn export_legacy(&self, _: Python<'_>) -> PyResult<Managed<DLManagedTensor>> {

@@ -4,14 +4,14 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use dlpark::python::ImportedDlpack;
 use lanework_core::Device;
-use lanework_core::raw::Milestone;
+use lanework_core::raw::StreamEvent;
 use parking_lot::Mutex;
 use pyo3::prelude::*;
 
 use crate::interpreter::{ForkSafe, has_lost_gpu};
 
 static HOLDS: AtomicUsize = AtomicUsize::new(0);
-static WAITING: Mutex<Vec<(Milestone, ImportedDlpack, Hold)>> = Mutex::new(Vec::new());
+static WAITING: Mutex<Vec<(StreamEvent, ImportedDlpack, Hold)>> = Mutex::new(Vec::new());
 
 /// Counts an input from before its call until its release.
 pub struct Hold(ForkSafe<Device>);
@@ -28,8 +28,8 @@ impl Hold {
             return;
         }
         release_inputs();
-        if let Ok(milestone) = Milestone::now(&self.0) {
-            WAITING.lock().push((milestone, input, self));
+        if let Ok(stream_event) = StreamEvent::now(&self.0) {
+            WAITING.lock().push((stream_event, input, self));
         }
     }
 }
@@ -45,7 +45,7 @@ impl Drop for Hold {
 pub fn release_inputs() -> bool {
     let mut waiting = WAITING.lock();
     // To look past one that is still in use would make a long queue of calls take quadratic time.
-    let ended = waiting.iter().take_while(|(milestone, ..)| milestone.has_passed()).count();
+    let ended = waiting.iter().take_while(|(stream_event, ..)| stream_event.has_passed()).count();
     let released: Vec<_> = waiting.drain(..ended).collect();
     // A release can run Python code.
     drop(waiting);

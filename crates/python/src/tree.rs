@@ -132,12 +132,12 @@ impl Tree {
         limit: u64,
     ) -> PyResult<Self> {
         let types = (key.kind()?, scalar_named(value)?);
-        let plant = if is_versioned {
+        let create = if is_versioned {
             raw::Tree::with_own_pool::<Versioned>
         } else {
             raw::Tree::with_own_pool::<Plain>
         };
-        stream.run(py, |device| Ok(Self::present(stream, plant(types, device, limit)?)))
+        stream.run(py, |device| Ok(Self::present(stream, create(types, device, limit)?)))
     }
 
     #[staticmethod]

@@ -16,7 +16,7 @@ use tokio::time::timeout;
 
 use crate::Shared;
 use crate::budget::Share;
-use crate::census::Census;
+use crate::json_counts::JsonCounts;
 use crate::refusal::{Refusal, Result};
 
 pub(crate) const JSON: [(HeaderName, &str); 1] = [(header::CONTENT_TYPE, "application/json")];
@@ -35,15 +35,15 @@ impl Body {
     /// the share for as long as what was read.
     pub(crate) async fn read<T: Send + 'static>(
         self,
-        most_bytes: impl FnOnce(&Census) -> usize,
+        most_bytes: impl FnOnce(&JsonCounts) -> usize,
         read: impl FnOnce(&[u8]) -> Result<T> + Send + 'static,
     ) -> Result<(T, Share)> {
         // Counting is many times as quick as parsing.
-        let (census, body) =
-            compute(self.bytes.len() / 16, move || Ok((Census::of(&self.bytes), self))).await?;
-        let most_bytes = most_bytes(&census);
-        body.share.hold_parsed(most_bytes + census.error_bytes()).await?;
-        compute(census.bytes.max(most_bytes / 16), move || Ok((read(&body.bytes)?, body.share))).await
+        let (counts, body) =
+            compute(self.bytes.len() / 16, move || Ok((JsonCounts::of(&self.bytes), self))).await?;
+        let most_bytes = most_bytes(&counts);
+        body.share.hold_parsed(most_bytes + counts.error_bytes()).await?;
+        compute(counts.bytes.max(most_bytes / 16), move || Ok((read(&body.bytes)?, body.share))).await
     }
 }
 

@@ -16,8 +16,8 @@ use uuid::Uuid;
 use crate::Shared;
 use crate::bodies::{Body, parse, reply_with, small_reply};
 use crate::budget::reply_bytes;
-use crate::census::Census;
 use crate::json::{check_bits, pack_onto, spell_bits_onto};
+use crate::json_counts::JsonCounts;
 use crate::queries::{self, Progress, most_matches};
 use crate::refusal::{Refusal, Result};
 use crate::writes::{Rows, Write, check_code_bytes};
@@ -140,8 +140,8 @@ fn read_insert(body: &[u8], width: usize, most_bytes: usize) -> Result<(usize, W
 pub(crate) async fn insert(State(shared): State<Arc<Shared>>, body: Body) -> Result<Response> {
     let (width, most_bytes) = (width_of_codes(shared.index.schema())?, shared.limits.body_bytes);
     // A row is parsed into a list that doubles, and then has two ids, which the index puts in columns.
-    let parsed_bytes = |census: &Census| {
-        census.bytes + 224 * census.containers + most_bytes.min(census.containers * width.div_ceil(8))
+    let parsed_bytes = |counts: &JsonCounts| {
+        counts.bytes + 224 * counts.containers + most_bytes.min(counts.containers * width.div_ceil(8))
     };
     let ((count, write), share) =
         body.read(parsed_bytes, move |json| read_insert(json, width, most_bytes)).await?;
@@ -150,7 +150,7 @@ pub(crate) async fn insert(State(shared): State<Arc<Shared>>, body: Body) -> Res
 }
 
 pub(crate) async fn query(State(shared): State<Arc<Shared>>, body: Body) -> Result<Response> {
-    let (query, share) = body.read(|census| 3 * census.bytes, |json| parse::<Query>(json)).await?;
+    let (query, share) = body.read(|counts| 3 * counts.bytes, |json| parse::<Query>(json)).await?;
     let (width, rows, most) = (
         width_of_codes(shared.index.schema())?,
         shared.index.len(),

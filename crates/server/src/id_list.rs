@@ -6,8 +6,8 @@ use lanework_vector::Id;
 use serde::de::{self, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
-use crate::census::Census;
 use crate::json::JsonId;
+use crate::json_counts::JsonCounts;
 
 const MOST_IDS: usize = 1 << 20;
 
@@ -20,8 +20,8 @@ pub(crate) struct IdList {
 
 impl IdList {
     /// The most that a body's list takes while it grows, and then in the index, which looks the ids up in columns of its own.
-    pub(crate) fn most_bytes(census: &Census) -> usize {
-        4 * census.bytes + 80 * (census.commas + 1).min(MOST_IDS)
+    pub(crate) fn most_bytes(counts: &JsonCounts) -> usize {
+        4 * counts.bytes + 80 * (counts.commas + 1).min(MOST_IDS)
     }
 
     pub(crate) fn bytes(&self) -> usize {

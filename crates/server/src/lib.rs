@@ -17,7 +17,6 @@
 
 mod bodies;
 mod budget;
-mod census;
 mod classic;
 mod client;
 mod connections;
@@ -27,6 +26,7 @@ pub mod hex;
 mod id_list;
 #[doc(hidden)]
 pub mod json;
+mod json_counts;
 mod metrics;
 mod queries;
 mod refusal;

@@ -11,7 +11,7 @@ use crate::budget::reply_bytes;
 use crate::id_list::IdList;
 use crate::metrics::Metrics;
 use crate::refusal::{Refusal, Result};
-use crate::slices::{Slice, Turns};
+use crate::slices::{Scheduler, Slice};
 use crate::worker::{self, Work};
 
 /// A shared pass finds at most this for each query, so that one large `k` doesn't slow all the others.
@@ -118,7 +118,7 @@ pub(crate) struct Searcher {
     size: Slice,
     /// The vectors in a slice, as of this turn.
     slice: usize,
-    turns: Turns,
+    scheduler: Scheduler,
 }
 
 impl Work for Searcher {
@@ -128,7 +128,7 @@ impl Work for Searcher {
 
     fn choose(&mut self, waiting: &mut Vec<Job>) -> Vec<Job> {
         self.slice = self.size.vectors(self.index.len());
-        let leader = self.turns.leader(waiting.iter().map(|job| job.request.left()), self.slice);
+        let leader = self.scheduler.leader(waiting.iter().map(|job| job.request.left()), self.slice);
         let mut jobs = vec![waiting.remove(leader)];
         let (mut needs, is_shared) = (self.needs(&jobs[0].request), self.can_share(&jobs[0].request));
         jobs.extend(waiting.extract_if(.., |job| {
@@ -140,7 +140,7 @@ impl Work for Searcher {
             joins
         }));
         let run_again = || jobs[0].request.left().min(self.most_run_again());
-        self.turns.spend(if needs.vectors > 0 { needs.vectors } else { run_again() }, self.slice);
+        self.scheduler.spend(if needs.vectors > 0 { needs.vectors } else { run_again() }, self.slice);
         jobs
     }
 
@@ -167,7 +167,7 @@ impl Work for Searcher {
 impl Searcher {
     pub(crate) fn new(index: Arc<VectorIndex>, metrics: Arc<Metrics>, limits: Limits) -> Self {
         let size = Slice::new(index.device().is_gpu(), index.schema());
-        Self { index, metrics, limits, size, slice: 0, turns: Turns::default() }
+        Self { index, metrics, limits, size, slice: 0, scheduler: Scheduler::default() }
     }
 
     fn most_matches(&self, query: &Query) -> usize {

@@ -37,12 +37,12 @@ impl Slice {
 }
 
 #[derive(Default)]
-pub(crate) struct Turns {
+pub(crate) struct Scheduler {
     /// The vectors that the shortest queries have had since the oldest had a turn.
     spent: usize,
 }
 
-impl Turns {
+impl Scheduler {
     /// Which query leads the next pass, given the vectors that each has left, with the longest waiting first.
     pub(crate) fn leader(&self, left: impl Iterator<Item = usize>, slice: usize) -> usize {
         let shortest = left.enumerate().min_by_key(|&(_, left)| left);
@@ -74,9 +74,9 @@ mod tests {
     }
 
     /// Gives one pass to a query, which goes to the back if it has more. Returns what it had left.
-    fn pass(turns: &mut Turns, waiting: &mut Vec<usize>) -> usize {
-        let left = waiting.remove(turns.leader(waiting.iter().copied(), 100));
-        turns.spend(left.min(100), 100);
+    fn pass(scheduler: &mut Scheduler, waiting: &mut Vec<usize>) -> usize {
+        let left = waiting.remove(scheduler.leader(waiting.iter().copied(), 100));
+        scheduler.spend(left.min(100), 100);
         waiting.extend(left.checked_sub(100).filter(|&rest| rest > 0));
         left
     }
@@ -84,24 +84,24 @@ mod tests {
     #[test]
     fn a_small_query_lets_at_most_one_more_slice_start() {
         for head_start in 0..10 {
-            let (mut turns, mut waiting) = (Turns::default(), vec![4000; 30]);
+            let (mut scheduler, mut waiting) = (Scheduler::default(), vec![4000; 30]);
             for _ in 0..head_start {
-                pass(&mut turns, &mut waiting);
+                pass(&mut scheduler, &mut waiting);
             }
             waiting.push(1);
-            assert!((0..2).any(|_| pass(&mut turns, &mut waiting) == 1));
+            assert!((0..2).any(|_| pass(&mut scheduler, &mut waiting) == 1));
         }
     }
 
     #[test]
     fn endless_smaller_queries_starve_nobody() {
-        let (mut turns, mut waiting) = (Turns::default(), vec![1001, 1002, 1003]);
+        let (mut scheduler, mut waiting) = (Scheduler::default(), vec![1001, 1002, 1003]);
         // Each of the 33 slices waits for a turn of its own, and one of a newcomer.
         for _ in 0..4 * 33 {
             if !waiting.contains(&100) {
                 waiting.push(100);
             }
-            pass(&mut turns, &mut waiting);
+            pass(&mut scheduler, &mut waiting);
         }
         assert!(waiting.iter().all(|&left| left == 100), "{waiting:?}");
     }

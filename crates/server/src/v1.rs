@@ -11,10 +11,10 @@ use serde_json::json;
 use crate::Shared;
 use crate::bodies::{Body, at_most, parse, reply, small_reply, wait_for};
 use crate::budget::reply_bytes;
-use crate::census::Census;
 use crate::hex::is_from_fps;
 use crate::id_list::IdList;
 use crate::json::{JsonId, Values, describe};
+use crate::json_counts::JsonCounts;
 use crate::queries::{self, Progress, most_matches};
 use crate::refusal::{Refusal, Result};
 use crate::writes::{Rows, Write, check_code_bytes};
@@ -79,8 +79,8 @@ fn code_bytes(schema: Schema, count: usize) -> usize {
 }
 
 /// The most that a body's strings and numbers take, in lists that double as they grow.
-fn value_bytes(census: &Census) -> usize {
-    census.bytes + 8 * census.commas
+fn value_bytes(counts: &JsonCounts) -> usize {
+    counts.bytes + 8 * counts.commas
 }
 
 /// Also gives the number of rows, and of those with no id.
@@ -110,9 +110,9 @@ fn read_upsert(json: &[u8], shared: &Shared) -> Result<(Write, usize, usize)> {
 
 pub(crate) async fn upsert(State(shared): State<Arc<Shared>>, body: Body) -> Result<Response> {
     // A row is in three lists, and has up to three allocations of its own.
-    let parsed_bytes = |census: &Census| {
-        let codes = code_bytes(shared.index.schema(), census.containers).min(shared.limits.body_bytes);
-        value_bytes(census) + 320 * census.containers + codes
+    let parsed_bytes = |counts: &JsonCounts| {
+        let codes = code_bytes(shared.index.schema(), counts.containers).min(shared.limits.body_bytes);
+        value_bytes(counts) + 320 * counts.containers + codes
     };
     let reader = shared.clone();
     let ((write, upserted, without_id), share) =
@@ -213,9 +213,9 @@ impl Query {
 pub(crate) async fn query(State(shared): State<Arc<Shared>>, body: Body) -> Result<Response> {
     let (schema, checker) = (shared.index.schema(), shared.clone());
     // An id takes no more than a number and its text.
-    let parsed_bytes = |census: &Census| {
-        let vectors = (census.containers + census.strings).min(MOST_QUERIES);
-        census.bytes + value_bytes(census) + 192 * vectors + code_bytes(schema, vectors)
+    let parsed_bytes = |counts: &JsonCounts| {
+        let vectors = (counts.containers + counts.strings).min(MOST_QUERIES);
+        counts.bytes + value_bytes(counts) + 192 * vectors + code_bytes(schema, vectors)
     };
     let read = move |json: &[u8]| {
         let query: Query = parse(json)?;

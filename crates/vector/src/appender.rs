@@ -32,7 +32,7 @@ impl Extent {
     }
 }
 
-/// A clone is a point to [go back to](Self::go_back_to).
+/// A clone is a point to [roll back to](Self::roll_back_to).
 #[derive(Clone)]
 pub(crate) struct Appender {
     /// It is replaced when a column moves.
@@ -186,7 +186,7 @@ impl Appender {
     ///
     /// # Safety
     /// Nothing reads those rows again.
-    pub(crate) unsafe fn go_back_to(&mut self, earlier: Self) {
+    pub(crate) unsafe fn roll_back_to(&mut self, earlier: Self) {
         *self = earlier;
         for (column, bytes) in self.store.columns.iter().zip(self.room) {
             // SAFETY: the caller gives up the rows. If this fails, the memory only stays taken.

@@ -15,7 +15,7 @@ use crate::id_columns::{IdColumns, UPPER_UUID};
 use crate::id_table::{IdTable, STEP_ROWS};
 use crate::store::PIECE_BYTES;
 use crate::version::Version;
-use crate::writer::{Mark, Writing};
+use crate::writer::{Savepoint, WriterGuard};
 use crate::{Error, Id, Receipt, Result, VectorIndex, Vectors, repeats};
 
 /// Writes and deletes that take effect together, in the order of their calls, or not at all.
@@ -25,11 +25,11 @@ use crate::{Error, Id, Receipt, Result, VectorIndex, Vectors, repeats};
 #[must_use = "a batch takes effect only when it is committed"]
 pub struct Batch<'a> {
     index: &'a VectorIndex,
-    writing: Writing<'a>,
+    writing: WriterGuard<'a>,
     base: Version,
     counter: Counter,
     /// What dropping the batch goes back to.
-    kept: Mark,
+    kept: Savepoint,
     /// The rows that need automatic ids. They count from the batch's first, which a compaction may move.
     pending: Vec<Range<u64>>,
     /// Each with the number of the batch's rows before it.
@@ -39,12 +39,12 @@ pub struct Batch<'a> {
 }
 
 impl<'a> Batch<'a> {
-    pub(crate) fn new(index: &'a VectorIndex, writing: Writing<'a>) -> Self {
+    pub(crate) fn new(index: &'a VectorIndex, writing: WriterGuard<'a>) -> Self {
         Self {
             index,
             base: index.version(),
             counter: writing.counter,
-            kept: writing.mark(),
+            kept: writing.savepoint(),
             writing,
             pending: Vec::new(),
             deletes: Vec::new(),
@@ -84,10 +84,10 @@ impl<'a> Batch<'a> {
         ids: impl IntoIterator<Item = Option<Id>>,
         vectors: impl Into<Vectors<'v>>,
     ) -> Result<()> {
-        let mut before = self.writing.mark();
+        let mut before = self.writing.savepoint();
         let mut pending = self
             .stage(&mut ids.into_iter(), &vectors.into(), &mut before)
-            .inspect_err(|_| self.go_back(before))?;
+            .inspect_err(|_| self.roll_back(before))?;
         self.pending.append(&mut pending);
         Ok(())
     }
@@ -121,7 +121,7 @@ impl<'a> Batch<'a> {
         let (version, mut receipt) = self
             .apply(&mut table, is_approved)
             .inspect_err(|_| (*table, self.writing.waste) = (None, waste))?;
-        (self.kept, self.writing.counter) = (self.writing.mark(), self.counter);
+        (self.kept, self.writing.counter) = (self.writing.savepoint(), self.counter);
         self.index.next_number.store(self.counter.next, Ordering::Relaxed);
         self.index.publish(version.clone(), self.kept.file_bytes());
         drop(table);
@@ -142,14 +142,14 @@ impl<'a> Batch<'a> {
         }
     }
 
-    /// Drops the dead rows from under the batch. Its own rows move along, and so does the mark of a call that is under way.
-    pub(crate) fn compact(&mut self, call_start: Option<&mut Mark>) -> Result<()> {
+    /// Drops the dead rows from under the batch. Its own rows move along, and so does the savepoint of a call that is under way.
+    pub(crate) fn compact(&mut self, call_start: Option<&mut Savepoint>) -> Result<()> {
         let (store, end) = (self.writing.appender.store.clone(), self.writing.appender.rows());
-        let middle = call_start.as_ref().map_or(end, |mark| mark.appender.rows());
+        let middle = call_start.as_ref().map_or(end, |savepoint| savepoint.appender.rows());
         let mut compaction = Compaction::start(&self.base, &self.writing, &self.index.header)?;
-        let kept = compaction.mark();
+        let kept = compaction.savepoint();
         compaction.carry(&store, self.base.rows..middle)?;
-        let moved_start = compaction.mark();
+        let moved_start = compaction.savepoint();
         compaction.carry(&store, middle..end)?;
         compaction.finish(&mut self.writing)?;
 
@@ -160,15 +160,15 @@ impl<'a> Batch<'a> {
         self.index.publish(version.clone(), kept.file_bytes());
         drop(table);
         (self.base, self.kept) = (version, kept);
-        if let Some(mark) = call_start {
-            *mark = moved_start;
+        if let Some(savepoint) = call_start {
+            *savepoint = moved_start;
         }
         Ok(())
     }
 
     /// Returns whether it did.
-    fn try_to_compact(&mut self, call_start: Option<&mut Mark>) -> bool {
-        if !self.writing.waste.take_chance() {
+    fn try_to_compact(&mut self, call_start: Option<&mut Savepoint>) -> bool {
+        if !self.writing.waste.should_try_compacting() {
             return false;
         }
         self.compaction_failure = self.compact(call_start).err().map(|error| error.to_string());
@@ -182,9 +182,9 @@ impl<'a> Batch<'a> {
         self.writing.appender.rows() - self.base.rows
     }
 
-    fn go_back(&mut self, mark: Mark) {
-        // SAFETY: each of the batch's marks is at or past the end of the current version.
-        unsafe { self.writing.go_back(mark) };
+    fn roll_back(&mut self, savepoint: Savepoint) {
+        // SAFETY: each of the batch's savepoints is at or past the end of the current version.
+        unsafe { self.writing.roll_back(savepoint) };
     }
 
     /// Returns the rows that have no id.
@@ -192,7 +192,7 @@ impl<'a> Batch<'a> {
         &mut self,
         ids: &mut dyn Iterator<Item = Option<Id>>,
         vectors: &Vectors<'_>,
-        call_start: &mut Mark,
+        call_start: &mut Savepoint,
     ) -> Result<Vec<Range<u64>>> {
         let (schema, device) = (self.index.schema(), self.index.device());
         // A file's records are small, and a GPU's uploads are quickest when they are large.
@@ -231,11 +231,11 @@ impl<'a> Batch<'a> {
     }
 
     /// Puts rows on the device. If dead rows have the room that they need, it compacts first.
-    fn append(&mut self, ids: &IdColumns, vectors: View<'_, u8>, call_start: &mut Mark) -> Result<()> {
-        let before = self.writing.mark();
-        // SAFETY: this is the only writer, and its marks never append.
+    fn append(&mut self, ids: &IdColumns, vectors: View<'_, u8>, call_start: &mut Savepoint) -> Result<()> {
+        let before = self.writing.savepoint();
+        // SAFETY: this is the only writer, and its savepoints never append.
         let Err(error) = (unsafe { self.writing.appender.append(ids, vectors) }) else { return Ok(()) };
-        self.go_back(before);
+        self.roll_back(before);
         let lacks_room = matches!(&error, Error::Device(cause) if cause.is_lack_of_room())
             || self.writing.appender.rows() + ids.len() as u64 > VectorIndex::MAX_ROWS;
         if lacks_room && self.base.live_count < self.base.rows && self.try_to_compact(Some(call_start)) {
@@ -323,7 +323,7 @@ impl<'a> Batch<'a> {
 
 impl Drop for Batch<'_> {
     fn drop(&mut self) {
-        self.go_back(self.kept.clone());
+        self.roll_back(self.kept.clone());
     }
 }
 

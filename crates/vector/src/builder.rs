@@ -125,7 +125,7 @@ impl<'a> Builder<'a> {
         Ok(VectorIndex::assemble(
             header,
             version,
-            writer.mark().file_bytes(),
+            writer.savepoint().file_bytes(),
             first_number,
             Some(writer),
             Vec::new(),

@@ -10,7 +10,7 @@ use crate::file::{Header, Successor};
 use crate::id_columns::IdColumns;
 use crate::store::Store;
 use crate::version::Version;
-use crate::writer::{Mark, Writer};
+use crate::writer::{Savepoint, Writer};
 
 /// Dropping it leaves the index as it was.
 pub(crate) struct Compaction {
@@ -50,15 +50,15 @@ impl Compaction {
         Ok(Self { appender, successor })
     }
 
-    pub(crate) fn mark(&self) -> Mark {
-        Mark::of(&self.appender, self.successor.as_ref().map(|successor| &successor.log))
+    pub(crate) fn savepoint(&self) -> Savepoint {
+        Savepoint::of(&self.appender, self.successor.as_ref().map(|successor| &successor.log))
     }
 
     /// Brings along some rows of a batch that is under way. They stay uncommitted.
     pub(crate) fn carry(&mut self, store: &Arc<Store>, rows: Range<u64>) -> Result<()> {
         for piece in LivePieces::all_of(store.clone(), rows)? {
             let piece = piece?;
-            // SAFETY: there are such rows only if the store is a new one, and marks never append.
+            // SAFETY: there are such rows only if the store is a new one, and savepoints never append.
             unsafe { self.appender.append(&piece.ids, (&piece.vectors).into()) }?;
             if let Some(successor) = &mut self.successor {
                 successor.log.append_rows(&piece.ids, &piece.vectors)?;

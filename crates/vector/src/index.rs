@@ -11,7 +11,7 @@ use crate::file::{Claim, Header};
 use crate::id_columns::IdColumns;
 use crate::id_table::{Found, IdTable};
 use crate::version::Version;
-use crate::writer::{Turns, Writer, Writing};
+use crate::writer::{Writer, WriterGuard, WriterLock};
 use crate::{
     Batch, Builder, Error, Export, Id, Matches, Pairs, Receipt, Result, Schema, Search, Vector, Vectors,
     Warning,
@@ -31,7 +31,7 @@ pub struct VectorIndex {
     pub(crate) next_number: AtomicU64,
     // The locks are taken in the order of these fields.
     /// Missing if the index is read-only.
-    writer: Option<Turns>,
+    writer: Option<WriterLock>,
     /// Whoever holds this sees a table that matches the current version.
     pub(crate) table: Mutex<Option<IdTable>>,
     /// With the file's size.
@@ -80,7 +80,7 @@ impl VectorIndex {
             warnings,
             claim: writer.as_ref().and_then(|writer| Some(writer.log.as_ref()?.claim.clone())),
             next_number: next_number.into(),
-            writer: writer.map(Turns::new),
+            writer: writer.map(WriterLock::new),
             table: Mutex::default(),
             current: Mutex::new((version, file_bytes)),
         }
@@ -249,7 +249,7 @@ impl VectorIndex {
         Ok((version, found))
     }
 
-    fn start_writing(&self) -> Result<Writing<'_>> {
+    fn start_writing(&self) -> Result<WriterGuard<'_>> {
         self.writer.as_ref().ok_or(Error::ReadOnly)?.take()
     }
 }

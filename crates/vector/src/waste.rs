@@ -54,8 +54,8 @@ impl Waste {
             || is_too_much(on_device(version.rows, appender.id_bytes()), on_device(live, live_id_bytes))
     }
 
-    /// Whether to take a chance to compact. One that found no room would most likely find none at the next write.
-    pub(crate) fn take_chance(&mut self) -> bool {
+    /// Whether to try this time. A compaction that found no room would most likely find none at the next write.
+    pub(crate) fn should_try_compacting(&mut self) -> bool {
         let is_time = self.chances_to_pass == 0;
         self.chances_to_pass = self.chances_to_pass.saturating_sub(1);
         is_time

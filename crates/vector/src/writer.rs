@@ -18,14 +18,14 @@ pub(crate) struct Writer {
     pub(crate) waste: Waste,
 }
 
-/// A point that the writer can go back to.
+/// A point that the writer can roll back to.
 #[derive(Clone)]
-pub(crate) struct Mark {
+pub(crate) struct Savepoint {
     pub(crate) appender: Appender,
     place: Option<Place>,
 }
 
-impl Mark {
+impl Savepoint {
     pub(crate) fn of(appender: &Appender, log: Option<&Log>) -> Self {
         Self { appender: appender.clone(), place: log.map(Log::place) }
     }
@@ -36,16 +36,16 @@ impl Mark {
 }
 
 impl Writer {
-    pub(crate) fn mark(&self) -> Mark {
-        Mark::of(&self.appender, self.log.as_ref())
+    pub(crate) fn savepoint(&self) -> Savepoint {
+        Savepoint::of(&self.appender, self.log.as_ref())
     }
 
     /// # Safety
-    /// No version that searches can have includes the rows after the mark.
-    pub(crate) unsafe fn go_back(&mut self, mark: Mark) {
+    /// No version that searches can have includes the rows after the savepoint.
+    pub(crate) unsafe fn roll_back(&mut self, savepoint: Savepoint) {
         // SAFETY: so nothing reads those rows again.
-        unsafe { self.appender.go_back_to(mark.appender) };
-        if let (Some(log), Some(place)) = (&mut self.log, mark.place) {
+        unsafe { self.appender.roll_back_to(savepoint.appender) };
+        if let (Some(log), Some(place)) = (&mut self.log, savepoint.place) {
             log.cut_back(place);
         }
     }
@@ -57,23 +57,23 @@ impl Writer {
 }
 
 /// Gives the writer to one thread at a time.
-pub(crate) struct Turns {
+pub(crate) struct WriterLock {
     writer: Mutex<Writer>,
     thread: Mutex<Option<ThreadId>>,
 }
 
 /// A thread's turn to write.
-pub(crate) struct Writing<'a> {
+pub(crate) struct WriterGuard<'a> {
     writer: MutexGuard<'a, Writer>,
     thread: &'a Mutex<Option<ThreadId>>,
 }
 
-impl Turns {
+impl WriterLock {
     pub(crate) fn new(writer: Writer) -> Self {
         Self { writer: Mutex::new(writer), thread: Mutex::default() }
     }
 
-    pub(crate) fn take(&self) -> Result<Writing<'_>> {
+    pub(crate) fn take(&self) -> Result<WriterGuard<'_>> {
         let this_thread = Some(thread::current().id());
         if *self.thread.lock() == this_thread {
             return Err(Error::WouldDeadlock);
@@ -81,11 +81,11 @@ impl Turns {
         let mut writer = self.writer.lock();
         writer.record(|log| log.check())?;
         *self.thread.lock() = this_thread;
-        Ok(Writing { writer, thread: &self.thread })
+        Ok(WriterGuard { writer, thread: &self.thread })
     }
 }
 
-impl Deref for Writing<'_> {
+impl Deref for WriterGuard<'_> {
     type Target = Writer;
 
     fn deref(&self) -> &Writer {
@@ -93,13 +93,13 @@ impl Deref for Writing<'_> {
     }
 }
 
-impl DerefMut for Writing<'_> {
+impl DerefMut for WriterGuard<'_> {
     fn deref_mut(&mut self) -> &mut Writer {
         &mut self.writer
     }
 }
 
-impl Drop for Writing<'_> {
+impl Drop for WriterGuard<'_> {
     fn drop(&mut self) {
         *self.thread.lock() = None;
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use lanework_core::{Buffer, Result};
 
-use super::allowance::Share;
+use super::quota::Share;
 use super::{Access, keys, optional};
 use crate::ffi::lw_tree_batch;
 
@@ -116,8 +116,8 @@ impl Access<'_, '_> {
             return Ok(());
         }
         self.without_readers(|| {
-            self.free_unseen(true)?;
-            let (tree, mut words) = (self.words(), 0);
+            self.free_old_versions(true)?;
+            let (tree, mut words) = (self.raw_ref(), 0);
             let mut arena = arena.lock();
             arena.collections += 1;
             let round = arena.collections;

@@ -10,12 +10,12 @@ use lanework_core::sync::thread::{self, ThreadId};
 use lanework_core::sync::{Mutex, MutexGuard};
 use lanework_core::{Device, Error, Gate, OwnedPass, Pass, Phase, Result};
 
-use super::allowance::Allowance;
+use super::quota::Quota;
 use super::{Owner, PointInTime, Tree, invalid};
 
 /// The shared state.
 pub struct Domain {
-    pub(super) allowance: Arc<Allowance>,
+    pub(super) quota: Arc<Quota>,
     pub(super) members: Mutex<Vec<Weak<Owner>>>,
     /// It orders threads only, so it is entered for the `host`. Each tree's own gate orders the streams.
     turn: Arc<Gate>,
@@ -48,7 +48,7 @@ impl Domain {
     pub fn new(limit: u64) -> Arc<Self> {
         let (clock, open) = (Mutex::new(0), Mutex::new(None));
         Arc::new(Self {
-            allowance: Allowance::new(limit),
+            quota: Quota::new(limit),
             members: Mutex::new(Vec::new()),
             turn: Arc::default(),
             host: Device::cpu(),

@@ -4,16 +4,16 @@ use lanework_core::Result;
 use lanework_core::raw::ffi::{lw_failure, lw_queue};
 
 use super::room::Growth;
-use super::{Access, Words};
+use super::{Access, RawRef};
 use crate::ffi::{self, lw_tree_edit};
 
 /// One of the C++ edits, with its other arguments.
 pub(super) trait EditFn:
-    Fn(*const lw_queue, &Words, &lw_tree_edit) -> lw_failure + Copy + 'static
+    Fn(*const lw_queue, &RawRef, &lw_tree_edit) -> lw_failure + Copy + 'static
 {
 }
 
-impl<F: Fn(*const lw_queue, &Words, &lw_tree_edit) -> lw_failure + Copy + 'static> EditFn for F {}
+impl<F: Fn(*const lw_queue, &RawRef, &lw_tree_edit) -> lw_failure + Copy + 'static> EditFn for F {}
 
 /// How an edit gets its room.
 #[derive(Clone, Copy)]
@@ -140,7 +140,7 @@ impl Access<'_, '_> {
         growth: Growth,
         edit: impl EditFn,
     ) -> Result<()> {
-        let mut tree = self.words();
+        let mut tree = self.raw_ref();
         if self.call.is_captured() {
             // The tree may have grown by the time of a replay.
             tree.head().most_leaves = request.most_leaves_in_graph;

@@ -7,7 +7,7 @@ use lanework_core::{ByteStringBuffer, Phase, Result, View};
 
 use super::room::Growth;
 use super::write::LARGEST_BATCH;
-use super::{Access, Tree, Words, invalid, keys};
+use super::{Access, RawRef, Tree, invalid, keys};
 use crate::ffi::{lw_stored_key, lw_tree_batch, lw_tree_edit};
 
 impl Tree {
@@ -37,18 +37,18 @@ impl Access<'_, '_> {
     /// Cutting a range out is much quicker, but can't be undone, nor run beside readers.
     pub(super) fn erase_stored_range(&self, ends: [u128; 2]) -> Result<()> {
         if self.may_merge() && self.is_quiet_for_merges() {
-            return self.without_readers(|| self.cut_out(ends));
+            return self.without_readers(|| self.unlink_range(ends));
         }
         match self.erase_key_by_key(ends) {
             Err(error) if error.is_lack_of_room() && self.may_merge() => {
-                self.without_readers(|| self.cut_out(ends))
+                self.without_readers(|| self.unlink_range(ends))
             }
             outcome => outcome,
         }
     }
 
     fn erase_key_by_key(&self, ends: [u128; 2]) -> Result<()> {
-        self.tidy()?;
+        self.run_due_upkeep()?;
         let pairs = self.read_stored(ptr::null(), self.one_range(ends)?, Page::ALL)?;
         if pairs.batch().count > LARGEST_BATCH as u64 {
             return invalid(format!(
@@ -59,10 +59,10 @@ impl Access<'_, '_> {
         unsafe { self.write_stored(lw_tree_batch { values: ptr::null(), ..pairs.batch() }) }
     }
 
-    fn cut_out(&self, ends: [u128; 2]) -> Result<()> {
+    fn unlink_range(&self, ends: [u128; 2]) -> Result<()> {
         /// For the two ends, and a few for the merges that follow.
         const MOST_COPIES: u64 = 64;
-        self.tidy()?;
+        self.run_due_upkeep()?;
         let [from, to] = ends.map(bytemuck::cast::<u128, lw_stored_key>);
         let copies = if self.holds_snapshots() { MOST_COPIES } else { 0 };
         let (worst, erase) =
@@ -72,7 +72,7 @@ impl Access<'_, '_> {
             self.edit(
                 |_| worst,
                 MOST_COPIES - 2,
-                move |queue, tree: &Words, edit: &lw_tree_edit| {
+                move |queue, tree: &RawRef, edit: &lw_tree_edit| {
                     erase.unwrap()(queue, tree.as_ptr(), edit, &from, &to)
                 },
             )

@@ -17,19 +17,21 @@ impl Tree {
     pub fn to_graphviz(&self) -> Result<String> {
         let call = Call::new(self.device(), "BTree::to_graphviz")?;
         let access = self.enter(&call, Phase::Exclusive)?;
-        access.free_unseen(true)?;
+        access.free_old_versions(true)?;
         let blocks = access.count()?.blocks;
         if blocks > MOST_DRAWN {
             return Err(Error::InvalidInput(format!(
                 "a drawing has at most {MOST_DRAWN} leaves, and this tree has {blocks}"
             )));
         }
-        let dump = access.dump()?;
+        let host_copy = access.host_copy()?;
         let name =
             |level: usize, handle: u32| format!("{}{handle}", if level == 0 { "leaf" } else { "inner" });
         let mut lines = vec!["node [shape=plain];".to_owned()];
 
-        for (level, (handles, nodes)) in dump.levels.iter().enumerate().take(dump.state.height as usize + 1) {
+        for (level, (handles, nodes)) in
+            host_copy.levels.iter().enumerate().take(host_copy.state.height as usize + 1)
+        {
             let names: Vec<_> = handles.iter().map(|&handle| name(level, handle)).collect();
             lines.push(format!("{{ rank=same; {} }}", names.join("; ")));
             lines.extend(names.windows(2).map(|pair| format!("{} -> {} [style=dashed];", pair[0], pair[1])));
@@ -48,10 +50,10 @@ impl Tree {
             }
         }
 
-        let mut old: Vec<_> = dump.old.iter().collect();
+        let mut old: Vec<_> = host_copy.old.iter().collect();
         old.sort_by_key(|&(handle, _)| handle);
-        for (handle, leaf) in dump.levels[0].0.iter().zip(&dump.levels[0].1).chain(old) {
-            let colour = if dump.old.contains_key(handle) { "lightgrey" } else { "white" };
+        for (handle, leaf) in host_copy.levels[0].0.iter().zip(&host_copy.levels[0].1).chain(old) {
+            let colour = if host_copy.old.contains_key(handle) { "lightgrey" } else { "white" };
             lines.push(format!("leaf{handle} {};", table(&self.rows_of(leaf), colour)));
             if let Some((_, Some(older))) = self.history().map(|history| history.lineage(leaf)) {
                 lines.push(format!("leaf{handle} -> leaf{older} [style=dotted];"));

@@ -37,7 +37,7 @@ pub struct Stats {
 pub type OldVersions = HashMap<u32, HostNode>;
 
 /// A tree, copied to the host.
-pub(super) struct Dump {
+pub(super) struct HostCopy {
     pub(super) state: lw_tree_state,
     /// The handles and nodes of each level in key order, from the leaves up.
     pub(super) levels: Vec<(Vec<u32>, Vec<HostNode>)>,
@@ -68,14 +68,14 @@ fn check_level(level: usize, handles: &[u32], lows: &[HostKey], nodes: &[HostNod
 }
 
 /// Checks that each inner node is either in use, with its level noted, or listed once as free.
-fn check_notes(notes: &[lw_inner_note], dump: &Dump) -> Result<()> {
+fn check_notes(notes: &[lw_inner_note], host_copy: &HostCopy) -> Result<()> {
     let mut levels = vec![0; notes.len()];
-    for (level, (handles, _)) in (0..).zip(&dump.levels).skip(1) {
+    for (level, (handles, _)) in (0..).zip(&host_copy.levels).skip(1) {
         handles.iter().for_each(|&handle| levels[handle as usize] = level);
     }
     let is_noted = notes.iter().zip(&levels).all(|(note, &level)| (note.level, note.claim) == (level, 0));
     require(is_noted, || "an inner node has a wrong note".into())?;
-    let listed = (0u32..).zip(notes).skip(dump.state.shape.inner_nodes as usize);
+    let listed = (0u32..).zip(notes).skip(host_copy.state.shape.inner_nodes as usize);
     let mut free = listed.map(|(nth, note)| nth.wrapping_add(note.free_offset) as usize);
     let are_free =
         free.all(|handle| levels.get_mut(handle).is_some_and(|level| std::mem::replace(level, 1) == 0));
@@ -88,8 +88,8 @@ impl Tree {
         let call = Call::new(self.device(), "BTree::stats")?;
         let access = self.enter(&call, Phase::Exclusive)?;
         self.shared().readers.wait_until_idle()?;
-        access.tidy()?;
-        access.free_unseen(true)?;
+        access.run_due_upkeep()?;
+        access.free_old_versions(true)?;
         let (old_versions, state) = (access.count()?.versions, access.read_state()?);
         let (leaves, inner_nodes) = (state.shape.leaves.into(), state.shape.inner_nodes.into());
         let (block_bytes, blocks) = (self.parts.block_bytes(), self.parts.capacity()?);
@@ -115,8 +115,8 @@ impl Tree {
     pub fn validate(&self) -> Result<()> {
         let call = Call::new(self.device(), "BTree::validate")?;
         let access = self.enter(&call, Phase::Exclusive)?;
-        let dump = access.dump()?;
-        let (Dump { state, levels, old }, (live, leaves)) = (&dump, &dump.levels[0]);
+        let host_copy = access.host_copy()?;
+        let (HostCopy { state, levels, old }, (live, leaves)) = (&host_copy, &host_copy.levels[0]);
         let above = &levels[state.height as usize..];
         require(above.iter().all(|level| level.0.len() == 1), || "searches start below the root".into())?;
         let inner_nodes: usize = levels[1..].iter().map(|level| level.0.len()).sum();
@@ -128,7 +128,7 @@ impl Tree {
         require(bytemuck::bytes_of(&state.steps).iter().all(|&byte| byte == 0), || {
             "a kernel left its steps unfinished".into()
         })?;
-        check_notes(&access.copy_array(|room| &room.inner_notes)?, &dump)?;
+        check_notes(&access.copy_array(|room| &room.inner_notes)?, &host_copy)?;
         let live: HashSet<_> = if old.is_empty() { HashSet::new() } else { live.iter().collect() };
         require(old.keys().all(|handle| !live.contains(handle)), || {
             "a live leaf is also an old version".into()
@@ -141,7 +141,7 @@ impl Tree {
 
 impl Access<'_, '_> {
     /// Exclusive: copies the tree, checking each level before it follows that level's handles.
-    pub(super) fn dump(&self) -> Result<Dump> {
+    pub(super) fn host_copy(&self) -> Result<HostCopy> {
         let state = self.read_state()?;
         require((1..=LW_TREE_LEVELS).contains(&state.height), || format!("the height is {}", state.height))?;
         let (inner, parser) = (self.copy_array::<u8>(|room| &room.inner_nodes)?, self.parser()?);
@@ -175,7 +175,7 @@ impl Access<'_, '_> {
         };
         let old: OldVersions = logged.iter().copied().zip(self.copy_leaves(&parser, &logged)?).collect();
         require(old.len() == logged.len(), || "an old version is logged twice".into())?;
-        Ok(Dump { state, levels, old })
+        Ok(HostCopy { state, levels, old })
     }
 
     fn parser(&self) -> Result<Parser> {
@@ -211,7 +211,7 @@ impl Access<'_, '_> {
         // SAFETY: the handles are within the pool, and the call fills the buffer.
         let bytes = unsafe {
             let mut leaves = Buffer::<u8>::uninitialized(self.device(), handles.len() * leaf_bytes)?;
-            let (out, count, tree) = (leaves.as_mut_ptr()?.cast(), handles.len() as u64, self.words());
+            let (out, count, tree) = (leaves.as_mut_ptr()?.cast(), handles.len() as u64, self.raw_ref());
             self.call.run(|queue| {
                 functions.copy_leaves.unwrap()(queue, tree.as_ptr(), handles.as_ptr(), count, out)
             })?;

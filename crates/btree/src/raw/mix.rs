@@ -12,7 +12,7 @@ use super::edit::Request;
 use super::results::StoredRows;
 use super::room::Growth;
 use super::scopes::Demand;
-use super::{Access, RawRows, RawValues, Tree, Words, keys};
+use super::{Access, RawRef, RawRows, RawValues, Tree, keys};
 use crate::ffi::{self, lw_tree_answers, lw_tree_batch, lw_tree_edit, lw_tree_mix, lw_tree_rows};
 use crate::mixed::Allowed;
 use crate::{Answers, Op};
@@ -274,7 +274,7 @@ impl Tree {
             let refused_before = state.refused;
             let mut pass = self.enter_with_room(call, demand)?;
             // SAFETY: the kinds are known and have their columns, and the phase is concurrent.
-            unsafe { call.run(|queue| round(queue, pass.words.as_ptr(), ptr::null(), &mix.batch, state)) }?;
+            unsafe { call.run(|queue| round(queue, pass.raw_ref.as_ptr(), ptr::null(), &mix.batch, state)) }?;
             kept.extend(pass.finish()?);
             if state.refused > 0 && state.refused == refused_before && state.ranges == 0 {
                 return Err(pass.access.lack_of_room());
@@ -312,7 +312,7 @@ impl Tree {
 impl Access<'_, '_> {
     /// Exclusive. Returns false, with nothing done, if the worst case has no room.
     fn mix_in_one_round(&self, mix: &Mix, state: lw_tree_mix) -> Result<bool> {
-        self.tidy()?;
+        self.run_due_upkeep()?;
         let (demand, is_captured, is_logged) =
             (mix.demand(), self.call.is_captured(), self.holds_snapshots());
         let (request, growth) = if is_captured {
@@ -329,7 +329,7 @@ impl Access<'_, '_> {
         let (batch, round) = (mix.batch, self.functions().mix_round.unwrap());
         // SAFETY: the outputs have a place for each operation, and the kernel refuses kinds that lack their columns.
         unsafe {
-            self.launch_edit(request, growth, move |queue, tree: &Words, edit: &lw_tree_edit| {
+            self.launch_edit(request, growth, move |queue, tree: &RawRef, edit: &lw_tree_edit| {
                 round(queue, tree.as_ptr(), edit, &batch, &mut { state })
             })
         }?;

@@ -1,6 +1,5 @@
 //! The host's side of both trees, for any types and parts. The public trees are thin typed wrappers over [`Tree`].
 
-mod allowance;
 mod arena;
 mod domain;
 mod edit;
@@ -12,6 +11,7 @@ mod inspect;
 mod keys;
 mod mix;
 mod parts;
+mod quota;
 mod read;
 mod readers;
 mod rebuild;
@@ -115,9 +115,9 @@ impl Drop for InGraph {
 
 /// A tree as C++ takes it: an `lw_tree`, and the refs of its history, allocator and reclaimer.
 #[derive(Clone)]
-pub struct Words(Vec<u64>);
+pub struct RawRef(Vec<u64>);
 
-impl Words {
+impl RawRef {
     /// Valid while the pass under which it was made lasts, and no room is made.
     pub fn as_ptr(&self) -> *const c_void {
         self.0.as_ptr().cast()
@@ -284,14 +284,14 @@ impl Shared {
 
     /// For a tree that is being dropped. It takes no memory.
     fn give_blocks_back(&self, device: &Device) -> Result<()> {
-        if self.own_pool.is_some() || !self.room.lock().is_planted {
+        if self.own_pool.is_some() || !self.room.lock().has_leaves {
             return Ok(());
         }
         let call = Call::new(device, "BTree::drop")?;
         let access = self.enter(&*self.parts, &call, Phase::Exclusive)?;
-        access.free_unseen(true)?;
+        access.free_old_versions(true)?;
         // SAFETY: no handle to the tree remains, so its leaves are never used again.
-        unsafe { call.run(|queue| self.functions.uproot.unwrap()(queue, access.words().as_ptr())) }
+        unsafe { call.run(|queue| self.functions.uproot.unwrap()(queue, access.raw_ref().as_ptr())) }
     }
 }
 
@@ -340,12 +340,12 @@ impl<'a, 'c> Access<'a, 'c> {
     }
 
     /// The tree as C++ takes it.
-    pub fn words(&self) -> Words {
-        self.words_keeping(None)
+    pub fn raw_ref(&self) -> RawRef {
+        self.raw_ref_keeping(None)
     }
 
     /// With a table for the snapshots that kernels keep.
-    fn words_keeping(&self, kept: Option<&Buffer<u64>>) -> Words {
+    fn raw_ref_keeping(&self, kept: Option<&Buffer<u64>>) -> RawRef {
         let has_readers = self.has_readers();
         let (state, mut room) = (self.shared.state.as_ptr() as u64, self.shared.room.lock());
         let tree = lw_tree {
@@ -364,7 +364,7 @@ impl<'a, 'c> Access<'a, 'c> {
             None => words.push(0),
         }
         self.parts.push_refs(&mut words);
-        Words(words)
+        RawRef(words)
     }
 
     /// Waits for the stream. The pass keeps other writers out.

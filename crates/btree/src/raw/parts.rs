@@ -10,9 +10,9 @@ use lanework_core::{Buffer, Device, Result, View};
 use lanework_epoch::{Epoch, Reclaimer};
 use lanework_slab::{Allocator, Pool, Slab};
 
-use super::allowance::Allowance;
+use super::quota::Quota;
 use super::room::{Layout, Room};
-use super::{Arena, History, Membership, Owner, Readers, Shared, Tree, Words, invalid};
+use super::{Arena, History, Membership, Owner, RawRef, Readers, Shared, Tree, invalid};
 use crate::ffi::{lw_tree, lw_tree_functions};
 
 /// A public tree type, as [`Builder`](crate::Builder) sees it.
@@ -62,11 +62,11 @@ pub(crate) fn shipped<T: TreeType<Allocator = Slab, Reclaimer = Epoch>>(key: Key
 }
 
 /// Where a tree's memory comes from.
-struct Supply {
+struct MemoryOrigin {
     parts: Arc<dyn Parts>,
     own_pool: Option<Pool>,
     /// If the pool's own limit is not all there is to it.
-    allowance: Option<Arc<Allowance>>,
+    quota: Option<Arc<Quota>>,
     domain: Option<Membership>,
 }
 
@@ -92,7 +92,7 @@ unsafe impl<const HISTORY: usize, A: Allocator, R: Reclaimer> Zeroable for TreeR
 // SAFETY: every field is plain data whose size is a multiple of their common alignment, so there is no padding.
 unsafe impl<const HISTORY: usize, A: Allocator, R: Reclaimer> Pod for TreeRef<HISTORY, A, R> {}
 
-impl Words {
+impl RawRef {
     /// The same words as a typed ref.
     ///
     /// # Panics
@@ -175,7 +175,12 @@ impl Tree {
         Self::of_type(
             kernels,
             T::TYPES,
-            Supply { parts: Arc::new((allocator, reclaimer)), own_pool: None, allowance: None, domain: None },
+            MemoryOrigin {
+                parts: Arc::new((allocator, reclaimer)),
+                own_pool: None,
+                quota: None,
+                domain: None,
+            },
         )
     }
 
@@ -185,13 +190,7 @@ impl Tree {
         device: &Device,
         limit: u64,
     ) -> Result<Self> {
-        Self::pooled::<T>(
-            types,
-            device,
-            limit,
-            (types.0 == KeyType::String).then(|| Allowance::new(limit)),
-            None,
-        )
+        Self::pooled::<T>(types, device, limit, (types.0 == KeyType::String).then(|| Quota::new(limit)), None)
     }
 
     /// Likewise, within a domain's limit.
@@ -204,15 +203,15 @@ impl Tree {
         device: &Device,
         domain: Membership,
     ) -> Result<Self> {
-        let allowance = domain.0.allowance.clone();
-        Self::pooled::<T>(types, device, allowance.limit(), Some(allowance), Some(domain))
+        let quota = domain.0.quota.clone();
+        Self::pooled::<T>(types, device, quota.limit(), Some(quota), Some(domain))
     }
 
     fn pooled<T: TreeType<Allocator = Slab, Reclaimer = Epoch>>(
         types: (KeyType, Scalar),
         device: &Device,
         limit: u64,
-        allowance: Option<Arc<Allowance>>,
+        quota: Option<Arc<Quota>>,
         domain: Option<Membership>,
     ) -> Result<Self> {
         let (kernels, layout) = (shipped::<T>(types.0)?, Layout::new(types, T::LOG_ENTRY_BYTES));
@@ -224,35 +223,35 @@ impl Tree {
         Self::of_type(
             &kernels,
             types,
-            Supply { parts: Arc::new((slab, epoch)), own_pool: Some(pool), allowance, domain },
+            MemoryOrigin { parts: Arc::new((slab, epoch)), own_pool: Some(pool), quota, domain },
         )
     }
 
     fn of_type<T: TreeType>(
         kernels: &Kernels<T>,
         (key, value): (KeyType, Scalar),
-        supply: Supply,
+        origin: MemoryOrigin,
     ) -> Result<Self> {
-        let device = supply.parts.device();
+        let device = origin.parts.device();
         // SAFETY: a tree's kernels export this kind of table.
         let functions = unsafe { kernels.table(device, key.bytes(), value.bytes()) }?;
         let history = T::history(device)?;
-        Self::plant(functions, (key, value), T::LOG_ENTRY_BYTES, history, supply)
+        Self::create(functions, (key, value), T::LOG_ENTRY_BYTES, history, origin)
     }
 
-    fn plant(
+    fn create(
         functions: &'static lw_tree_functions,
         (key, value): (KeyType, Scalar),
         log_entry_bytes: u64,
         history: Option<Box<dyn History>>,
-        Supply { parts, own_pool, allowance, domain }: Supply,
+        MemoryOrigin { parts, own_pool, quota, domain }: MemoryOrigin,
     ) -> Result<Self> {
         let has_strings = key == KeyType::String;
         if functions.move_strings.is_some() != has_strings {
             return invalid(format!("the kernels weren't compiled for keys of {key}"));
         }
-        let arena = has_strings
-            .then(|| Arena::new(allowance.clone().unwrap_or_else(|| Allowance::new(u64::MAX)).share()));
+        let arena =
+            has_strings.then(|| Arena::new(quota.clone().unwrap_or_else(|| Quota::new(u64::MAX)).share()));
         let (needed, given) = (u64::from(functions.leaf_bytes), parts.block_bytes());
         if given < needed {
             return invalid(format!(
@@ -269,12 +268,7 @@ impl Tree {
             key,
             value,
             state: Buffer::zeroed(device, 1)?,
-            room: Mutex::new(Room::new(
-                device,
-                layout,
-                parts.limit(),
-                allowance.map(|allowance| allowance.share()),
-            )?),
+            room: Mutex::new(Room::new(device, layout, parts.limit(), quota.map(|quota| quota.share()))?),
             history,
             own_pool,
             parts: parts.clone(),
@@ -284,10 +278,10 @@ impl Tree {
         let tree = Self { owner: Arc::new(Owner(Arc::new(shared))), parts: parts.clone() };
         let call = Call::new(device, "BTree::new")?;
         let access = tree.shared().enter_with_turn_taken(&*parts, &call)?;
-        if functions.tree_bytes as usize != 8 * access.words().0.len() {
+        if functions.tree_bytes as usize != 8 * access.raw_ref().0.len() {
             return invalid("the kernels were compiled for other parts than the tree has");
         }
-        access.plant()?;
+        access.create_first_leaf()?;
         drop(access);
         tree.domain().iter().for_each(|domain| domain.members.lock().push(Arc::downgrade(&tree.owner)));
         Ok(tree)

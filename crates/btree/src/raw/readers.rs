@@ -10,7 +10,7 @@ use std::any::Any;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use lanework_core::raw::{Call, Milestone};
+use lanework_core::raw::{Call, StreamEvent};
 use lanework_core::sync::Mutex;
 use lanework_core::sync::thread::{self, ThreadId};
 use lanework_core::{Device, Gate, Phase, Result};
@@ -28,7 +28,7 @@ pub(super) struct Readers {
 #[derive(Default)]
 struct Queued {
     /// Writers go on copying for a snapshot that was dropped, until the kernels that read it have ended.
-    snapshots: Vec<(Milestone, Box<dyn Any + Send>)>,
+    snapshots: Vec<(StreamEvent, Box<dyn Any + Send>)>,
     /// Who made the latest read, and the writes since.
     latest: Option<(ThreadId, Device)>,
     later_writes: u64,
@@ -53,7 +53,7 @@ impl Readers {
     }
 
     pub(super) fn hold_until_read(&self, device: &Device, snapshot: Box<dyn Any + Send>) {
-        let Ok(end) = Milestone::now(device) else { return drop(device.synchronize()) };
+        let Ok(end) = StreamEvent::now(device) else { return drop(device.synchronize()) };
         self.release_finished();
         self.queued.lock().snapshots.push((end, snapshot));
     }

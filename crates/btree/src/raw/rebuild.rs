@@ -8,7 +8,7 @@ use lanework_core::{Phase, Result};
 use super::edit::Request;
 use super::room::Growth;
 use super::write::LARGEST_BATCH;
-use super::{Access, Tree, Words, invalid, optional};
+use super::{Access, RawRef, Tree, invalid, optional};
 use crate::ffi::{lw_tree_batch, lw_tree_edit};
 
 impl Tree {
@@ -42,17 +42,17 @@ impl Tree {
 
 impl Access<'_, '_> {
     /// Gives a new tree its first leaf.
-    pub(super) fn plant(&self) -> Result<()> {
+    pub(super) fn create_first_leaf(&self) -> Result<()> {
         let (growth, rebuild) =
             (Growth { inserts: 1, leaves: 1, ..Growth::default() }, self.functions().rebuild);
         self.grow_by(growth, false)?;
         // SAFETY: the tree has no leaves, and gets a block for one.
         unsafe {
-            self.launch_with_stock(growth, 1, move |queue, tree: &Words, edit: &lw_tree_edit| {
+            self.launch_with_stock(growth, 1, move |queue, tree: &RawRef, edit: &lw_tree_edit| {
                 rebuild.unwrap()(queue, tree.as_ptr(), edit, &lw_tree_batch::default(), 1, 1)
             })
         }?;
-        self.shared.room.lock().is_planted = true;
+        self.shared.room.lock().has_leaves = true;
         Ok(())
     }
 
@@ -68,12 +68,12 @@ impl Access<'_, '_> {
             return self.reclaim();
         }
         let is_alone = self.shared.own_pool.is_some() && !self.holds_snapshots();
-        self.free_unseen(true)?;
+        self.free_old_versions(true)?;
         let leaves = pairs.count.div_ceil(self.functions().leaf_capacity.into()).max(1);
         let function = self.functions().rebuild.unwrap();
         let rebuild = |fresh: u64| {
             // SAFETY: the pairs are resident, and `fresh` is as `abi.h` asks at each use.
-            move |queue, tree: &Words, edit: &lw_tree_edit| unsafe {
+            move |queue, tree: &RawRef, edit: &lw_tree_edit| unsafe {
                 function(queue, tree.as_ptr(), edit, &pairs, leaves as u32, fresh as u32)
             }
         };

@@ -5,7 +5,7 @@ use lanework_core::raw::Call;
 use lanework_core::{Buffer, Error, Phase, Result};
 
 use super::room::{Growth, most_splits};
-use super::{Access, Domain, KeptSnapshots, Moment, PointInTime, Tree, Words, invalid, optional};
+use super::{Access, Domain, KeptSnapshots, Moment, PointInTime, RawRef, Tree, invalid, optional};
 
 /// The most that some concurrent work will do.
 #[derive(Debug, Clone, Copy)]
@@ -35,7 +35,7 @@ impl Demand {
 /// A pass of the concurrent phase, with room made. However it ends, it first waits for its kernels.
 pub(super) struct ConcurrentPass<'a, 'c> {
     pub(super) access: Access<'a, 'c>,
-    pub(super) words: Words,
+    pub(super) raw_ref: RawRef,
     promised_blocks: u64,
     /// A count, and then the versions that kernels keep.
     kept: Option<Buffer<u64>>,
@@ -82,7 +82,7 @@ impl Tree {
         let _turn = self.domain().map(Domain::share_turn).transpose()?;
         let access = self.enter(&call, Phase::Read)?;
         // SAFETY: the ref is an `S`'s, and the pass outlives the scope.
-        launch(&unsafe { Scope::new(self.device(), access.words().typed()) })
+        launch(&unsafe { Scope::new(self.device(), access.raw_ref().typed()) })
     }
 
     /// Runs `launch` in the concurrent phase, and waits for its kernels.
@@ -107,9 +107,9 @@ impl Tree {
         )?;
         // The kernels may do more than was announced.
         self.shared().room.lock().is_uncounted = true;
-        pass.words.head().refusals = refusals.as_ptr() as u64;
+        pass.raw_ref.head().refusals = refusals.as_ptr() as u64;
         // SAFETY: the ref is an `S`'s, and the pass outlives `launch`.
-        scope = unsafe { Scope::new(self.device(), pass.words.typed()) };
+        scope = unsafe { Scope::new(self.device(), pass.raw_ref.typed()) };
         let launched = launch(&scope)?;
         let kept = pass.finish()?;
         drop((scope, pass));
@@ -148,7 +148,7 @@ impl Tree {
         match (is_due || self.has_writing_graphs()).then(|| self.enter(call, Phase::Exclusive)) {
             None | Some(Err(Error::WouldDeadlock)) => Ok(()),
             Some(access) => access.and_then(|access| {
-                access.tidy()?;
+                access.run_due_upkeep()?;
                 if self.has_writing_graphs() { access.update_graphs() } else { Ok(()) }
             }),
         }
@@ -189,7 +189,7 @@ impl Tree {
                         ..demand
                     };
                     let access = access?;
-                    access.tidy()?;
+                    access.run_due_upkeep()?;
                     !access.make_room(|leaves| ample.worst(leaves, is_logged(&access)), is_logged(&access))?.1
                         || shared.has_writing_graphs()
                 }
@@ -206,15 +206,20 @@ impl Tree {
             room.blocks_promised
         };
         shared.history.iter().for_each(|history| history.expect_snapshots_in_kernels(false));
-        let mut pass =
-            ConcurrentPass { words: access.words(), access, promised_blocks, kept: None, is_finished: false };
+        let mut pass = ConcurrentPass {
+            raw_ref: access.raw_ref(),
+            access,
+            promised_blocks,
+            kept: None,
+            is_finished: false,
+        };
         if all_promised > 0 {
             // The worst case is rare, so the work may well fit in what there is.
             optional(self.parts.make_room(all_promised).map(drop))?;
         }
         if demand.kept_snapshots > 0 {
             pass.kept = Some(Buffer::zeroed(self.device(), demand.kept_snapshots as usize + 1)?);
-            pass.words = pass.access.words_keeping(pass.kept.as_ref());
+            pass.raw_ref = pass.access.raw_ref_keeping(pass.kept.as_ref());
         }
         Ok(pass)
     }

@@ -9,7 +9,7 @@ use super::{Access, Domain, optional};
 impl Domain {
     /// Does that if it is due, and says whether it did. It can't in a transaction or a scope.
     pub fn recover_room(&self, device: &Device) -> Result<bool> {
-        if !self.allowance.has_refused() || self.is_own_turn() {
+        if !self.quota.has_refused() || self.is_own_turn() {
             return Ok(false);
         }
         match self.take_turn() {
@@ -22,7 +22,7 @@ impl Domain {
     /// # Safety
     /// This thread has taken the turn, and has no transaction open.
     pub unsafe fn recover_room_with_turn(&self, device: &Device) -> Result<()> {
-        if !self.allowance.has_refused() {
+        if !self.quota.has_refused() {
             return Ok(());
         }
         let members = self.members.lock().clone();
@@ -30,7 +30,7 @@ impl Domain {
             let (call, parts) = (Call::new(device, "Store::recover_room")?, owner.0.parts.on(device)?);
             optional(owner.0.enter_with_turn_taken(&*parts, &call)?.release_spare_room())?;
         }
-        self.allowance.forget_refusals();
+        self.quota.forget_refusals();
         Ok(())
     }
 }

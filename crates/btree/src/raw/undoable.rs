@@ -14,7 +14,11 @@ impl Tree {
     /// This thread has taken the domain's turn, and has no transaction open.
     pub unsafe fn prepare_for_transaction(&self, call: &Call<'_>) -> Result<()> {
         let is_due = self.shared().room.lock().wants_merges();
-        if is_due { self.shared().enter_with_turn_taken(&*self.parts, call)?.tidy() } else { Ok(()) }
+        if is_due {
+            self.shared().enter_with_turn_taken(&*self.parts, call)?.run_due_upkeep()
+        } else {
+            Ok(())
+        }
     }
 
     /// Runs `writes` in one exclusive pass, in which no leaves merge. It may take snapshots.
@@ -25,7 +29,7 @@ impl Tree {
     ) -> Result<()> {
         let call = Call::new(self.device(), name)?;
         let access = self.enter(&call, Phase::Exclusive)?;
-        access.tidy()?;
+        access.run_due_upkeep()?;
         let attempt = || {
             access.is_undoable.set(true);
             let outcome = writes(&access);

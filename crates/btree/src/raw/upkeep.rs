@@ -6,7 +6,7 @@ use lanework_core::{Error, Phase, Result};
 
 use super::edit::Request;
 use super::room::Growth;
-use super::{Access, Tree, Words, invalid, optional};
+use super::{Access, RawRef, Tree, invalid, optional};
 use crate::ffi::{self, lw_tree_edit, lw_tree_state};
 
 impl Tree {
@@ -14,7 +14,7 @@ impl Tree {
     pub fn check(&self) -> Result<()> {
         let call = Call::new(self.device(), "BTree::check")?;
         let access = self.enter(&call, Phase::Exclusive)?;
-        access.tidy()?;
+        access.run_due_upkeep()?;
         let state = access.read_state()?;
         let (offset, outcome) = if state.refused_replays > 0 {
             (
@@ -45,7 +45,7 @@ impl Tree {
         drop(reading);
         // Nothing else may come between replays to free old versions.
         let access = self.enter(&call, Phase::Exclusive)?;
-        access.tidy()?;
+        access.run_due_upkeep()?;
         let snapshot = take(&access)?;
         access.update_graphs().map(|()| snapshot)
     }
@@ -65,7 +65,7 @@ impl Access<'_, '_> {
     }
 
     /// Does the upkeep that has become worth its cost.
-    pub(super) fn tidy(&self) -> Result<()> {
+    pub(super) fn run_due_upkeep(&self) -> Result<()> {
         if self.call.is_captured() {
             return Ok(());
         }
@@ -74,14 +74,14 @@ impl Access<'_, '_> {
         if self.may_merge() && std::mem::take(&mut self.shared.room.lock().is_starved) {
             return self.reclaim();
         }
-        optional(self.free_unseen(false))?;
+        optional(self.free_old_versions(false))?;
         self.merge_if_due()
     }
 
     /// Frees all that it can, as memory has run out.
     pub(super) fn reclaim(&self) -> Result<()> {
         self.shared.readers.wait_until_idle()?;
-        optional(self.free_unseen(true))?;
+        optional(self.free_old_versions(true))?;
         self.count()?;
         if !self.may_merge() {
             self.shared.room.lock().is_starved = true;
@@ -111,7 +111,7 @@ impl Access<'_, '_> {
         if std::mem::take(&mut self.shared.room.lock().may_have_retired) {
             // SAFETY: the reclaimer and the allocator allow this at any time.
             unsafe {
-                self.call.run(|queue| self.functions().collect.unwrap()(queue, self.words().as_ptr()))
+                self.call.run(|queue| self.functions().collect.unwrap()(queue, self.raw_ref().as_ptr()))
             }?;
         }
         Ok(())
@@ -119,7 +119,7 @@ impl Access<'_, '_> {
 
     /// Frees old versions. With a snapshot still held that may pass over the leaves, so unless it `is_urgent` it waits until
     /// the old versions have grown by an eighth of the tree. Readers put it off until they have doubled it.
-    pub(super) fn free_unseen(&self, is_urgent: bool) -> Result<()> {
+    pub(super) fn free_old_versions(&self, is_urgent: bool) -> Result<()> {
         self.collect_retired()?;
         let Some(history) = &self.shared.history else { return Ok(()) };
         if !history.has_releases() {
@@ -192,7 +192,7 @@ impl Access<'_, '_> {
             self.launch_edit(
                 request,
                 Growth { copies, ..kind },
-                move |queue, tree: &Words, edit: &lw_tree_edit| {
+                move |queue, tree: &RawRef, edit: &lw_tree_edit| {
                     merge(queue, tree.as_ptr(), edit, only_if_thin.into())
                 },
             )

@@ -6,7 +6,7 @@ use lanework_core::raw::{self, Call, Column, OwnedColumn, RawKeys};
 use lanework_core::{Mask, Phase, Result};
 
 use super::room::Growth;
-use super::{Access, RawValues, Shared, Tree, Words, invalid};
+use super::{Access, RawRef, RawValues, Shared, Tree, invalid};
 use crate::ffi::{self, lw_absent_write, lw_sorted_batch, lw_tree_batch, lw_tree_edit};
 
 /// Kernels count a batch's keys in 32 bits.
@@ -43,7 +43,7 @@ impl Tree {
         let answers = old.as_answers(&outputs)?;
         let name = if values.is_some() { "BTree::insert_returning" } else { "BTree::erase_returning" };
         self.with_batch(name, keys, values, |access, batch| {
-            let tree = access.words();
+            let tree = access.raw_ref();
             // SAFETY: the outputs have a place for each key, and the batch is as it was made.
             unsafe {
                 access.call.launch(move |queue| get(queue, tree.as_ptr(), ptr::null(), &batch, &answers))?;
@@ -68,10 +68,10 @@ impl Tree {
             let (before, after) = (functions.keep_present.unwrap(), functions.settle_absent.unwrap());
             // SAFETY: the columns have a place for each key, and the insert's values are one of them.
             unsafe {
-                let tree = access.words();
+                let tree = access.raw_ref();
                 access.call.launch(move |queue| before(queue, tree.as_ptr(), &batch, &columns))?;
                 access.write_batch(lw_tree_batch { values: columns.held, ..batch })?;
-                let tree = access.words();
+                let tree = access.raw_ref();
                 access.call.launch(move |queue| after(queue, tree.as_ptr(), &batch, &columns))
             }
         })?;
@@ -93,7 +93,7 @@ impl Tree {
             return Ok(());
         }
         let access = self.enter(&call, Phase::Exclusive)?;
-        access.tidy()?;
+        access.run_due_upkeep()?;
         let lack = match write(&access, batch) {
             Err(error) if error.is_lack_of_room() => error,
             outcome => return outcome,
@@ -147,7 +147,7 @@ impl Access<'_, '_> {
             may_merge: merges,
         };
         let sorted = self.sort_if_worthwhile(batch, worst)?;
-        let write = move |queue, tree: &Words, edit: &lw_tree_edit| {
+        let write = move |queue, tree: &RawRef, edit: &lw_tree_edit| {
             let edit = lw_tree_edit { keeps_leaves: (!merges).into(), ..*edit };
             // SAFETY: the columns are resident and within the size limits.
             unsafe { functions.write.unwrap()(queue, tree.as_ptr(), &edit, &batch, &sorted) }
@@ -197,7 +197,7 @@ impl Access<'_, '_> {
             count: call.scratch(1)?,
         };
         // SAFETY: the columns are resident, the outputs have room, and the kernels' own scratch is not used again.
-        unsafe { call.with_passing_scratch(|| call.launch(move |queue| sort(queue, &batch, &sorted))) }?;
+        unsafe { call.with_temporary_scratch(|| call.launch(move |queue| sort(queue, &batch, &sorted))) }?;
         // The sort's scratch can then go before the tree grows, which would have waited anyway.
         if count >= 1 << 26 && !call.is_captured() && !self.has_room_for(worst(self.bounds().leaves), false) {
             self.device().trim()?;

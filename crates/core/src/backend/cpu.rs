@@ -5,7 +5,7 @@ use std::ffi::c_void;
 use std::ptr;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::{Backend, Executable, Mark, Mirror, MirrorWords, Reservation};
+use super::{Backend, Event, Executable, Mirror, MirrorWords, Reservation};
 use crate::{Error, Result};
 
 #[derive(Default)]
@@ -74,15 +74,15 @@ impl Backend for Cpu {
         Ok(())
     }
 
-    fn mark(&self) -> Result<Option<Mark>> {
+    fn record_event(&self) -> Result<Option<Event>> {
         Ok(None)
     }
 
-    fn wait(&self, _: &Mark) -> Result<()> {
+    fn wait(&self, _: &Event) -> Result<()> {
         Ok(())
     }
 
-    fn has_passed(&self, _: &Mark) -> bool {
+    fn has_passed(&self, _: &Event) -> bool {
         true
     }
 

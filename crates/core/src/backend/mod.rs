@@ -33,7 +33,7 @@ pub(crate) trait Executable: Send + Sync {
 }
 
 /// A point in a stream's work.
-pub(crate) type Mark = Box<dyn Any + Send + Sync>;
+pub(crate) type Event = Box<dyn Any + Send + Sync>;
 
 /// A range of addresses that gains memory at its end and never moves. It is dropped once no work uses it.
 pub(crate) trait Reservation: Send + Sync {
@@ -99,19 +99,19 @@ pub(crate) trait Backend: Send + Sync {
         Ok(())
     }
 
-    /// Marks the work queued so far, unless it is known to be done. A stream that is being captured can't.
-    fn mark(&self) -> Result<Option<Mark>>;
+    /// Records an event after the work queued so far, unless it is known to be done. A stream that is being captured can't.
+    fn record_event(&self) -> Result<Option<Event>>;
 
-    /// Orders later work after a mark from the same context. Under capture, the host waits for it instead.
-    fn wait(&self, mark: &Mark) -> Result<()>;
+    /// Orders later work after an event from the same context. Under capture, the host waits for it instead.
+    fn wait(&self, event: &Event) -> Result<()>;
 
-    /// Makes the host wait for a mark.
-    fn wait_on_host(&self, _mark: &Mark) -> Result<()> {
+    /// Makes the host wait for an event.
+    fn wait_on_host(&self, _event: &Event) -> Result<()> {
         Ok(())
     }
 
-    /// Whether the work before a mark is known to be done.
-    fn has_passed(&self, mark: &Mark) -> bool;
+    /// Whether the work before an event is known to be done.
+    fn has_passed(&self, event: &Event) -> bool;
 
     /// Uninitialised memory, aligned to 128 bytes. `bytes` is not zero.
     fn allocate(&self, bytes: usize) -> Result<u64>;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::{Gate, Phase};
-use crate::backend::{Backend, Executable, Mark, Mirror, Reservation};
+use crate::backend::{Backend, Event, Executable, Mirror, Reservation};
 use crate::stream::Stream;
 use crate::{Device, Error, Result};
 
@@ -20,7 +20,7 @@ struct RecordingStream(Mutex<Past>);
 macro_rules! unused {
     ($($($keyword:ident)+ ($($argument:ty),*) -> $result:ty;)*) => {$(
         $($keyword)+ (&self, $(_: $argument),*) -> $result {
-            unreachable!("the gate only marks and waits")
+            unreachable!("the gate only records events and waits")
         }
     )*};
 }
@@ -38,16 +38,16 @@ impl Backend for RecordingStream {
         Ok(None)
     }
 
-    fn mark(&self) -> Result<Option<Mark>> {
+    fn record_event(&self) -> Result<Option<Event>> {
         Ok(Some(Box::new(self.0.lock().clone())))
     }
 
-    fn wait(&self, mark: &Mark) -> Result<()> {
-        self.0.lock().extend(mark.downcast_ref::<Past>().unwrap());
+    fn wait(&self, event: &Event) -> Result<()> {
+        self.0.lock().extend(event.downcast_ref::<Past>().unwrap());
         Ok(())
     }
 
-    fn has_passed(&self, _: &Mark) -> bool {
+    fn has_passed(&self, _: &Event) -> bool {
         false
     }
 

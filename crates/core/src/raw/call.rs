@@ -172,7 +172,7 @@ impl<'a> Call<'a> {
         let address = match output.shorten() {
             Target::Host(bytes) => {
                 self.refuse_capture(" with an output in host memory")?;
-                self.stand_in_for(&mut bytes[..len * size_of::<T>()])?
+                self.stage_output(&mut bytes[..len * size_of::<T>()])?
             }
             Target::Own(memory) if memory.device.is_same_stream(self.device) => {
                 memory.device.check_same_memory(self.device)?;
@@ -204,7 +204,7 @@ impl<'a> Call<'a> {
         Ok(self.output(what, column.holding(scalar)?, len.saturating_mul(scalar.bytes()))?.cast())
     }
 
-    fn stand_in_for(&self, host: &'a mut [u8]) -> Result<u64> {
+    fn stage_output(&self, host: &'a mut [u8]) -> Result<u64> {
         if !self.device.is_gpu() {
             return Ok(host.as_mut_ptr() as u64);
         }
@@ -238,7 +238,7 @@ impl<'a> Call<'a> {
     ///
     /// # Safety
     /// No later launch uses that scratch.
-    pub unsafe fn with_passing_scratch<T>(&self, work: impl FnOnce() -> T) -> T {
+    pub unsafe fn with_temporary_scratch<T>(&self, work: impl FnOnce() -> T) -> T {
         let level = self.scratch.borrow().level();
         let outcome = work();
         self.scratch.borrow_mut().return_to(level);

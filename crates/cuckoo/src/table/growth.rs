@@ -25,7 +25,7 @@ impl State {
         if spills > self.tolerated_spills {
             // If this fails, it is worth trying again only once there are many more.
             self.tolerated_spills = 2 * spills;
-            self.relieve(call, len, &mut 0).or_else(unless_for_room)?;
+            self.reseed_or_grow(call, len, &mut 0).or_else(ignore_lack_of_room)?;
         }
         // A small batch can pass the maximum load for a moment. The table grows afterwards.
         if count > self.capacity() / 64 && self.may_outgrow(count) {
@@ -54,7 +54,7 @@ impl State {
             return Ok(());
         }
         let buckets = self.sizes.grown(self.storage.layout.buckets, len.saturating_add(additional));
-        self.resize(call, buckets).or_else(unless_for_room)
+        self.resize(call, buckets).or_else(ignore_lack_of_room)
     }
 
     pub(super) fn reserve(&mut self, call: &Call<'_>, additional: u64) -> Result<()> {
@@ -86,7 +86,7 @@ impl State {
     }
 
     /// After a placement failed among `len` keys. `reseeds` counts the new seeds that the caller has tried at this size.
-    pub(super) fn relieve(&mut self, call: &Call<'_>, len: u64, reseeds: &mut u32) -> Result<()> {
+    pub(super) fn reseed_or_grow(&mut self, call: &Call<'_>, len: u64, reseeds: &mut u32) -> Result<()> {
         let layout = self.next_layout(self.storage.layout, len, reseeds)?;
         self.rehash(call, layout, reseeds)
     }
@@ -162,6 +162,6 @@ impl State {
 }
 
 /// Passes on an error, unless it only means that the table must stay as it is.
-pub(super) fn unless_for_room(error: Error) -> Result<()> {
+pub(super) fn ignore_lack_of_room(error: Error) -> Result<()> {
     if error.is_lack_of_room() || matches!(error, Error::InvalidInput(_)) { Ok(()) } else { Err(error) }
 }

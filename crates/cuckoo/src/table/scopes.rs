@@ -8,7 +8,7 @@ use lanework_core::raw::Call;
 use lanework_core::{Buffer, Device, Error, Pass, Phase, Result};
 
 use super::batch::Batch;
-use super::growth::unless_for_room;
+use super::growth::ignore_lack_of_room;
 use super::{Storage, Table};
 use crate::ffi::LW_CUCKOO_TIDY_SHARE;
 
@@ -87,7 +87,7 @@ impl Table {
                 state.grow_to_hold(call, inserts)?;
                 if let Some(len) = state.crowded_len.take() {
                     let mut reseeds = state.scope_reseeds;
-                    state.relieve(call, len, &mut reseeds).or_else(unless_for_room)?;
+                    state.reseed_or_grow(call, len, &mut reseeds).or_else(ignore_lack_of_room)?;
                     state.scope_reseeds = reseeds;
                 }
                 Ok(state.may_outgrow(inserts) || state.occupancy.has_had_graph())

@@ -127,7 +127,7 @@ impl State {
             self.occupancy.add_unreported(0);
             how.is_partial = &raw mut is_partial;
             // Each attempt is a call of its own, so that their scratch memory doesn't add up.
-            let attempt = self.relieve(call, len_when_crowded, &mut reseeds).and_then(|()| {
+            let attempt = self.reseed_or_grow(call, len_when_crowded, &mut reseeds).and_then(|()| {
                 self.launch_write(&Call::new(call.device(), "cuckoo::insert again")?, batch, how)
             });
             if let Err(cause) = attempt {

@@ -182,7 +182,7 @@ impl Table {
         }
         let refused_before = self.shared.read_state(&self.device)?.refused_writes;
         // SAFETY: the second attempt has scratch of its own.
-        unsafe { call.with_passing_scratch(|| self.launch_write(call, index, batch)) }?;
+        unsafe { call.with_temporary_scratch(|| self.launch_write(call, index, batch)) }?;
         let state = self.shared.read_state(&self.device)?;
         let is_refused = state.refused_writes > refused_before;
         room.explained_refusals += u64::from(is_refused);

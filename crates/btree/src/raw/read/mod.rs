@@ -80,7 +80,7 @@ impl Reading<'_, '_> {
         &self,
         read: impl Fn(*const lw_queue, *const c_void, *const c_void) -> lw_failure + 'static,
     ) -> Result<()> {
-        let (tree, words) = (self.access.words(), self.moment.as_ref().map(|moment| moment.words));
+        let (tree, words) = (self.access.raw_ref(), self.moment.as_ref().map(|moment| moment.words));
         // SAFETY: the moment suits the pass, a graph holds the tree, and the caller vouches for the rest.
         unsafe {
             self.access.call.launch(move |queue| {

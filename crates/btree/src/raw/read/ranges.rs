@@ -229,7 +229,7 @@ impl Access<'_, '_> {
         batch: lw_tree_batch,
         page: Page,
     ) -> Result<StoredRows> {
-        let (range, tree) = (self.functions().range.unwrap(), self.words());
+        let (range, tree) = (self.functions().range.unwrap(), self.raw_ref());
         // SAFETY: the columns are resident, and the call fills the offsets and the rows.
         unsafe {
             let mut offsets = Buffer::uninitialized(self.device(), batch.count as usize + 1)?;

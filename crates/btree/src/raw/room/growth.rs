@@ -5,7 +5,7 @@ use lanework_core::{Error, Phase, Result};
 
 use super::{Growth, Room, inner_nodes_for, most_splits};
 use crate::ffi::{lw_inner_note, lw_tree_budget, lw_tree_state};
-use crate::raw::allowance::Share;
+use crate::raw::quota::Share;
 use crate::raw::{Access, Tree, optional};
 
 impl Tree {
@@ -16,7 +16,7 @@ impl Tree {
             return Ok(());
         }
         let access = self.enter(&call, Phase::Exclusive)?;
-        access.tidy()?;
+        access.run_due_upkeep()?;
         let (leaves, is_versioned) = (access.count()?.leaves, self.history().is_some());
         self.shared().room.lock().since_reserve = Some((leaves, 0));
         // Random inserts leave leaves about 70% full, and ascending ones in a kernel, half full.

@@ -7,7 +7,7 @@ use lanework_core::raw::ffi::lw_status;
 use lanework_core::raw::{Call, KeyType, Scalar, Status, Storage};
 use lanework_core::{Device, Result};
 
-use super::allowance::Share;
+use super::quota::Share;
 use super::{Access, Log};
 use crate::ffi::{self, LW_TREE_LEVELS, lw_inner_note, lw_tree_budget};
 
@@ -112,7 +112,7 @@ pub(super) struct Room {
     /// The blocks of a shared pool that open scopes are counting on.
     pub(super) blocks_promised: u64,
     pub(super) may_have_retired: bool,
-    pub(super) is_planted: bool,
+    pub(super) has_leaves: bool,
 }
 
 impl Room {
@@ -140,7 +140,7 @@ impl Room {
             versions_after_pruning: 0,
             blocks_promised: 0,
             may_have_retired: false,
-            is_planted: false,
+            has_leaves: false,
         })
     }
 
@@ -241,7 +241,8 @@ impl Access<'_, '_> {
     pub(super) fn count(&self) -> Result<Bounds> {
         if !self.shared.room.lock().is_exact() {
             let has_writing_graphs = self.shared.has_writing_graphs();
-            let (tree, status) = (self.words(), self.shared.room.lock().begin(self.call, Growth::default()));
+            let (tree, status) =
+                (self.raw_ref(), self.shared.room.lock().begin(self.call, Growth::default()));
             // SAFETY: the pass is exclusive.
             unsafe {
                 self.call.run(|queue| self.functions().report.unwrap()(queue, tree.as_ptr(), &status))

@@ -55,15 +55,15 @@ impl Drop for Binding {
 }
 
 /// One of cudarc's values, whose drop would leave its context current.
-pub(super) struct Traceless<T>(ManuallyDrop<T>);
+pub(super) struct ContextRestoring<T>(ManuallyDrop<T>);
 
-impl<T> Traceless<T> {
+impl<T> ContextRestoring<T> {
     pub(super) fn new(value: T) -> Self {
         Self(ManuallyDrop::new(value))
     }
 }
 
-impl<T> Deref for Traceless<T> {
+impl<T> Deref for ContextRestoring<T> {
     type Target = T;
 
     fn deref(&self) -> &T {
@@ -71,7 +71,7 @@ impl<T> Deref for Traceless<T> {
     }
 }
 
-impl<T> Drop for Traceless<T> {
+impl<T> Drop for ContextRestoring<T> {
     fn drop(&mut self) {
         let _restored = Binding::save();
         // SAFETY: it is not used again.

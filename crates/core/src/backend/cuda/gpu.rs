@@ -6,7 +6,7 @@ use std::sync::{Arc, Weak};
 use cudarc::driver::{CudaContext, result, sys};
 use parking_lot::Mutex;
 
-use super::binding::{Binding, Traceless};
+use super::binding::{Binding, ContextRestoring};
 use super::pool::Pool;
 use super::staging::Staging;
 use super::support::{check_driver, check_gpu};
@@ -21,7 +21,7 @@ pub(super) struct Gpu {
     pub(super) pool: Arc<Pool>,
     pub(super) staging: Staging,
     spare: Mutex<Spare>,
-    pub(super) context: Traceless<Arc<CudaContext>>,
+    pub(super) context: ContextRestoring<Arc<CudaContext>>,
 }
 
 /// Handles that are reused, as each costs a call or a wait to make.
@@ -49,18 +49,18 @@ impl Gpu {
             pool: Pool::new(context)?,
             staging: Staging::default(),
             spare: Mutex::default(),
-            context: Traceless::new(context.clone()),
+            context: ContextRestoring::new(context.clone()),
         });
         open.push(Arc::downgrade(&gpu));
         Ok(gpu)
     }
 
     /// The context is bound.
-    pub(super) fn event(self: &Arc<Self>) -> Result<Event> {
+    pub(super) fn event(self: &Arc<Self>) -> Result<GpuEvent> {
         let spare = self.spare.lock().events.pop();
         let create =
             || result::event::create(sys::CUevent_flags::CU_EVENT_DISABLE_TIMING).map(|new| new as usize);
-        Ok(Event { handle: spare.map_or_else(create, Ok)?, gpu: self.clone() })
+        Ok(GpuEvent { handle: spare.map_or_else(create, Ok)?, gpu: self.clone() })
     }
 
     /// The context is bound.
@@ -97,18 +97,18 @@ impl Drop for Gpu {
     }
 }
 
-pub(super) struct Event {
+pub(super) struct GpuEvent {
     handle: usize,
     gpu: Arc<Gpu>,
 }
 
-impl Event {
+impl GpuEvent {
     pub(super) fn handle(&self) -> sys::CUevent {
         self.handle as sys::CUevent
     }
 }
 
-impl Drop for Event {
+impl Drop for GpuEvent {
     // A stream that waits for an event keeps what it meant then, so it can be recorded again at once.
     fn drop(&mut self) {
         self.gpu.spare.lock().events.push(self.handle);

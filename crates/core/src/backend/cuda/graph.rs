@@ -7,7 +7,7 @@ use std::sync::Arc;
 use cudarc::driver::{CudaStream, result, sys};
 use parking_lot::Mutex;
 
-use super::binding::{Binding, Traceless};
+use super::binding::{Binding, ContextRestoring};
 use crate::backend::Executable;
 use crate::raw::ffi;
 use crate::{Error, Result, deferred};
@@ -44,7 +44,7 @@ pub(super) fn hold(stream: &CudaStream, held: Held) -> Result<()> {
 struct CudaExecutable {
     /// The driver's graph calls are not safe from several threads at once.
     handle: Mutex<usize>,
-    stream: Traceless<Arc<CudaStream>>,
+    stream: ContextRestoring<Arc<CudaStream>>,
 }
 
 pub(super) fn end_capture(stream: &Arc<CudaStream>) -> Result<Box<dyn Executable>> {
@@ -58,7 +58,7 @@ pub(super) fn end_capture(stream: &Arc<CudaStream>) -> Result<Box<dyn Executable
     }
     Ok(Box::new(CudaExecutable {
         handle: Mutex::new(executable as usize),
-        stream: Traceless::new(stream.clone()),
+        stream: ContextRestoring::new(stream.clone()),
     }))
 }
 

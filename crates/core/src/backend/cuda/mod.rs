@@ -16,11 +16,11 @@ use std::sync::Arc;
 use cudarc::driver::{CudaContext, CudaStream, DriverError, result, sys};
 
 pub(crate) use self::binding::Binding;
-use self::binding::Traceless;
-use self::gpu::{Event, Gpu};
+use self::binding::ContextRestoring;
+use self::gpu::{Gpu, GpuEvent};
 use self::range::VirtualRange;
 use self::support::{check_driver, unusable};
-use super::{Backend, Executable, Mark, Mirror, Reservation};
+use super::{Backend, Event, Executable, Mirror, Reservation};
 use crate::{Error, Result};
 
 impl From<DriverError> for Error {
@@ -30,7 +30,7 @@ impl From<DriverError> for Error {
 }
 
 pub(crate) struct Cuda {
-    stream: Traceless<Arc<CudaStream>>,
+    stream: ContextRestoring<Arc<CudaStream>>,
     gpu: Arc<Gpu>,
 }
 
@@ -60,7 +60,7 @@ impl Cuda {
                     .into(),
             ));
         }
-        let stream = Traceless::new(stream);
+        let stream = ContextRestoring::new(stream);
         let _bound = Binding::to(stream.context())?;
         Ok(Self { gpu: Gpu::of(stream.context())?, stream })
     }
@@ -71,8 +71,8 @@ impl Cuda {
         self.capture()?.map_or(Ok(bound), |_| Err(Error::NotCapturable(what.into())))
     }
 
-    fn event_of(mark: &Mark) -> sys::CUevent {
-        mark.downcast_ref::<Event>().expect("a GPU's marks are events").handle()
+    fn handle_of(event: &Event) -> sys::CUevent {
+        event.downcast_ref::<GpuEvent>().expect("a GPU records its own events").handle()
     }
 
     fn is_pageable(memory: &[u8]) -> bool {
@@ -109,7 +109,7 @@ impl Backend for Cuda {
     fn fork(&self) -> Result<Box<dyn Backend>> {
         let _bound = self.bind()?;
         Ok(Box::new(Self {
-            stream: Traceless::new(self.stream.context().new_stream()?),
+            stream: ContextRestoring::new(self.stream.context().new_stream()?),
             gpu: self.gpu.clone(),
         }))
     }
@@ -168,7 +168,7 @@ impl Backend for Cuda {
         }
     }
 
-    fn mark(&self) -> Result<Option<Mark>> {
+    fn record_event(&self) -> Result<Option<Event>> {
         let _bound = self.bind_outside_capture("work that another stream waits for")?;
         let event = self.gpu.event()?;
         // SAFETY: the event and the stream are live.
@@ -176,24 +176,24 @@ impl Backend for Cuda {
         Ok(Some(Box::new(event)))
     }
 
-    fn wait(&self, mark: &Mark) -> Result<()> {
+    fn wait(&self, event: &Event) -> Result<()> {
         if self.capture()?.is_some() {
-            return self.wait_on_host(mark);
+            return self.wait_on_host(event);
         }
         let (_bound, flags) = (self.bind()?, sys::CUevent_wait_flags::CU_EVENT_WAIT_DEFAULT);
         // SAFETY: the event and the stream are live.
-        Ok(unsafe { result::stream::wait_event(self.stream.cu_stream(), Self::event_of(mark), flags) }?)
+        Ok(unsafe { result::stream::wait_event(self.stream.cu_stream(), Self::handle_of(event), flags) }?)
     }
 
-    fn wait_on_host(&self, mark: &Mark) -> Result<()> {
+    fn wait_on_host(&self, event: &Event) -> Result<()> {
         let _bound = self.bind()?;
         // SAFETY: the event is live.
-        Ok(unsafe { result::event::synchronize(Self::event_of(mark)) }?)
+        Ok(unsafe { result::event::synchronize(Self::handle_of(event)) }?)
     }
 
-    fn has_passed(&self, mark: &Mark) -> bool {
+    fn has_passed(&self, event: &Event) -> bool {
         // SAFETY: the event is live.
-        self.bind().is_ok_and(|_bound| unsafe { result::event::query(Self::event_of(mark)) }.is_ok())
+        self.bind().is_ok_and(|_bound| unsafe { result::event::query(Self::handle_of(event)) }.is_ok())
     }
 
     fn allocate(&self, bytes: usize) -> Result<u64> {

@@ -10,7 +10,7 @@ use std::time::Duration;
 use cudarc::driver::{CudaContext, result, sys};
 use parking_lot::Mutex;
 
-use super::binding::{Binding, Traceless};
+use super::binding::{Binding, ContextRestoring};
 use super::range::location;
 use crate::{Error, Result};
 
@@ -24,7 +24,7 @@ const PERIOD: Duration = Duration::from_secs(1);
 pub(super) struct Pool {
     handle: usize,
     usage: Mutex<Usage>,
-    context: Traceless<Arc<CudaContext>>,
+    context: ContextRestoring<Arc<CudaContext>>,
 }
 
 #[derive(Default)]
@@ -52,7 +52,11 @@ impl Pool {
             properties.location = location(context);
             result::mem_pool::create(&properties)? as usize
         };
-        Ok(Arc::new(Self { handle, usage: Mutex::default(), context: Traceless::new(context.clone()) }))
+        Ok(Arc::new(Self {
+            handle,
+            usage: Mutex::default(),
+            context: ContextRestoring::new(context.clone()),
+        }))
     }
 
     fn handle(&self) -> sys::CUmemoryPool {

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use lanework_core::sync::Mutex;
 use lanework_core::{Error, Result};
 
-pub(super) struct Allowance {
+pub(super) struct Quota {
     limit: u64,
     free: Mutex<u64>,
     has_refused: AtomicBool,
@@ -14,11 +14,11 @@ pub(super) struct Allowance {
 
 /// What one part has taken. It goes back when this is dropped.
 pub(super) struct Share {
-    allowance: Arc<Allowance>,
+    quota: Arc<Quota>,
     bytes: u64,
 }
 
-impl Allowance {
+impl Quota {
     pub(super) fn new(limit: u64) -> Arc<Self> {
         Arc::new(Self { limit, free: Mutex::new(limit), has_refused: false.into() })
     }
@@ -36,7 +36,7 @@ impl Allowance {
     }
 
     pub(super) fn share(self: &Arc<Self>) -> Share {
-        Share { allowance: self.clone(), bytes: 0 }
+        Share { quota: self.clone(), bytes: 0 }
     }
 }
 
@@ -44,7 +44,7 @@ impl Share {
     /// Grows to `needed` bytes, and on toward `wanted`, and returns its size. Room to spare takes at most a quarter of what is
     /// left, as the other parts can't get it back.
     pub(super) fn grow(&mut self, needed: u64, wanted: u64) -> Result<u64> {
-        let mut free = self.allowance.free.lock();
+        let mut free = self.quota.free.lock();
         if needed.saturating_sub(self.bytes) > *free {
             return Err(self.refuse());
         }
@@ -55,7 +55,7 @@ impl Share {
     }
 
     pub(super) fn shrink(&mut self, bytes: u64) {
-        *self.allowance.free.lock() += self.bytes.saturating_sub(bytes);
+        *self.quota.free.lock() += self.bytes.saturating_sub(bytes);
         self.bytes = self.bytes.min(bytes);
     }
 
@@ -65,12 +65,12 @@ impl Share {
 
     /// Whether it can still take so many bytes to spare.
     pub(super) fn can_spare(&self, bytes: u64) -> bool {
-        *self.allowance.free.lock() / 4 >= bytes
+        *self.quota.free.lock() / 4 >= bytes
     }
 
     pub(super) fn refuse(&self) -> Error {
-        self.allowance.has_refused.store(true, Ordering::Relaxed);
-        Error::MemoryLimit { bytes: self.allowance.limit }
+        self.quota.has_refused.store(true, Ordering::Relaxed);
+        Error::MemoryLimit { bytes: self.quota.limit }
     }
 }
 

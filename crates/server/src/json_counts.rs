@@ -5,7 +5,7 @@
 const CHUNK: usize = 224;
 
 #[derive(Debug, Clone, Copy, Default)]
-pub(crate) struct Census {
+pub(crate) struct JsonCounts {
     pub(crate) bytes: usize,
     /// The elements of arrays, not counting the first of each.
     pub(crate) commas: usize,
@@ -15,9 +15,9 @@ pub(crate) struct Census {
     longest_string: usize,
 }
 
-impl Census {
+impl JsonCounts {
     pub(crate) fn of(json: &[u8]) -> Self {
-        let mut census = Self { bytes: json.len(), ..Self::default() };
+        let mut counts = Self { bytes: json.len(), ..Self::default() };
         let (mut all_quotes, mut is_escaped, mut run) = (0, false, 0);
         for chunk in json.chunks(CHUNK) {
             let count = |is_counted: fn(u8) -> bool| {
@@ -31,13 +31,13 @@ impl Census {
                 }
             }
             all_quotes += quotes;
-            census.commas += count(|byte| byte == b',');
-            census.containers += count(|byte| byte | 0x20 == b'{');
+            counts.commas += count(|byte| byte == b',');
+            counts.containers += count(|byte| byte | 0x20 == b'{');
             // A string is some whole chunks with no quotes, and parts of two others.
             run = if quotes == 0 && all_quotes % 2 == 1 { run + chunk.len() } else { 0 };
-            census.longest_string = census.longest_string.max(run + 2 * CHUNK);
+            counts.longest_string = counts.longest_string.max(run + 2 * CHUNK);
         }
-        Self { strings: all_quotes / 2, longest_string: census.longest_string.min(json.len()), ..census }
+        Self { strings: all_quotes / 2, longest_string: counts.longest_string.min(json.len()), ..counts }
     }
 
     /// The most that a failure takes. Its message may quote a string, with 6 bytes for each of its own, and is copied.
@@ -56,12 +56,12 @@ mod tests {
             ["a", r#"\""#, r#"\\\""#, "é"].into_iter().flat_map(|unit| (0..CHUNK).map(move |i| (unit, i)))
         {
             let (long, short) = (unit.repeat(2000), r#""a","#.repeat(5000));
-            let census =
-                Census::of(format!(r#"{}{{"ids":[{short}"{long}"]}}"#, " ".repeat(shift)).as_bytes());
-            assert!((long.len()..long.len() + 4 * CHUNK).contains(&census.longest_string), "{census:?}");
-            assert!([census.strings, census.commas, census.containers] == [5002, 5000, 2], "{census:?}");
+            let counts =
+                JsonCounts::of(format!(r#"{}{{"ids":[{short}"{long}"]}}"#, " ".repeat(shift)).as_bytes());
+            assert!((long.len()..long.len() + 4 * CHUNK).contains(&counts.longest_string), "{counts:?}");
+            assert!([counts.strings, counts.commas, counts.containers] == [5002, 5000, 2], "{counts:?}");
         }
         let numbers = format!(r#"{{"vector":[{}0]}}"#, "0.5,".repeat(5000));
-        assert_eq!(Census::of(numbers.as_bytes()).longest_string, 2 * CHUNK);
+        assert_eq!(JsonCounts::of(numbers.as_bytes()).longest_string, 2 * CHUNK);
     }
 }
