@@ -66,6 +66,16 @@ pub enum Versions {
 }
 
 impl Lookups {
+    /// The number of queries.
+    pub fn len(&self) -> usize {
+        self.tags.len()
+    }
+
+    /// Whether there were no queries.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
     /// Where a key has a write, twice its sequence number, and one more for a put.
     pub fn tags(&self) -> &Values<u64> {
         &self.tags
@@ -88,6 +98,16 @@ impl Lookups {
 }
 
 impl Scans {
+    /// The number of scans.
+    pub fn len(&self) -> usize {
+        self.offsets.len() - 1
+    }
+
+    /// Whether there were no scans.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
     /// Scan `i` has the pairs from `offsets[i]` to before `offsets[i + 1]`.
     pub fn offsets(&self) -> &Buffer<u64> {
         &self.offsets
@@ -112,6 +132,16 @@ impl Scans {
 type Entry = (Vec<u8>, u64, Option<Vec<u8>>);
 
 impl Run {
+    /// The number of entries.
+    pub fn len(&self) -> usize {
+        self.tags.len()
+    }
+
+    /// Whether there are no entries.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
     /// The keys.
     pub fn keys(&self) -> &ByteStringBuffer {
         &self.keys

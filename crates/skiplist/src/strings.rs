@@ -36,6 +36,16 @@ impl<V: Value> ByteStringEntries<V> {
         Self { keys: raw.keys.strings(), values: Values::new(raw.values.typed(), validity) }
     }
 
+    /// The number of queries.
+    pub fn len(&self) -> usize {
+        self.values.len()
+    }
+
+    /// Whether there were no queries.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
     /// Each query's key, or an empty one where it has none.
     pub fn keys(&self) -> &ByteStringBuffer {
         &self.keys
@@ -63,6 +73,16 @@ impl<V: Value> ByteStringPairs<V> {
         Self { keys: raw.keys.strings(), values: raw.values.typed() }
     }
 
+    /// The number of pairs.
+    pub fn len(&self) -> usize {
+        self.values.len()
+    }
+
+    /// Whether there are no pairs.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
     /// The keys.
     pub fn keys(&self) -> &ByteStringBuffer {
         &self.keys
@@ -82,6 +102,16 @@ impl<V: Value> ByteStringPairs<V> {
 impl<V: Value> ByteStringRows<V> {
     fn new((offsets, pairs): (Buffer<u64>, RawPairs)) -> Self {
         Self { offsets, pairs: ByteStringPairs::new(pairs) }
+    }
+
+    /// The number of queries.
+    pub fn len(&self) -> usize {
+        self.offsets.len() - 1
+    }
+
+    /// Whether there were no queries.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
     }
 
     /// Query `i`'s list is the pairs from `offsets[i]` to before `offsets[i + 1]`.

@@ -34,8 +34,12 @@ fn check_at(table: &MemTable, model: &Model, sequence: u64, rng: &mut Rng) -> Re
     let counts = table.count(&starts.view(), &ends.view(), sequence)?.to_vec()?;
     assert!(ranges.iter().map(|range| range.len() as u64).eq(counts));
     let limit = [0, 1, 20, 1 << 20][rng.usize(..4)];
-    let pages = table.range_limited(&starts.view(), &ends.view(), limit, sequence)?.to_vec()?;
-    assert!(pages.iter().eq(ranges.iter().map(|range| first(range, limit))), "{limit} at {sequence}");
+    let pages = table.range_limited(&starts.view(), &ends.view(), limit, sequence)?;
+    assert_eq!(pages.len(), from.len());
+    assert!(
+        pages.to_vec()?.iter().eq(ranges.iter().map(|range| first(range, limit))),
+        "{limit} at {sequence}"
+    );
     for (i, prefixed) in table.scan_prefix(&starts.view(), sequence)?.to_vec()?.into_iter().enumerate() {
         assert_eq!(
             found[i],

@@ -55,7 +55,7 @@ macro_rules! answers {
         $list.validate()?;
         let nearest = [$list.ceil($asked)?.to_vec()?, $list.floor($asked)?.to_vec()?];
         let all = $list.export()?.to_vec()?;
-        assert_eq!($list.len()?, all.len() as u64);
+        assert_eq!([$list.len()? as usize, $list.export()?.len()], [all.len(); 2]);
         let ranges = $list.range($asked, $mirrored)?.to_vec()?;
         assert!(ranges.iter().map(|range| range.len() as u64).eq($list.count($asked, $mirrored)?.to_vec()?));
         for limit in [0, 7, 1100, u64::MAX] {
