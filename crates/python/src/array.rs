@@ -170,8 +170,8 @@ impl DlpackExporter for Array {
         if consumer == identify(own).1 {
             return Ok(());
         }
-        // SAFETY: DLPack's consumer passes a stream of the array's GPU, which lasts for this call.
         interpreter::run(py, || {
+            // SAFETY: DLPack's consumer passes a stream of the array's GPU, which lasts for this call.
             Ok(StreamEvent::now(own)?.order_before(&unsafe { sibling_of(own, consumer) }?)?)
         })
     }

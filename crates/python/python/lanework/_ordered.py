@@ -89,7 +89,7 @@ class OrderedMap(Map[Native]):
     def _nearest(self, keys: Keys, is_ceil: bool) -> tuple[Keys, Array, Array]:
         context = self._context(keys)
         near, values, found = self._native.nearest(context.stream, self._keys.lend(context, keys)[0], is_ceil)
-        return *self._pairs(context, near, values), context.result(found)
+        return self._keys.result(context, near), context.result(values), context.result(found)
 
     def _ends(self, context: Context, lows: Keys, highs: Keys) -> tuple[tuple[Any, Any], int]:
         starts, count = self._keys.lend(context, lows, "lows")
