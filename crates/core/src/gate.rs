@@ -1,8 +1,8 @@
 //! The stream gate.
 //!
 //! Passes of one phase that follow each other form a group, and an exclusive pass is a group by itself. On the
-//! host, groups take turns, first come first served. On the device, each pass's stream waits for the marks that the
-//! group before left behind. That group waited for its own predecessor, so one group of marks is enough.
+//! host, groups take turns, first come first served. On the device, each pass's stream waits for the events that the
+//! group before left behind. That group waited for its own predecessor, so one group of events is enough.
 
 mod waits;
 
@@ -10,8 +10,9 @@ use std::collections::VecDeque;
 use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use crate::backend::Mark;
+use crate::backend::Event;
 use crate::raw::failed_calls;
 use crate::sync::thread::{self, ThreadId};
 use crate::sync::{self, Condvar, Mutex};
@@ -39,11 +40,17 @@ struct State {
     phase: Phase,
     holders: Vec<ThreadId>,
     /// The first can't share with the holders, so all of these wait for all of those.
-    waiting: VecDeque<(ThreadId, Phase)>,
-    /// The last mark of each stream in this group, and in the one before.
-    current: Vec<(Device, Mark)>,
-    previous: Vec<(Device, Mark)>,
-    is_spoiled: bool,
+    waiting: VecDeque<Waiter>,
+    /// The last event of each stream in this group, and in the one before.
+    current: Vec<(Device, Event)>,
+    previous: Vec<(Device, Event)>,
+    is_poisoned: bool,
+}
+
+struct Waiter {
+    thread: ThreadId,
+    phase: Phase,
+    may_give_up: bool,
 }
 
 impl State {
@@ -53,6 +60,16 @@ impl State {
 
     fn has_place_for(&self, phase: Phase) -> bool {
         self.holders.is_empty() || self.shares_with(phase)
+    }
+
+    /// Only a holder can pass those that are waiting.
+    fn admit_at_once(&mut self, thread: ThreadId, phase: Phase) -> bool {
+        let may_enter =
+            self.has_place_for(phase) && (self.waiting.is_empty() || self.holders.contains(&thread));
+        if may_enter {
+            self.admit(thread, phase);
+        }
+        may_enter
     }
 
     fn admit(&mut self, thread: ThreadId, phase: Phase) {
@@ -68,7 +85,8 @@ impl Gate {
     /// A gate that nobody is in.
     pub fn new() -> Self {
         let (holders, waiting, current, previous) = Default::default();
-        let state = State { phase: Phase::Exclusive, holders, waiting, current, previous, is_spoiled: false };
+        let state =
+            State { phase: Phase::Exclusive, holders, waiting, current, previous, is_poisoned: false };
         Self { state: Mutex::new(state), changed: Condvar::new() }
     }
 
@@ -97,44 +115,75 @@ impl Gate {
     #[doc(hidden)]
     pub fn is_busy(&self, ignored: Option<&Device>) -> bool {
         let (me, state) = (thread::current().id(), self.state.lock());
-        let mut marks = state.previous.iter().chain(&state.current);
+        let mut events = state.previous.iter().chain(&state.current);
         state.holders.iter().any(|&holder| holder != me)
-            || marks.any(|(device, mark)| {
-                !ignored.is_some_and(|own| own.is_same_stream(device)) && !device.stream().has_passed(mark)
+            || events.any(|(device, event)| {
+                !ignored.is_some_and(|own| own.is_same_stream(device)) && !device.stream().has_passed(event)
             })
     }
 
     /// Makes the host wait for all work that was queued under a pass. It works beside any capture, as a drop must.
     pub fn wait_until_idle(&self) -> Result<()> {
         let state = self.state.lock();
-        let mut marks = state.previous.iter().chain(&state.current);
-        marks.try_for_each(|(device, mark)| device.stream().wait_on_host(mark))
+        let mut events = state.previous.iter().chain(&state.current);
+        events.try_for_each(|(device, event)| device.stream().wait_on_host(event))
     }
 
     pub(crate) fn admit(&self, device: &Device, phase: Phase, is_captured: bool) -> Result<Pass<'_>> {
         let me = thread::current().id();
         let mut state = self.state.lock();
-        if state.has_place_for(phase) && (state.waiting.is_empty() || state.holders.contains(&me)) {
-            state.admit(me, phase);
-        } else {
+        if !state.admit_at_once(me, phase) {
             waits::begin(me, &state.holders)?;
-            state.waiting.push_back((me, phase));
+            state.waiting.push_back(Waiter { thread: me, phase, may_give_up: false });
             while !state.holders.contains(&me) {
                 state = sync::wait(&self.changed, state);
             }
         }
-        let follow = |(earlier, mark): &(Device, Mark)| {
+        self.order_stream(&mut state, device, is_captured)
+    }
+
+    /// Gives up after `timeout`. Such a wait can't be part of a deadlock, so no other thread's is refused on its account.
+    pub(crate) fn admit_within(
+        &self,
+        device: &Device,
+        phase: Phase,
+        timeout: Duration,
+    ) -> Result<Option<Pass<'_>>> {
+        let me = thread::current().id();
+        let mut state = self.state.lock();
+        if !state.admit_at_once(me, phase) {
+            if state.holders.contains(&me) {
+                return Err(Error::WouldDeadlock);
+            }
+            let deadline = Instant::now() + timeout;
+            state.waiting.push_back(Waiter { thread: me, phase, may_give_up: true });
+            while !state.holders.contains(&me) {
+                let has_expired;
+                (state, has_expired) = sync::wait_until(&self.changed, state, deadline);
+                if has_expired && !state.holders.contains(&me) {
+                    state.waiting.retain(|waiter| waiter.thread != me);
+                    self.admit_waiters(&mut state);
+                    return Ok(None);
+                }
+            }
+        }
+        self.order_stream(&mut state, device, false).map(Some)
+    }
+
+    /// For a thread that has just been admitted.
+    fn order_stream(&self, state: &mut State, device: &Device, is_captured: bool) -> Result<Pass<'_>> {
+        let follow = |(earlier, event): &(Device, Event)| {
             earlier.check_same_memory(device)?;
             // A captured call may move the structure's memory on another stream, so it waits for its own too.
-            if earlier.is_same_stream(device) && !is_captured { Ok(()) } else { device.stream().wait(mark) }
+            if earlier.is_same_stream(device) && !is_captured { Ok(()) } else { device.stream().wait(event) }
         };
         let mut entered = state.previous.iter().try_for_each(follow);
-        if state.is_spoiled {
+        if state.is_poisoned {
             entered = Err(Error::Device(
                 "an earlier change failed halfway, so this structure can't be used".into(),
             ));
         }
-        entered.inspect_err(|_| self.leave(&mut state))?;
+        entered.inspect_err(|_| self.leave(state))?;
         Ok(Pass {
             gate: self,
             device: device.clone(),
@@ -150,21 +199,22 @@ impl Gate {
         if let Some(position) = state.holders.iter().position(|&holder| holder == me) {
             state.holders.swap_remove(position);
         }
+        self.admit_waiters(state);
+    }
+
+    fn admit_waiters(&self, state: &mut State) {
         if state.waiting.is_empty() {
             return;
         }
         let staying = state.holders.len();
-        while let Some(&(thread, phase)) =
-            state.waiting.front().filter(|&&(_, phase)| state.has_place_for(phase))
+        while let Some(&Waiter { thread, phase, .. }) =
+            state.waiting.front().filter(|next| state.has_place_for(next.phase))
         {
             state.waiting.pop_front();
             state.admit(thread, phase);
         }
-        waits::update(
-            &state.holders[staying..],
-            state.waiting.iter().map(|&(thread, _)| thread),
-            &state.holders,
-        );
+        let blocked = state.waiting.iter().filter(|waiter| !waiter.may_give_up).map(|waiter| waiter.thread);
+        waits::update(&state.holders[staying..], blocked, &state.holders);
         self.changed.notify_all();
     }
 }
@@ -203,21 +253,21 @@ pub struct OwnedPass {
 
 impl Drop for Pass<'_> {
     fn drop(&mut self) {
-        // Marking under the lock keeps an earlier mark of a stream from replacing a later one.
+        // Recording under the lock keeps an earlier event of a stream from replacing a later one.
         let mut state = self.gate.state.lock();
         if self.is_captured {
             // Nothing has run.
             return self.gate.leave(&mut state);
         }
-        state.is_spoiled |= state.phase == Phase::Exclusive && failed_calls() != self.failed_calls_before;
-        match self.device.stream().mark() {
+        state.is_poisoned |= state.phase == Phase::Exclusive && failed_calls() != self.failed_calls_before;
+        match self.device.stream().record_event() {
             Ok(None) => {}
-            Ok(Some(mark)) => {
-                // Reads alone never end their group, so marks that have passed go too, and with them their streams.
+            Ok(Some(event)) => {
+                // Reads alone never end their group, so events that have passed go too, and with them their streams.
                 state.current.retain(|(stream, old)| {
                     !stream.is_same_stream(&self.device) && !stream.stream().has_passed(old)
                 });
-                state.current.push((self.device.clone(), mark));
+                state.current.push((self.device.clone(), event));
             }
             Err(_) => drop(self.device.synchronize()),
         }

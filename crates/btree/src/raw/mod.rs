@@ -1,8 +1,9 @@
 //! The host's side of both trees, for any types and parts. The public trees are thin typed wrappers over [`Tree`].
 
-mod allowance;
 mod arena;
 mod domain;
+mod edit;
+mod erase_range;
 mod graphviz;
 mod history;
 mod host_node;
@@ -10,8 +11,10 @@ mod inspect;
 mod keys;
 mod mix;
 mod parts;
+mod quota;
 mod read;
 mod readers;
+mod rebuild;
 mod results;
 mod room;
 mod scopes;
@@ -24,6 +27,7 @@ use std::cell::Cell;
 use std::ffi::c_void;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
 
 use arena::Arena;
 pub use domain::{Before, Domain, Membership};
@@ -39,7 +43,7 @@ pub use mix::{KeptSnapshots, RawAnswers, RawOperations};
 use parts::Parts;
 pub(crate) use parts::shipped;
 pub use parts::{Shipped, TreeRef, TreeType};
-pub use read::{Fold, Page, Reads};
+pub use read::{Fold, Reads};
 use readers::Readers;
 pub use results::{RawEntries, RawRows, RawValues};
 pub use room::Bounds;
@@ -111,9 +115,9 @@ impl Drop for InGraph {
 
 /// A tree as C++ takes it: an `lw_tree`, and the refs of its history, allocator and reclaimer.
 #[derive(Clone)]
-pub struct Words(Vec<u64>);
+pub struct RawRef(Vec<u64>);
 
-impl Words {
+impl RawRef {
     /// Valid while the pass under which it was made lasts, and no room is made.
     pub fn as_ptr(&self) -> *const c_void {
         self.0.as_ptr().cast()
@@ -188,6 +192,21 @@ impl Tree {
             call.hold_for_graph(&in_graph)?;
         }
         shared.enter(&*self.parts, call, phase)
+    }
+
+    /// Takes a pass to read, unless that takes longer than `timeout`.
+    pub fn enter_to_read_within<'a, 'c>(
+        &'a self,
+        call: &'a Call<'c>,
+        timeout: Duration,
+    ) -> Result<Option<Access<'a, 'c>>> {
+        call.device().check_same_memory(self.device())?;
+        let Some(pass) = call.enter_within(&self.shared().gate, Phase::Read, timeout)? else {
+            return Ok(None);
+        };
+        let access = Access::new(self.shared(), &*self.parts, call, Some(Phase::Read), (pass, None));
+        access.open_to_readers_if_wanted()?;
+        Ok(Some(access))
     }
 
     fn shared(&self) -> &Shared {
@@ -265,14 +284,14 @@ impl Shared {
 
     /// For a tree that is being dropped. It takes no memory.
     fn give_blocks_back(&self, device: &Device) -> Result<()> {
-        if self.own_pool.is_some() || !self.room.lock().is_planted {
+        if self.own_pool.is_some() || !self.room.lock().has_leaves {
             return Ok(());
         }
         let call = Call::new(device, "BTree::drop")?;
         let access = self.enter(&*self.parts, &call, Phase::Exclusive)?;
-        access.free_unseen(true)?;
+        access.free_old_versions(true)?;
         // SAFETY: no handle to the tree remains, so its leaves are never used again.
-        unsafe { call.run(|queue| self.functions.uproot.unwrap()(queue, access.words().as_ptr())) }
+        unsafe { call.run(|queue| self.functions.uproot.unwrap()(queue, access.raw_ref().as_ptr())) }
     }
 }
 
@@ -305,18 +324,28 @@ impl<'a, 'c> Access<'a, 'c> {
         self.call.device()
     }
 
+    /// The tree's versioning policy, if it has one.
+    pub fn history(&self) -> Option<&dyn History> {
+        self.shared.history.as_deref()
+    }
+
+    /// The type of the tree's keys.
+    pub fn key_type(&self) -> KeyType {
+        self.shared.key
+    }
+
     /// The tree's compiled calls.
     pub fn functions(&self) -> &'static lw_tree_functions {
         self.shared.functions
     }
 
     /// The tree as C++ takes it.
-    pub fn words(&self) -> Words {
-        self.words_keeping(None)
+    pub fn raw_ref(&self) -> RawRef {
+        self.raw_ref_keeping(None)
     }
 
     /// With a table for the snapshots that kernels keep.
-    fn words_keeping(&self, kept: Option<&Buffer<u64>>) -> Words {
+    fn raw_ref_keeping(&self, kept: Option<&Buffer<u64>>) -> RawRef {
         let has_readers = self.has_readers();
         let (state, mut room) = (self.shared.state.as_ptr() as u64, self.shared.room.lock());
         let tree = lw_tree {
@@ -335,7 +364,7 @@ impl<'a, 'c> Access<'a, 'c> {
             None => words.push(0),
         }
         self.parts.push_refs(&mut words);
-        Words(words)
+        RawRef(words)
     }
 
     /// Waits for the stream. The pass keeps other writers out.

@@ -9,12 +9,13 @@ use std::cell::{Cell, RefCell};
 use std::ffi::{CStr, c_void};
 use std::ptr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytemuck::Pod;
 
 use super::ffi::{self, lw_failure, lw_queue, lw_validity};
 use super::workspace::Scratch;
-use super::{Validity, core_functions};
+use super::{ColumnMut, Scalar, Validity, core_functions};
 use crate::backend::Binding;
 use crate::output::Target;
 use crate::view::Guard;
@@ -99,6 +100,17 @@ impl<'a> Call<'a> {
         gate.admit(self.device, phase, self.is_captured())
     }
 
+    /// Likewise outside a capture, unless that takes longer than `timeout`.
+    pub fn enter_within<'g>(
+        &self,
+        gate: &'g Gate,
+        phase: Phase,
+        timeout: Duration,
+    ) -> Result<Option<Pass<'g>>> {
+        self.refuse_capture("")?;
+        gate.admit_within(self.device, phase, timeout)
+    }
+
     /// Under capture, keeps something alive for as long as the graph can run.
     pub fn hold_for_graph(&self, held: &Arc<impl Any + Send + Sync>) -> Result<()> {
         if self.is_captured() { self.device.hold_for_graph(held.clone()) } else { Ok(()) }
@@ -160,7 +172,7 @@ impl<'a> Call<'a> {
         let address = match output.shorten() {
             Target::Host(bytes) => {
                 self.refuse_capture(" with an output in host memory")?;
-                self.stand_in_for(&mut bytes[..len * size_of::<T>()])?
+                self.stage_output(&mut bytes[..len * size_of::<T>()])?
             }
             Target::Own(memory) if memory.device.is_same_stream(self.device) => {
                 memory.device.check_same_memory(self.device)?;
@@ -181,7 +193,18 @@ impl<'a> Call<'a> {
         Ok(address as *mut T)
     }
 
-    fn stand_in_for(&self, host: &'a mut [u8]) -> Result<u64> {
+    /// Likewise for a column, which must hold `scalar`.
+    pub fn column_output<'o: 'a>(
+        &self,
+        what: &str,
+        column: ColumnMut<'o>,
+        scalar: Scalar,
+        len: usize,
+    ) -> Result<*mut c_void> {
+        Ok(self.output(what, column.holding(scalar)?, len.saturating_mul(scalar.bytes()))?.cast())
+    }
+
+    fn stage_output(&self, host: &'a mut [u8]) -> Result<u64> {
         if !self.device.is_gpu() {
             return Ok(host.as_mut_ptr() as u64);
         }
@@ -215,7 +238,7 @@ impl<'a> Call<'a> {
     ///
     /// # Safety
     /// No later launch uses that scratch.
-    pub unsafe fn with_passing_scratch<T>(&self, work: impl FnOnce() -> T) -> T {
+    pub unsafe fn with_temporary_scratch<T>(&self, work: impl FnOnce() -> T) -> T {
         let level = self.scratch.borrow().level();
         let outcome = work();
         self.scratch.borrow_mut().return_to(level);

@@ -1,8 +1,9 @@
 //! A store, for any types.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use lanework_btree::raw::{Domain, PointInTime, Tree};
+use lanework_btree::raw::{Access, Domain, Tree};
 use lanework_core::raw::{Call, KeyType, Scalar};
 use lanework_core::sync::Mutex;
 use lanework_core::{Device, Error, OwnedPass, Phase, Result};
@@ -10,6 +11,9 @@ use lanework_core::{Device, Error, OwnedPass, Phase, Result};
 use crate::version::RawSnapshot;
 use crate::versions::Versions;
 use crate::{VersionedBTree, undo};
+
+/// How long a snapshot first waits for one tree while it keeps writers out of others.
+const FIRST_TIMEOUT: Duration = Duration::from_millis(50);
 
 /// A handle to a store, on one stream.
 #[derive(Clone)]
@@ -46,6 +50,29 @@ fn check_types(name: &str, tree: &Tree, (key, value): (KeyType, Scalar)) -> Resu
         own_value.name(),
         value.name()
     )))
+}
+
+/// Takes a pass to read each tree, or none if one takes longer than `timeout`.
+///
+/// A user's nested scopes may take the trees in another order than this, and wait for one that is held here. So this backs off:
+/// it lets go of them all, and waits for the busy tree alone. Only a deadlock among the user's own scopes is then refused.
+fn enter_all<'a, 'c>(
+    trees: &'a [(String, Tree)],
+    call: &'a Call<'c>,
+    timeout: Duration,
+) -> Result<Option<Vec<Access<'a, 'c>>>> {
+    let mut passes = Vec::with_capacity(trees.len());
+    for (_, tree) in trees {
+        if passes.is_empty() {
+            passes.push(tree.enter(call, Phase::Read)?);
+        } else if let Some(pass) = tree.enter_to_read_within(call, timeout)? {
+            passes.push(pass);
+        } else {
+            drop(passes);
+            return tree.enter(call, Phase::Read).map(|_| None);
+        }
+    }
+    Ok(Some(passes))
 }
 
 impl RawStore {
@@ -101,7 +128,7 @@ impl RawStore {
                 (self.domain.clone(), trees.len()),
             )?;
             if turn.is_none() {
-                self.domain.open([Arc::new(RawSnapshot::take(&tree)?) as Arc<dyn PointInTime>]);
+                self.domain.open([RawSnapshot::take(&tree)?.detach()]);
             }
             trees.push((name.to_owned(), tree.clone()));
             Ok(tree)
@@ -115,13 +142,16 @@ impl RawStore {
     /// The present or, while a transaction is open, the moment before it.
     pub fn snapshot(&self) -> Result<RawStoreSnapshot> {
         let call = Call::new(&self.device, "Store::snapshot")?;
+        let mut timeout = FIRST_TIMEOUT;
         loop {
             if let Some(committed) = self.before_transaction()? {
                 return Ok(committed);
             }
             let trees = self.all_trees()?;
-            let passes =
-                trees.iter().map(|(_, tree)| tree.enter(&call, Phase::Read)).collect::<Result<Vec<_>>>()?;
+            let Some(passes) = enter_all(&trees, &call, timeout)? else {
+                timeout *= 2;
+                continue;
+            };
             // While this waited, a transaction may have begun, or one may have written a tree that is new.
             if self.domain.before().is_some() || self.trees.lock().len() != trees.len() {
                 continue;
@@ -144,8 +174,10 @@ impl RawStore {
 
     fn before_transaction(&self) -> Result<Option<RawStoreSnapshot>> {
         let Some(before) = self.domain.before() else { return Ok(None) };
-        let snapshots = before.iter().map(|tree| RawSnapshot::downcast(&*tree.snapshot).on(&self.device));
-        let trees: Vec<_> = self.names().into_iter().zip(snapshots.collect::<Result<Vec<_>>>()?).collect();
+        let trees = self.all_trees()?.into_iter().zip(before);
+        let trees = Vec::from_iter(
+            trees.map(|((name, tree), before)| (name, RawSnapshot::attach(&*before.snapshot, &tree))),
+        );
         let version = trees.first().map_or_else(|| *self.domain.clock(), |(_, snapshot)| snapshot.number());
         Ok(Some(RawStoreSnapshot { trees, version, store: self.clone() }))
     }
@@ -157,12 +189,7 @@ impl RawStore {
         unsafe {
             self.domain.recover_room_with_turn(&self.device)?;
             self.all_trees()?.iter().try_for_each(|(_, tree)| tree.prepare_for_transaction(&call))?;
-            self.domain.open(
-                self.snapshot()?
-                    .trees
-                    .into_iter()
-                    .map(|(_, snapshot)| Arc::new(snapshot) as Arc<dyn PointInTime>),
-            );
+            self.domain.open(self.snapshot()?.trees.into_iter().map(|(_, snapshot)| snapshot.detach()));
         }
         Ok(RawTransaction { store: self.clone(), turn: Some(turn) })
     }
@@ -230,12 +257,12 @@ impl RawTransaction {
         let Some(turn) = self.turn.take() else { return Ok(()) };
         let undo_all = || {
             let call = Call::new(&self.store.device, "Transaction::undo")?;
-            for before in
-                self.store.domain.before().into_iter().flatten().filter(|tree| tree.may_have_changed)
-            {
-                let snapshot = RawSnapshot::downcast(&*before.snapshot).on(call.device())?;
+            let trees =
+                self.store.all_trees()?.into_iter().zip(self.store.domain.before().unwrap_or_default());
+            for ((_, tree), before) in trees.filter(|(_, before)| before.may_have_changed) {
+                let snapshot = RawSnapshot::attach(&*before.snapshot, &tree);
                 // SAFETY: the pass is exclusive, and no leaves merge in a transaction.
-                unsafe { undo::undo(&snapshot.tree.enter(&call, Phase::Exclusive)?, &snapshot) }?;
+                unsafe { undo::undo(&tree.enter(&call, Phase::Exclusive)?, &snapshot) }?;
             }
             Ok(())
         };

@@ -1,14 +1,12 @@
-//! Lookups and scans. They write numbers straight to their outputs. For strings they give records, from which a second step
+//! Lookups, and the rows that all reads give. Reads write numbers straight to their outputs. For strings they give records, from which a second step
 //! gathers the bytes, as only the device knows how many there are.
 
 use lanework_core::raw::ffi::{lw_failure, lw_queue};
-use lanework_core::raw::{self, Call, ColumnMut, OwnedColumn, PerBackend, Scalar, check_length};
+use lanework_core::raw::{Call, ColumnMut, OwnedColumn, PerBackend, Scalar};
 use lanework_core::{Buffer, ByteStringBuffer, Output, Phase, Result, per_backend};
 
-use super::{Keys, List, check_count};
-use crate::ffi::{
-    self, lw_skiplist_gather_batch, lw_skiplist_rows, lw_skiplist_scan_batch, lw_skiplist_seek_batch,
-};
+use super::{Keys, List};
+use crate::ffi::{self, lw_skiplist_gather_batch, lw_skiplist_rows, lw_skiplist_seek_batch};
 use crate::{MAX_KEY_BYTES, MAX_VALUE_BYTES};
 
 /// Above every sequence number.
@@ -22,15 +20,6 @@ pub(crate) enum Seek {
     Floor,
     /// A memtable's newest version up to a sequence number.
     At(u64),
-}
-
-/// What a scan reads. Only a memtable has prefixes.
-#[derive(Clone, Copy)]
-#[expect(clippy::large_enum_variant, reason = "it only describes one call")]
-pub(crate) enum Ranges<'a> {
-    All,
-    Between(Keys<'a>, Keys<'a>),
-    Prefixes(Keys<'a>),
 }
 
 /// One of a record's strings.
@@ -68,87 +57,27 @@ impl List {
         let (mut found, mut bits) = unsafe {
             (self.new_rows(keys.len())?, Buffer::uninitialized(&self.device, keys.len().div_ceil(8))?)
         };
-        let call = Call::capturable(&self.device, name)?;
-        if self.shared.definition.key.is_none() {
-            call.refuse_capture(" with strings")?;
-        }
-        let rows = self.row_outputs(
-            &call,
-            Some(found.keys.column_mut()),
-            Some(found.values.column_mut()),
-            keys.len(),
-        )?;
-        self.launch_seek(&call, keys, seek, rows, (&mut bits).into())?;
-        call.finish()?;
+        let rows = (found.keys.column_mut(), found.values.column_mut());
+        self.seek_into(name, keys, seek, rows, (&mut bits).into())?;
         Ok((found, bits))
     }
 
-    /// Writes every offset, and as many rows as both outputs have room for.
-    pub(crate) fn range_into(
-        &self,
-        ranges: Ranges<'_>,
-        offsets: Output<'_, u64>,
-        keys: ColumnMut<'_>,
-        values: ColumnMut<'_>,
-    ) -> Result<()> {
-        let (call, room) =
-            (Call::capturable(&self.device, "SkipList::range_into")?, keys.len().min(values.len()));
-        let scan = self.describe_scan(&call, ranges, offsets)?;
-        let rows = self.row_outputs(&call, Some(keys), Some(values), room)?;
-        let pass = self.enter(&call, Phase::Read)?;
-        let (list, functions) = (self.shared.raw_ref(), self.functions());
-        // SAFETY: no writer runs, and the addresses are this call's. The scratch of the first step lasts for the second.
-        unsafe {
-            call.launch(move |queue| {
-                let mut scan = scan;
-                let failure = functions.count_rows.unwrap()(queue, list.as_ptr(), &mut scan);
-                if !failure.is_null() {
-                    return failure;
-                }
-                functions.write_rows.unwrap()(queue, list.as_ptr(), &scan, &rows, room as u64)
-            })
-        }?;
-        drop(pass);
-        call.finish()
-    }
-
-    /// Each scan's offset, and all their entries. It waits once, for their number.
-    pub(crate) fn scan(
+    /// The same, into the caller's memory. `rows` are as in [`Found`].
+    pub(crate) fn seek_into(
         &self,
         name: &'static str,
-        ranges: Ranges<'_>,
-        versions: u32,
-        sequence: u64,
-    ) -> Result<(Buffer<u64>, Found)> {
-        // SAFETY: counting the rows writes every offset.
-        let mut offsets = unsafe { Buffer::uninitialized(&self.device, ranges.len() + 1) }?;
-        let mut found;
-        let call = Call::new(&self.device, name)?;
-        let mut scan = lw_skiplist_scan_batch {
-            versions,
-            sequence,
-            ..self.describe_scan(&call, ranges, (&mut offsets).into())?
-        };
-        let _pass = self.enter(&call, Phase::Read)?;
-        if matches!(ranges, Ranges::All) {
-            scan.likely_nodes = self.shared.room.lock().most_taken().nodes;
+        keys: Keys<'_>,
+        seek: Seek,
+        rows: (ColumnMut<'_>, ColumnMut<'_>),
+        found: Output<'_, u8>,
+    ) -> Result<()> {
+        let call = Call::capturable(&self.device, name)?;
+        if self.has_strings() {
+            call.refuse_capture(" with strings")?;
         }
-        let (list, functions) = (self.shared.raw_ref(), self.functions());
-        // SAFETY: no writer runs. The last offset is the number of rows, all of which the second step writes.
-        unsafe {
-            call.run(|queue| functions.count_rows.unwrap()(queue, list.as_ptr(), &mut scan))?;
-            let count = raw::sample::<u64>(&self.device, scan.offsets.add(ranges.len()) as u64, 1)?[0];
-            found = self.new_rows(count as usize)?;
-            let rows = self.row_outputs(
-                &call,
-                Some(found.keys.column_mut()),
-                Some(found.values.column_mut()),
-                count as usize,
-            )?;
-            call.run(|queue| functions.write_rows.unwrap()(queue, list.as_ptr(), &scan, &rows, count))?;
-        }
-        call.finish()?;
-        Ok((offsets, found))
+        let rows = self.row_outputs(&call, Some(rows.0), Some(rows.1), keys.len())?;
+        self.launch_seek(&call, keys, seek, rows, found)?;
+        call.finish()
     }
 
     /// The entries' strings, which are empty where there is no entry. Records never change theirs, so this may be in a later
@@ -216,35 +145,9 @@ impl List {
         }
     }
 
-    fn describe_scan<'a, 'o: 'a>(
-        &self,
-        call: &Call<'a>,
-        ranges: Ranges<'a>,
-        offsets: Output<'o, u64>,
-    ) -> Result<lw_skiplist_scan_batch> {
-        check_count(ranges.len())?;
-        let (kind, from, to) = match ranges {
-            Ranges::All => (ffi::LW_SCAN_ALL, None, None),
-            Ranges::Between(from, to) => (ffi::LW_SCAN_RANGES, Some(from), Some(to)),
-            Ranges::Prefixes(prefixes) => (ffi::LW_SCAN_PREFIXES, Some(prefixes), None),
-        };
-        check_length("ends", to.map(|to| to.len()), ranges.len())?;
-        let [from, to] =
-            [from, to].map(|keys| keys.map_or(Ok(Default::default()), |keys| self.key_input(call, keys)));
-        let offsets = call.output("offsets", offsets, ranges.len() + 1)?;
-        Ok(lw_skiplist_scan_batch {
-            from: from?,
-            to: to?,
-            kind,
-            offsets,
-            versions: ffi::LW_VERSIONS_ALL,
-            ..Default::default()
-        })
-    }
-
     /// # Safety
     /// No row may be read before it is written.
-    unsafe fn new_rows(&self, len: usize) -> Result<Found> {
+    pub(super) unsafe fn new_rows(&self, len: usize) -> Result<Found> {
         let definition = &self.shared.definition;
         // SAFETY: the caller's promise is passed on.
         let column = |scalar| unsafe { OwnedColumn::uninitialized(&self.device, scalar, len) };
@@ -252,7 +155,7 @@ impl List {
     }
 
     /// The keys are as in [`Found`].
-    fn row_outputs<'a, 'k: 'a, 'v: 'a>(
+    pub(super) fn row_outputs<'a, 'k: 'a, 'v: 'a>(
         &self,
         call: &Call<'a>,
         keys: Option<ColumnMut<'k>>,
@@ -263,20 +166,11 @@ impl List {
         let (key_bytes, value_bytes) = (key.bytes() as u32, value.bytes() as u32);
         let mut rows = lw_skiplist_rows { order: key.order(), key_bytes, value_bytes, ..Default::default() };
         if let Some(keys) = keys {
-            rows.keys = call.output("keys", keys.holding(key)?, len * key.bytes())?.cast();
+            rows.keys = call.column_output("keys", keys, key, len)?;
         }
         if let Some(values) = values {
-            rows.values = call.output("values", values.holding(value)?, len * value.bytes())?.cast();
+            rows.values = call.column_output("values", values, value, len)?;
         }
         Ok(rows)
-    }
-}
-
-impl Ranges<'_> {
-    fn len(&self) -> usize {
-        match self {
-            Self::All => 1,
-            Self::Between(from, _) | Self::Prefixes(from) => from.len(),
-        }
     }
 }
