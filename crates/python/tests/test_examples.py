@@ -8,7 +8,8 @@ import lanework as lw
 import pytest
 
 PACKAGE = Path(__file__).parents[1]
-PAGES = [PACKAGE.parents[1] / name for name in ("README.md", "docs/python.md")]
+MANUAL = ("calls", "file-format", "hashing", "python", "relational", "saves", "vectors")
+PAGES = [PACKAGE.parents[1] / name for name in ("README.md", *(f"docs/{page}.md" for page in MANUAL))]
 PROGRAMS = [
     pytest.param(program, id=f"{page.name}-{number}")
     for page in PAGES
