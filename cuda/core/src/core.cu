@@ -1,4 +1,5 @@
 // The sorts and scans of <lanework/core/algorithms.hpp>: CUB's on the GPU, and their counterparts on the CPU.
+// At the end are the few calls into the CUDA runtime that Rust needs.
 #include <lanework/core/algorithms.hpp>
 
 #if LW_CUDA

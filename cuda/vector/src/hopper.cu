@@ -1,6 +1,7 @@
-// One block stays on each multiprocessor. A warp feeds a ring of stages with bulk copies, and two warpgroups
-// each multiply 64 of a tile's queries with its 256 rows. See "Asynchronous Warpgroup Level Matrix
-// Multiply-Accumulate Instructions" in the PTX manual.
+// A persistent, warp-specialised matrix product for Hopper, with the screen as its epilogue. A producer warp
+// fills a ring of stages in shared memory with bulk copies, and two consumer warpgroups each multiply 64 of a
+// tile's queries with its 256 rows. See "Asynchronous Warpgroup Level Matrix Multiply-Accumulate
+// Instructions" in the PTX manual.
 #ifdef __CUDACC__
 
 #include <lanework/core/hardware.hpp>

@@ -1,5 +1,6 @@
-// The B-link tree, for use in kernels. A ref comes from the host's `read_scope` or `write_scope`, and is
-// passed to the kernel by value.
+// An ordered map that kernels can read and write concurrently: a B-link tree (Lehman and Yao, "Efficient
+// Locking for Concurrent Operations on B-Trees", 1981). A ref comes from the host's `read_scope` or
+// `write_scope`, and is passed to the kernel by value.
 //
 // Each call takes a `Tile`, whose lanes make it together with the same arguments and all get its result, or a
 // `Solo`, for a thread with a key of its own. Through a write ref, any mix of calls may run at once, in any

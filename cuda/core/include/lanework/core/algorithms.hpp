@@ -1,5 +1,5 @@
-// Device-wide sorts and scans. The sorts and scans are compiled once, into this component's library.
-// Not for NVRTC.
+// Device-wide sort, prefix sum and search, queued by the host on either back end. The sort and the sum are
+// compiled once, into this component's library. Not for NVRTC.
 #pragma once
 
 #include <lanework/core/atomic.hpp>
@@ -20,8 +20,8 @@ struct Pairs {
 };
 
 // A stable sort of `u32` or `u64` columns into `keys` and `values`, which leaves its input unchanged. The
-// values may be null, and all keys are below `2^bits`. Returns scratch memory that it is done with, as large
-// as both columns.
+// values may be null, and all keys are below `2^bits`. Returns its temporary storage, which is as large as
+// both columns, for the caller to reuse.
 template <class K, class V>
 void* sort_into(Queue queue, Pairs<K, V> input, K* keys, V* values, u32 bits = 8 * sizeof(K));
 

@@ -1,11 +1,13 @@
-// What the structures' device calls return.
+// What the structures' device calls return, and what they may assume.
 #pragma once
 
 #include <lanework/core/config.hpp>
 
 namespace lanework::inline LW_BACKEND {
 
-// What a call may assume: that no writer runs, or nothing.
+// The host runs a structure's kernels in phases, which don't overlap. In the *read* phase nobody writes, so
+// plain loads suffice. In the *concurrent* phase any calls may run at once. There is also an *exclusive*
+// phase, in which one batched write has the structure to itself; no ref is lent in it.
 enum class Phase { read, concurrent };
 
 template <class V>

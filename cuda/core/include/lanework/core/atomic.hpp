@@ -1,5 +1,6 @@
-// Every access to memory that threads share goes through this file. That gives the seeded scheduler a place
-// to switch threads, and lets ThreadSanitizer, which ignores fences, see the order that fences give.
+// Atomics, fences and vector loads for both back ends. Every access to global memory that may race goes
+// through this file. That gives the tests' seeded scheduler a place to switch threads, and lets
+// ThreadSanitizer, which ignores fences, see the order that fences give.
 //
 // On the GPU, operations have device scope and take addresses in global memory. They are PTX, because NVRTC
 // then needs no other headers.
@@ -64,8 +65,8 @@ LW_DEVICE bool compare_exchange(T* address, Exactly<T> expected, Exactly<T> valu
   return swap_if<O>(address, expected, value) == expected;
 }
 
-// A *live* word is one that a bulk write changes while others read it as a hint, or validate it afterwards.
-// On the GPU these are ordinary accesses.
+// For a word that a batched write changes while others read it, as a hint or to validate it afterwards. The
+// race is intended: these are plain accesses on the GPU, and atomic ones on the CPU, for ThreadSanitizer.
 template <AnyWord T>
 LW_DEVICE T load_live(const T* address) {
   if constexpr (LW_CUDA) {

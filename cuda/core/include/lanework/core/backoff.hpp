@@ -1,4 +1,5 @@
-// Waiting for another thread that is already running.
+// Exponential backoff for spin loops. The thread that is waited for must be running already, as a block that
+// isn't resident may never start.
 #pragma once
 
 #include <lanework/core/peers.hpp>

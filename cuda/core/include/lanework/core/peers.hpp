@@ -1,4 +1,5 @@
-// Threads that happen to do the same thing at the same moment, so that one atomic can serve them all.
+// Warp-aggregated atomics: the threads of a warp that update one counter at the same moment elect a leader,
+// which does one atomic for them all. On the CPU each thread does its own.
 #pragma once
 
 #include <lanework/core/atomic.hpp>
@@ -8,7 +9,8 @@ namespace lanework::inline LW_BACKEND {
 
 #if LW_CUDA
 
-// Spreads callers over striped counters. It is the same for all threads of a warp.
+// A number by which to pick one of several copies (stripes) of a contended counter: the warp's index in the
+// grid.
 LW_DEVICE u32 stripe_hint() {
   const u32 block = (blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x;
   const u32 thread = (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
@@ -94,7 +96,7 @@ LW_DEVICE void count_together(T* counter) {
   peers.sync();
 }
 
-// Adds one to a counter and returns its old value, in one atomic for all peers.
+// Fetch-and-increment, in one atomic for all peers. Each caller gets a distinct number, its *ticket*.
 template <Order O, Word T>
 LW_DEVICE T take_ticket(T* counter) {
   const Peers peers(counter);
@@ -111,8 +113,8 @@ LW_DEVICE void add_together(u64* counter, int amount) {
   if (peers.leads()) atomic::add<Order::relaxed>(counter, static_cast<u64>(amount) * peers.size());
 }
 
-// Takes a ticket below `limit`, or returns `limit`. Once all callers have returned, the counter is the
-// number of tickets out.
+// A bounded `take_ticket`, which returns `limit` on failure. The counter may overshoot for a moment, but once
+// all callers have returned it is the number that succeeded.
 LW_DEVICE u32 take_ticket_below(u32* counter, u32 limit) {
   const u32 ticket = take_ticket<Order::relaxed>(counter);
   if (ticket < limit) return ticket;

@@ -78,7 +78,8 @@ class Queue {
     return memory;
   }
 
-  // Waits for the queued steps, and returns a value from device memory. It fails under capture.
+  // Waits for the queued steps, and returns a value from device memory. It fails while a CUDA graph is being
+  // captured.
   template <class T>
   T read(const T* address) const {
     T value{};
@@ -106,7 +107,8 @@ class Queue {
     }
   }
 
-  // Calls `body(i)` for each `i` below `count`, in parallel. On the CPU, `grain` calls repay a thread.
+  // Calls `body(i)` for each `i` below `count`, in parallel. On the CPU, a thread takes `grain` calls at a
+  // time.
   template <class Name = Unnamed, class Body>
   void for_each(u64 count, Body body, [[maybe_unused]] u64 grain = 0) const {
     // An H100 starts about one block a nanosecond, which would limit short kernels with smaller blocks.

@@ -1,5 +1,5 @@
-// Reporting a structure's counts to the host, which reads them without waiting. Rust's `Status` is the other
-// half.
+// Publishes a structure's counts to memory that the host polls, so that it needn't synchronise with the
+// stream. Rust's `Status` is the reader.
 #pragma once
 
 #include <lanework/core/atomic.hpp>

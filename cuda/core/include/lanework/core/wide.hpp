@@ -1,4 +1,5 @@
-// Stored keys of 16 bytes. They are structs, as NVRTC has `__int128` only behind a flag.
+// 128-bit keys, in the form in which trees store them. They are structs, as NVRTC has `__int128` only behind
+// a flag.
 #pragma once
 
 #include <lanework/core/bits.hpp>
@@ -52,7 +53,7 @@ struct U128 {
   u64 low, high;
 };
 
-// The word of a key slot that holds a number put there.
+// The part of a key slot that holds a plain number, such as a handle.
 template <class T>
 LW_ANYWHERE auto& low_word(T& slot) {
   if constexpr (WideWord<T>) {

@@ -1,5 +1,6 @@
-// The cuckoo map and set, for use in kernels. A ref comes from the host's `read_scope` or `write_scope`, and
-// is passed to the kernel by value.
+// A hash map and set that kernels can read and write concurrently, by cuckoo hashing (Pagh and Rodler, 2001)
+// with 64-byte buckets. A ref comes from the host's `read_scope` or `write_scope`, and is passed to the
+// kernel by value.
 //
 // Each call takes a `Tile`, whose lanes make it together with the same arguments and all get its result, or a
 // `Solo`, for a thread with a key of its own. Through a write ref, any mix of calls may run at once, in any

@@ -1,4 +1,4 @@
-// Compiles a cuckoo table's batched calls for one hasher, or for one kind of outside keys. Not for NVRTC.
+// Compiles a cuckoo table's batched calls for one hasher, or for one kind of external keys. Not for NVRTC.
 #pragma once
 
 #include <lanework/core/export.hpp>
@@ -37,7 +37,7 @@ template <KeyColumn Column>
 struct IndexFunctions {
   template <class, class>
   static constexpr lw_cuckoo_functions kTable =
-      table_functions<RowTable, OutsideKeys<Column>>(sizeof(Column));
+      table_functions<IndexTable, ExternalKeys<Column>>(sizeof(Column));
 };
 
 }  // namespace lanework::inline LW_BACKEND::cuckoo

@@ -26,7 +26,7 @@ LW_DEVICE bool rows_are_equal(const ByteStringsRef& keys, u64 row, const ByteStr
 
 namespace cuckoo {
 
-using RowTable = Table<u32, u32, Mixer>;
+using IndexTable = Table<u32, u32, Mixer>;
 
 // Key 0's bucket is for one key, so no fingerprint is 0.
 LW_DEVICE u32 fingerprint_of(u64 hash) { return greater(static_cast<u32>(hash >> 32 ^ hash), 1); }
@@ -36,7 +36,7 @@ LW_DEVICE u32 fingerprint_of(u64 hash) { return greater(static_cast<u32>(hash >>
 template <Phase P>
 class IndexRef {
  public:
-  LW_ANYWHERE IndexRef(const RowTable& table, u64 seed) : table_(table), seed_(seed) {}
+  LW_ANYWHERE IndexRef(const IndexTable& table, u64 seed) : table_(table), seed_(seed) {}
 
   LW_DEVICE u64 seed() const { return seed_; }
 
@@ -71,7 +71,7 @@ class IndexRef {
   }
 
  private:
-  RowTable table_;
+  IndexTable table_;
   u64 seed_;
 };
 

@@ -1,8 +1,10 @@
-// Epoch-based reclamation. Any thread may make any call at any time, in any number of kernels.
+// Epoch-based reclamation (Fraser, "Practical Lock-Freedom", 2004): delays freeing an unlinked block until no
+// reader can still hold it. Readers *pin* the epoch, and writers *retire* blocks to a limbo list. Any thread
+// may make any call at any time, in any number of kernels.
 //
-// Pins are counted, not listed, so a grid may have any size, and a block that isn't resident holds nothing
-// up. Retired blocks are chained through the allocator's link words, so they outlive the kernel and need no
-// memory.
+// Pins are counted, not announced by each thread, so a grid may have any size, and a block that isn't
+// resident holds nothing up. Retired blocks are chained through the allocator's link words, so they outlive
+// the kernel and need no memory.
 //
 // Invariants:
 // - Every pin is of the current epoch or the one before: the epoch passes `e + 1` only after pins of `e` end.
@@ -71,6 +73,7 @@ class EpochRef {
     return atomic::compare_exchange<Order::acq_rel>(&header()->epoch, epoch, epoch + 1);
   }
 
+  // The limbo lists are striped, and each stripe has a bucket for each of four epochs.
   LW_ANYWHERE u32 parts() const { return raw_.limbos; }
 
   // Frees the expired blocks of one limbo.

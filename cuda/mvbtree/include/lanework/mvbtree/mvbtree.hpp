@@ -1,5 +1,6 @@
-// The multiversion B-tree, for use in kernels. Its refs have all the calls of <lanework/btree/btree.hpp>,
-// with linearizable ranges, and can take and read snapshots.
+// A B-link tree with snapshots, for use in kernels. Its refs have all the calls of
+// <lanework/btree/btree.hpp>, with linearizable ranges, and can take and read snapshots. Compare Awad,
+// Porumbescu and Owens, "A GPU Multiversion B-Tree" (2022).
 #pragma once
 
 #include <lanework/btree/btree.hpp>

@@ -38,30 +38,30 @@ LW_DEVICE void store_word(u64 address, u64 bytes, u64 word) {
   if (bytes == 1) *at_address<u8>(address) = static_cast<u8>(word);
 }
 
-struct Hop {
+struct RowMove {
   u64 from, to;
 };
 
-LW_DEVICE Hop hop_of(const lw_move& move, u64 i) {
+LW_DEVICE RowMove row_move_of(const lw_move& move, u64 i) {
   const u64 index = at_address<const u64>(move.indices)[i];
-  return move.scatters ? Hop{i, index} : Hop{index, i};
+  return move.scatters ? RowMove{i, index} : RowMove{index, i};
 }
 
 // For rows of one word. Columns share the read of the indices, and have their loads in flight together.
 inline void move_narrow_rows(Queue queue, lw_move move) {
   queue.for_each<MoveNarrowRows>(move.count, [=] LW_LAMBDA(u64 i) {
-    const Hop hop = hop_of(move, i);
-    if (hop.to >= move.count) return;
+    const RowMove row_move = row_move_of(move, i);
+    if (row_move.to >= move.count) return;
     u64 words[LW_MOST_MOVED_COLUMNS] = {};
     LW_UNROLL
     for (u32 c = 0; c < LW_MOST_MOVED_COLUMNS; ++c) {
       if (c < move.column_count)
-        words[c] = load_word(source_row(move.columns[c], hop.from), move.columns[c].row_bytes);
+        words[c] = load_word(source_row(move.columns[c], row_move.from), move.columns[c].row_bytes);
     }
     LW_UNROLL
     for (u32 c = 0; c < LW_MOST_MOVED_COLUMNS; ++c) {
       const u64 bytes = move.columns[c].row_bytes;
-      if (c < move.column_count) store_word(move.columns[c].to + hop.to * bytes, bytes, words[c]);
+      if (c < move.column_count) store_word(move.columns[c].to + row_move.to * bytes, bytes, words[c]);
     }
   });
 }
@@ -69,10 +69,10 @@ inline void move_narrow_rows(Queue queue, lw_move move) {
 inline void move_wide_rows(Queue queue, lw_move move, lw_moved_column column) {
   const u64 bytes = word_bytes(column), words = column.row_bytes / bytes;
   queue.for_each<MoveWideRows>(move.count * words, [=] LW_LAMBDA(u64 word) {
-    const Hop hop = hop_of(move, word / words);
-    const u64 from = source_row(column, hop.from), within = word % words * bytes;
-    if (hop.to < move.count)
-      store_word(column.to + hop.to * column.row_bytes + within, bytes,
+    const RowMove row_move = row_move_of(move, word / words);
+    const u64 from = source_row(column, row_move.from), within = word % words * bytes;
+    if (row_move.to < move.count)
+      store_word(column.to + row_move.to * column.row_bytes + within, bytes,
                  load_word(from == 0 ? 0 : from + within, bytes));
   });
 }

@@ -18,7 +18,7 @@ struct PlaceRows;
 inline constexpr u32 kSpanRows = 2048;
 
 // A counter for each of `bins`, which one span has to itself.
-class Tally {
+class Histogram {
  public:
 #if LW_CUDA
   static constexpr u32 kLanes = 32;
@@ -28,7 +28,7 @@ class Tally {
   static u32 lane() { return 0; }
 #endif
 
-  LW_DEVICE Tally(u32* counters, u32 bins) : counters_(counters) {
+  LW_DEVICE Histogram(u32* counters, u32 bins) : counters_(counters) {
     for (u32 bin = lane(); bin < bins; bin += kLanes) counters_[bin] = 0;
     sync();
   }
@@ -59,7 +59,7 @@ class Tally {
   u32* counters_;
 };
 
-// Calls `body(Tally, span)` in all of each span's lanes.
+// Calls `body(Histogram, span)` in all of each span's lanes.
 template <class Name, class Body>
 void for_each_span(Queue queue, u64 spans, u32 bins, Body body) {
   constexpr u32 kMostBins = LW_MOST_SHARDS + 1;
@@ -67,12 +67,12 @@ void for_each_span(Queue queue, u64 spans, u32 bins, Body body) {
   constexpr u32 kWarps = 4;
   queue.launch<32 * kWarps, 8, Name>(spans * 32, [=] LW_LAMBDA(u64 thread) {
     __shared__ u32 counters[kWarps][kMostBins];
-    if (thread / 32 < spans) body(Tally(counters[thread / 32 % kWarps], bins), thread / 32);
+    if (thread / 32 < spans) body(Histogram(counters[thread / 32 % kWarps], bins), thread / 32);
   });
 #else
   const auto run = [&](u64 span) {
     u32 counters[kMostBins];
-    body(Tally(counters, bins), span);
+    body(Histogram(counters, bins), span);
   };
   queue.for_each(spans, run, 8);
 #endif
@@ -95,18 +95,18 @@ struct Partition {
 
   // Calls `visit(row, key, bin, earlier rows of that bin)`. Lanes past the end count in a bin of their own.
   template <class Visit>
-  LW_DEVICE void walk(const Tally& tally, u64 span, Visit visit) const {
+  LW_DEVICE void walk(const Histogram& histogram, u64 span, Visit visit) const {
     constexpr u32 kInFlight = 8;
     const u64 end = lesser(raw.count, (span + 1) * kSpanRows);
-    for (u64 first = span * kSpanRows; first < end; first += kInFlight * Tally::kLanes) {
-      const auto row_of = [&](u32 turn) { return first + turn * Tally::kLanes + Tally::lane(); };
+    for (u64 first = span * kSpanRows; first < end; first += kInFlight * Histogram::kLanes) {
+      const auto row_of = [&](u32 turn) { return first + turn * Histogram::kLanes + Histogram::lane(); };
       Key keys[kInFlight];
       LW_UNROLL
       for (u32 turn = 0; turn < kInFlight; ++turn)
         keys[turn] = row_of(turn) < end ? at_address<const Key>(raw.keys)[row_of(turn)] : 0;
       LW_UNROLL
       for (u32 turn = 0; turn < kInFlight; ++turn) {
-        const u32 bin = row_of(turn) < end ? bin_of(keys[turn]) : raw.shards, earlier = tally.add(bin);
+        const u32 bin = row_of(turn) < end ? bin_of(keys[turn]) : raw.shards, earlier = histogram.add(bin);
         if (row_of(turn) < end) visit(row_of(turn), keys[turn], bin, earlier);
       }
     }
@@ -118,21 +118,21 @@ void partition_by(Queue queue, lw_partition raw) {
   const Partition<Key, IsHashed> batch{raw};
   const u64 spans = greater<u64>(divide_up(raw.count, kSpanRows), 1), cells = spans * raw.shards;
   u64* starts = queue.scratch<u64>(cells + 1);
-  for_each_span<CountSpans>(queue, spans, raw.shards + 1, [=] LW_LAMBDA(Tally tally, u64 span) {
-    batch.walk(tally, span, [](u64, Key, u32, u32) {});
-    for (u32 bin = Tally::lane(); bin < raw.shards; bin += Tally::kLanes)
-      starts[bin * spans + span] = tally[bin];
-    if (span == 0 && Tally::lane() == 0) starts[cells] = 0;
+  for_each_span<CountSpans>(queue, spans, raw.shards + 1, [=] LW_LAMBDA(Histogram histogram, u64 span) {
+    batch.walk(histogram, span, [](u64, Key, u32, u32) {});
+    for (u32 bin = Histogram::lane(); bin < raw.shards; bin += Histogram::kLanes)
+      starts[bin * spans + span] = histogram[bin];
+    if (span == 0 && Histogram::lane() == 0) starts[cells] = 0;
   });
   exclusive_sum(queue, starts, cells);
-  for_each_span<PlaceRows>(queue, spans, raw.shards + 1, [=] LW_LAMBDA(Tally tally, u64 span) {
-    batch.walk(tally, span, [&](u64 row, Key key, u32 bin, u32 earlier) {
+  for_each_span<PlaceRows>(queue, spans, raw.shards + 1, [=] LW_LAMBDA(Histogram histogram, u64 span) {
+    batch.walk(histogram, span, [&](u64 row, Key key, u32 bin, u32 earlier) {
       // Only keys that change between the passes could reach the bound.
       const u64 place = lesser(starts[bin * spans + span] + earlier, raw.count - 1);
       at_address<u64>(raw.places)[row] = place;
       if (raw.grouped != 0) at_address<Key>(raw.grouped)[place] = key;
     });
-    for (u32 shard = Tally::lane(); span == 0 && shard < raw.shards; shard += Tally::kLanes) {
+    for (u32 shard = Histogram::lane(); span == 0 && shard < raw.shards; shard += Histogram::kLanes) {
       const u64* own = starts + batch.bin_of_shard(shard) * spans;
       at_address<u64>(raw.counts)[shard] = own[spans] - own[0];
     }

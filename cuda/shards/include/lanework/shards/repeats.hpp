@@ -1,4 +1,4 @@
-// Finds from a random sample whether a batch's keys repeat.
+// Estimates from a random sample how often a batch's keys repeat.
 #pragma once
 
 #include <lanework/core/atomic.hpp>

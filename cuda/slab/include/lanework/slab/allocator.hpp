@@ -13,7 +13,8 @@ concept Allocator = requires(const A allocator, Handle handle) {
   allocator.free(handle);
   // Never changes, and is aligned to 16 bytes.
   { allocator.address(handle) } -> Same<void*>;
-  // A word outside the block, for whoever owns it. A reclaimer chains blocks through it while they are read.
+  // The block's *link word*, which lies outside it and is for whoever owns it. A reclaimer chains blocks
+  // through it while they are read.
   { allocator.link(handle) } -> Same<u32*>;
 };
 

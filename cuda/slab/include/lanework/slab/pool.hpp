@@ -1,4 +1,8 @@
-// The memory and the counting that the slab and bump allocators share.
+// What the slab and bump allocators have in common: an array of equal blocks, and sharded counts of the free
+// ones.
+//
+// A shard's *tally* is one word, so that one atomic both reserves blocks and says where to look for them. Its
+// low half is 2^31 plus the number of unclaimed blocks, and its high half is the search position.
 #pragma once
 
 #include <lanework/slab/abi.h>

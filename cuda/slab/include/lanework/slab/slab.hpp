@@ -1,9 +1,9 @@
-// An allocator of equal blocks. Any thread may allocate or free at any time, also while the pool grows.
+// A concurrent allocator of equal blocks of global memory. Any thread may allocate or free at any time, also
+// while the pool grows.
 //
-// A bitmap marks the free blocks, and its words are dealt out to shards in turn. Each shard counts its
-// unclaimed blocks. Allocating first claims from that count, then searches the shard for the bits, so a
-// search always ends, and a full pool costs one look at each count. Threads that call together share their
-// atomics.
+// A bitmap marks the free blocks, and its words belong to the shards round-robin. Each shard counts its
+// unclaimed blocks. Allocating first reserves from that count, then searches the shard for the bits, so a
+// search always ends, and a full pool costs one load of each count. Atomics are warp-aggregated.
 //
 // `allocate` fails only if every shard ran out during the call or just before it. Blocks are never touched.
 #pragma once
@@ -29,9 +29,10 @@ class SlabRef : public detail::Pool {
       claim_from_shard(search, peers.size());
       // In a pool that is filling in order, the bits at the claim's position are free, and nobody else tries
       // them.
-      if (search.claimed != 0 && aim(search, groups)) taken = take_bits(search, bits_at_position(search));
+      if (search.claimed != 0 && find_group(search, groups))
+        taken = take_bits(search, bits_at_position(search));
     }
-    const Share share = deal(peers, search, taken, 0);
+    const Share share = distribute(peers, search, taken, 0);
     return share.served == peers.size() ? share.mine : serve_the_rest(*this, peers, search, share);
   }
 
@@ -71,8 +72,8 @@ class SlabRef : public detail::Pool {
   };
 
   // Gives the blocks that the leader took to the next peers in rank.
-  static LW_DEVICE Share deal(Peers peers, const Search& search, u64 taken, u32 served,
-                              Handle mine = kNoHandle) {
+  static LW_DEVICE Share distribute(Peers peers, const Search& search, u64 taken, u32 served,
+                                    Handle mine = kNoHandle) {
     peers.sync();
     taken = peers.from_leader(taken);
     const u32 first = peers.from_leader(search.group) * kGroupBlocks, turn = peers.rank() - served;
@@ -83,7 +84,7 @@ class SlabRef : public detail::Pool {
     while (share.served < peers.size()) {
       const u32 before = share.served;
       const u64 taken = peers.leads() ? slab.take_some(search, peers.size() - before) : 0;
-      share = deal(peers, search, taken, before, share.mine);
+      share = distribute(peers, search, taken, before, share.mine);
       if (share.served == before) break;
     }
     return share.mine;
@@ -97,7 +98,7 @@ class SlabRef : public detail::Pool {
       if (unclaimed(atomic::load<Order::relaxed>(tally(search.shard))) > 0) claim_from_shard(search, wanted);
     }
     while (true) {
-      if (aim(search, divide_up(atomic::load<Order::acquire>(&header()->capacity), kGroupBlocks))) {
+      if (find_group(search, divide_up(atomic::load<Order::acquire>(&header()->capacity), kGroupBlocks))) {
         const u64 free = atomic::load<Order::relaxed>(&group(search.group)->free_bits);
         const u64 own = bits_at_position(search);
         const u64 candidates = (free & own) == own ? own : free ^ without_lowest_bits(free, search.claimed);
@@ -117,7 +118,7 @@ class SlabRef : public detail::Pool {
   }
 
   // Finds the group at the search's position. A stale count of groups may leave the shard none.
-  static LW_DEVICE bool aim(Search& search, u32 groups) {
+  static LW_DEVICE bool find_group(Search& search, u32 groups) {
     if (search.shard >= groups) return false;
     search.group =
         search.position / kGroupBlocks % divide_up(groups - search.shard, kShards) * kShards + search.shard;

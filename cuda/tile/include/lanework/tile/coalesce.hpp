@@ -1,5 +1,5 @@
-// Tiles write a few rows at a time, and the memory system is several times faster with whole lines. So a
-// warp's rows pass through shared memory. Not for NVRTC.
+// Coalesces the output of a warp's tiles. Each tile writes only a few rows or bits, and global memory is
+// several times faster with whole lines, so rows are staged in shared memory. Not for NVRTC.
 #pragma once
 
 #include <lanework/tile/launch.hpp>

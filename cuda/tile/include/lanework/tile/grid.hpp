@@ -1,6 +1,6 @@
-// A grid is one launch that works in steps, with a barrier across the whole device between them. Each step
-// reads its size from what the steps before it wrote, so the host never has to. On the CPU, one thread runs
-// the control flow and the pool runs each step. Not for NVRTC.
+// Runs a multi-step algorithm as one cooperative kernel, with grid-wide barriers between its steps. Each step
+// reads its size from what earlier ones wrote, so the host never synchronises. On the CPU, one thread runs
+// the control flow and the thread pool runs each step. Not for NVRTC.
 //
 // Control flow outside the steps' lambdas must be the same in every thread. So it may read only memory that
 // an earlier step wrote, and that nothing changes before the next barrier.
@@ -49,7 +49,7 @@ class Grid {
     if (thread() == 0) f();
   }
 
-  // Runs `f(i)` for each `i` below `count`. On the CPU, `grain` calls repay a thread.
+  // Runs `f(i)` for each `i` below `count`. On the CPU, a thread takes `grain` calls at a time.
   template <class F>
   LW_DEVICE void each(u64 count, F f, [[maybe_unused]] u64 grain = 0) const {
     LW_NO_UNROLL
@@ -71,9 +71,9 @@ class Grid {
     each(divide_up(count * kTileLanes, 32) * 32, [&](u64 i) { f(LockstepTile{}, i / kTileLanes); });
   }
 
-  // A thread runs `choose(i)`, which gives a `Found`, for each `i` below `count`. For each that was found, a
-  // thread runs `try_alone(i, value)`, and if that returns false a tile runs `f(Tile, i, value)`. A warp
-  // saves up its finds, so that few of its threads are idle.
+  // Filters and then processes, with each warp compacting its matches so that few threads idle. One thread
+  // runs `choose(i)`, which gives a `Found`, for each `i` below `count`. For each match, one thread runs the
+  // fast path `try_alone(i, value)`, and if that returns false a tile runs `f(Tile, i, value)`.
   template <class Choose, class TryAlone, class F>
   LW_DEVICE void each_chosen(u32 count, Choose choose, TryAlone try_alone, F f) const {
     constexpr u32 kTiles = 32 / kTileLanes;
@@ -122,9 +122,9 @@ class Grid {
     }
   }
 
-  // Runs `emit(i, before, weight)` for each `i` below `count`, where `before` is the sum of the earlier
-  // weights, and returns their total. `weigh(i)` runs twice, and `emit(i, ...)` may change only what
-  // `weigh(i)` itself reads. A `Sum` is a number, or a few with a `+`. It ends with a barrier.
+  // An exclusive scan. Runs `emit(i, before, weight)` for each `i` below `count`, where `before` is the sum
+  // of the earlier weights, and returns their total. `weigh(i)` runs twice, and `emit(i, ...)` may change
+  // only what `weigh(i)` itself reads. A `Sum` is a number, or a few with a `+`. It ends with a barrier.
   template <class Sum = u64, class Weigh, class Emit>
   LW_DEVICE Sum scan(ScanRoom* room, u64 count, Weigh weigh, Emit emit) const {
     constexpr u32 kWarps = kGridBlockThreads / 32;
@@ -180,7 +180,9 @@ class Grid {
   static LW_DEVICE u32 thread() { return blockIdx.x * kGridBlockThreads + threadIdx.x; }
   LW_DEVICE u32 threads() const { return blocks_ * kGridBlockThreads; }
 
-  // Neighbouring warps share a cache. But with too little work for all, it is dealt out over the blocks.
+  // This thread's first index in a grid-stride loop. Consecutive warps normally belong to one block, and
+  // share its L1. With too little work for all, they go round-robin over the blocks, to use every
+  // multiprocessor.
   LW_DEVICE u32 place(u64 count) const {
     return count >= threads() ? thread() : (threadIdx.x / 32 * blocks_ + blockIdx.x) * 32 + threadIdx.x % 32;
   }

@@ -1,4 +1,5 @@
-// A sorted node, and a tile's copy of one. Nothing here synchronises: see <lanework/tile/node_lock.hpp>.
+// A B-link tree's node, and a tile's copy of one in registers. Nothing here synchronises: see
+// <lanework/tile/node_lock.hpp>.
 //
 // A node is 16 key slots and 16 value slots, and lane `i` holds slots `4i` to `4i + 3` of both.
 //
@@ -6,8 +7,9 @@
 //   keys     entries           the owner's use   high    low
 //   values   entries           the owner's use   next    status
 //
-// Invariants: entries ascend and lie within [low, high]. Unused entry slots hold all ones, so a search needs
-// no count. `next` is the node whose `low` is `high + 1`.
+// `low` and `high` are the *fence keys*, or fences, and `next` is the right sibling. Invariants: entries
+// ascend and lie within [low, high]. Unused entry slots hold all ones, so a search needs no count. `next` is
+// the node whose `low` is `high + 1`.
 #pragma once
 
 #include <lanework/core/answers.hpp>
@@ -17,8 +19,8 @@ namespace lanework::inline LW_BACKEND {
 
 inline constexpr u32 kNodeSlots = 16, kMaxEntries = 14;
 
-// The word that guards a node: from the lowest bit, a lock, the entry count, and a count of changes.
-// Each change raises the word, until it wraps after 2^27 of them.
+// The word that guards a node: from the lowest bit, a lock, the entry count, and a sequence number. Each
+// change raises the word, until it wraps after 2^27 of them.
 class Status {
  public:
   Status() = default;
@@ -208,7 +210,7 @@ class NodeImage {
     return {place.slot, place.found && place.slot < count()};
   }
 
-  // `search`, for a key below the greatest. It needs no status.
+  // `search`, for a key below `kMax<K>`. Such a key can't match an unused slot, so this needs no status.
   template <TileLike T>
   LW_DEVICE Place place_below_greatest(T tile, K key) const {
     // One GPU thread has nothing to sum over lanes, and selects in a third of the instructions.

@@ -1,11 +1,12 @@
-// Reading and changing a node that other tiles use too. The status word is a sequence lock.
+// Optimistic reads and locked writes of a node that other tiles use too. The status word is a sequence lock,
+// with its fences as in Boehm, "Can Seqlocks Get Along with Programming Language Memory Models?" (2012).
 //
-// Reader: acquire the status, load the slots, acquire fence, load the status again. If both looks agree and
+// Reader: acquire the status, load the slots, acquire fence, load the status again. If both loads agree and
 //   are unlocked, the slots are one state of the node.
-// Writer: the same first two steps, then swap the status for a locked one, which also proves the slots.
+// Writer: the same first two steps, then swap the status for a locked one, which validates the slots.
 //   Release fence, store the slots, and release a raised status.
 //
-// The two fences pair up: a reader that saw any of a writer's stores sees its lock at the second look.
+// The two fences pair up: a reader that saw any of a writer's stores sees its lock at the second load.
 #pragma once
 
 #include <lanework/core/backoff.hpp>
@@ -25,7 +26,8 @@ LW_DEVICE Status acquire_status(T tile, Node<K, V>* node) {
       [&] { return static_cast<u32>(atomic::load<Order::acquire>(&node->value(node->kStatusSlot))); }));
 }
 
-// A tile's look at a shared node. The image may be torn until `is_current` or `try_lock` says otherwise.
+// A copy of a node, taken without its lock. It may be torn until `is_current` validates it, or `try_lock`
+// validates it and locks the node.
 template <class Image>
 class Glimpse {
   using Stored = typename Image::Stored;
@@ -83,24 +85,24 @@ class Glimpse {
   Status seen_;
 };
 
-// Calls `attempt(glimpse)` on looks at the unlocked node, until it returns true.
+// Calls `attempt(read)` on fresh copies of the unlocked node, until it returns true.
 template <class Image, TileLike T, class Attempt>
 LW_DEVICE void retry_on_node(T tile, typename Image::Stored* node, Attempt attempt) {
   retry([&] {
     const Status seen = acquire_status(tile, node);
     if (seen.is_locked()) return false;
-    Glimpse<Image> glimpse(tile, node, seen);
-    return attempt(glimpse);
+    Glimpse<Image> read(tile, node, seen);
+    return attempt(read);
   });
 }
 
-// One state of the node.
+// A consistent copy of the node.
 template <class Image, TileLike T>
 LW_DEVICE Image read_validated(T tile, typename Image::Stored* node) {
   Image image{};
-  retry_on_node<Image>(tile, node, [&](Glimpse<Image>& glimpse) {
-    image = glimpse.image;
-    return glimpse.is_current(tile);
+  retry_on_node<Image>(tile, node, [&](Glimpse<Image>& read) {
+    image = read.image;
+    return read.is_current(tile);
   });
   return image;
 }
@@ -108,9 +110,9 @@ LW_DEVICE Image read_validated(T tile, typename Image::Stored* node) {
 // Calls `change(image)` under the node's lock, and stores the image if that returns true.
 template <class Image, TileLike T, class Change>
 LW_DEVICE void modify_locked(T tile, typename Image::Stored* node, Change change) {
-  retry_on_node<Image>(tile, node, [&](Glimpse<Image>& glimpse) {
-    if (!glimpse.try_lock(tile)) return false;
-    change(glimpse.image) ? glimpse.commit(tile) : glimpse.abandon(tile);
+  retry_on_node<Image>(tile, node, [&](Glimpse<Image>& read) {
+    if (!read.try_lock(tile)) return false;
+    change(read.image) ? read.commit(tile) : read.abandon(tile);
     return true;
   });
 }

@@ -1,5 +1,6 @@
-// A tile is a few lanes that work on one operation together. On the GPU each lane is a thread; on the CPU
-// one thread plays them all.
+// A tile is a few lanes that work on one operation together, like a cooperative group's `thread_block_tile`.
+// Code written for it runs on both back ends: on the GPU each lane is a thread, and on the CPU one thread
+// loops over the lanes.
 //
 // Control flow outside the lambdas must be the same in every lane. Ordinary variables then hold the same
 // value in every lane, and per-lane values live in `Lanes`. A lambda must not call its tile.
@@ -118,7 +119,7 @@ class BasicTile {
     return Threads::sum(f);
   }
 
-  // Whether `flag` holds for any tile that keeps pace with this one. Lockstep tiles also meet here.
+  // For a lockstep tile, a vote of the whole warp, which also reconverges it. For any other, just `flag`.
   LW_DEVICE bool any_in_step(bool flag) const { return Threads::any_in_step(flag); }
 
  private:

@@ -1,5 +1,5 @@
-// An insert of only the absent keys is a plain insert that gives the others the values that they have. These
-// are the steps before and after it, in the exclusive phase.
+// Batched insert-if-absent, as a step before and a step after a plain insert, in the exclusive phase. The
+// first gives each present key its own value to write back. The second reports which elements added a key.
 #pragma once
 
 #include <lanework/btree/batch/common.hpp>

@@ -1,4 +1,5 @@
-// What the host's batched calls share.
+// What the host's batched calls have in common: typed views of their C arguments, and parallel loops over a
+// tree's nodes.
 #pragma once
 
 #include <lanework/btree/detail/index.hpp>
@@ -72,7 +73,7 @@ LW_ANYWHERE u64 pack(u32 upper, u32 lower) { return u64{upper} << 32 | lower; }
 LW_ANYWHERE u32 upper(u64 packed) { return static_cast<u32>(packed >> 32); }
 LW_ANYWHERE u32 lower(u64 packed) { return static_cast<u32>(packed); }
 
-// How rows are dealt evenly to the nodes that one node splits into.
+// Divides rows evenly among the nodes, or *pieces*, that one node splits into.
 struct Pieces {
   // A node that overflows is cut into pieces of at most `fill` rows.
   static LW_DEVICE u32 needed_for(u32 capacity, u32 fill, u64 rows) {
@@ -102,7 +103,8 @@ LW_DEVICE void for_each_parent_of_leaves(Grid grid, const Tree& tree, F f) {
   });
 }
 
-// Each live leaf is at one of so many places, in no order. The others have `kNoHandle`.
+// For a parallel loop over the leaves: the number of child slots in all inner nodes. `leaf_at` gives each
+// live leaf for exactly one of them, and `kNoHandle` for the rest.
 template <class Tree>
 LW_DEVICE u64 leaf_places(const Tree& tree) {
   return inner_nodes_for(tree.state()->budget.leaves) * kNodeSlots;

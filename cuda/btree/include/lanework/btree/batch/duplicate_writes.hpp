@@ -1,4 +1,5 @@
-// Writes to one key take turns at its leaf's lock, so a hot key would set the pace of a whole mixed batch.
+// Combines a mixed batch's writes to the same key. They would otherwise queue for its leaf's lock, and a hot
+// key would set the pace of the whole batch.
 //
 // A sample from all over the batch fills a small table, so a hot key gets an entry wherever its writes are.
 // Of a batch's inserts or erases of one key, the one with the entry leads, and the others are its followers.
@@ -15,7 +16,7 @@ class DuplicateWrites {
   using V = typename Tree::Value;
 
  public:
-  // It does nothing unless it `pays`.
+  // Every call does nothing unless `pays` is set.
   DuplicateWrites(Queue queue, Batch<Tree> batch, u8* progress, V* answers, bool pays)
       : batch_(batch), progress_(progress), answers_(answers) {
     if (!pays || batch.count > kMax<u32>) return;
@@ -105,7 +106,7 @@ class DuplicateWrites {
 
   // Operations count from 1 here.
   struct Entry {
-    u64 leader;  // below half of its hash
+    u64 leader;  // its position, under 32 bits of its hash
     u32 last_follower;
   };
 

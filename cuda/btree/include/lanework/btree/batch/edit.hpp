@@ -1,8 +1,10 @@
-// What the exclusive phase's kernels share: the verdict on room, blocks, old versions, and the report to the
-// host.
+// What every batched write needs: checking that there is room, allocating leaves, copying them for snapshots,
+// and reporting to the host.
 //
-// Each is one grid. Its steps talk through `lw_tree_steps`, which `finish` leaves as zeroes. So after a
-// kernel's last barrier, control flow may read only counters for which zero leads to the same choice.
+// An *edit* is one cooperative kernel in the exclusive phase. Its `mode` says whether the host has reserved
+// room (assured), the kernel must check for itself, as in a CUDA graph's replay (checked), or it is a dry
+// run. Its steps talk through `lw_tree_steps`, which `finish` zeroes. So after a kernel's last barrier,
+// control flow may read only counters for which zero leads to the same choice.
 #pragma once
 
 #include <lanework/btree/batch/common.hpp>
@@ -10,7 +12,7 @@
 
 namespace lanework::inline LW_BACKEND::btree {
 
-// One thread by itself, with a whole node in its registers.
+// One thread that acts as all of a tile's lanes, and so has a whole node in its registers.
 using Alone = NodeTile<Solo>;
 template <class Image>
 using HeldAlone = NodeImage<typename Image::Key, typename Image::Value, Image::kCapacity, Alone>;
@@ -35,7 +37,8 @@ struct Edit {
     return fits(lesser(inserts, leaves + inserts / LW_LEAST_FANOUT), copies);
   }
 
-  // After a barrier that follows the counting of the room needed: whether to go on. It ends with a barrier.
+  // Whether the room that `count_needs` added up is there, so that the edit may go on. Call it after a
+  // barrier. It ends with one.
   LW_DEVICE bool admits_counted(Grid grid) const {
     const bool has_room =
         request.mode == LW_EDIT_CHECKED && fits(steps().needed_leaves, steps().needed_copies);
@@ -98,7 +101,8 @@ struct Edit {
     return true;
   }
 
-  // For a leaf that now stands for others too. Snapshots then find its old versions by key.
+  // For a leaf that takes over its neighbours' keys. One chain can't lead to all their old versions, so it is
+  // dropped, and snapshots find those by key, as orphans.
   LW_DEVICE void cut_history([[maybe_unused]] Tile tile, [[maybe_unused]] Leaf& leaf) const {
     if constexpr (Tree::kVersioned) {
       tree.history.renew(tile, leaf);
@@ -118,7 +122,7 @@ struct Edit {
     return false;
   }
 
-  // The index gets no credit for them until `finish`.
+  // Their inner nodes may remain, so they count as `index_slack` until `finish` recomputes that.
   LW_DEVICE void count_removed_leaves(u32 leaves) const {
     atomic::add<Order::relaxed>(&shape().leaves, 0 - leaves);
     atomic::add<Order::relaxed>(&tree.state()->index_slack, leaves);

@@ -1,6 +1,6 @@
-// Erases a range at a cost that follows its size. The paths from the root to its two ends bound it. On each
-// level, the nodes on those paths lose what lies between, and become neighbours. The subtrees that were cut
-// off are then freed from the top down.
+// Erases a range of keys in time proportional to its size. The paths from the root to its two ends bound it.
+// On each level, the nodes on those paths lose what lies between, and become neighbours. The subtrees that
+// were cut off are then freed from the top down.
 #pragma once
 
 #include <lanework/btree/batch/merges.hpp>

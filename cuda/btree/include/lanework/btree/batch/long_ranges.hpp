@@ -1,5 +1,6 @@
-// Ranges that are too long for one tile. Each is cut into segments, which are counted in parallel. A range is
-// then two ranks among the segments' pairs, and its rows are written by as many tiles as they fill.
+// Load-balances ranges that are too long for one tile. Each is cut into segments of a few leaves, which are
+// counted in parallel. After a prefix sum of the counts, a range is an interval of ranks, and its rows are
+// written in equal shares by many tiles.
 //
 // If the ranges add up to more than the tree, as overlapping ones may, the whole tree is cut up once instead.
 #pragma once
@@ -9,7 +10,8 @@
 
 namespace lanework::inline LW_BACKEND::btree {
 
-// Runs a segment's `scan(emit)`, and returns its pairs. <lanework/btree/batch/reduce.hpp> has another.
+// A `Tally` runs one segment's or one short range's `scan(emit)`, and returns the result. This one only
+// counts, and <lanework/btree/batch/reduce.hpp> has one that also reduces the values.
 struct OnlyCount {
   template <class Scan>
   LW_DEVICE auto operator()(Tile, u64, Scan scan) const {
@@ -22,7 +24,7 @@ class LongRanges {
   using K = typename Tree::Key;
 
  public:
-  // `starts[i]` is `kNoHandle` for a long range, and `counts[i]` is then its span's leaves.
+  // `starts[i]` is `kNoHandle` for a long range, and `counts[i]` is then an estimate of its leaves.
   LongRanges(Queue queue, Tree tree, typename Tree::Moment moment, Batch<Tree> batch, lw_tree_page page,
              const Handle* starts, u64* counts)
       : tree_(tree),
@@ -189,7 +191,7 @@ class LongRanges {
     end = tile.shuffle(1, [&](Lane lane) { return cuts[lane]; });
   }
 
-  // A scan of these gives the greatest cut so far, of the latest range.
+  // Its `+` makes a scan into a running maximum of the cuts, which restarts with each range.
   struct LatestCut {
     u64 range;
     K key;

@@ -1,6 +1,6 @@
-// Merges thin nodes with their siblings, in place. An edit that leaves a node thin lists its parent. A tile
-// then owns the parent, and joins runs of its children into the first of each run, so no link from outside
-// the parent changes.
+// Merges underfull (*thin*) nodes with their siblings, in place. An edit that leaves a node thin lists its
+// parent. A tile then owns the parent, and joins runs of its children into the first of each run, so no link
+// from outside the parent changes.
 //
 // That may leave the parent thin, and puts cousins under one parent, so the work spreads up and down. Each
 // step does the lowest level that has any. Merging is never needed for a right answer, so what lacks room is
@@ -195,7 +195,7 @@ LW_DEVICE bool is_thin(const Tree& tree) {
 template <class Tree>
 void merge_all(Queue queue, const void* parts, const lw_tree_edit* request, u32 only_if_thin) {
   const Edit<Tree> edit{tree_at<Tree>(parts), *request};
-  // Under capture the host has no bound.
+  // While a graph is being captured, the host has no bound on the leaves.
   const u64 parents = lesser<u64>(edit.tree.raw.most_leaves / 2, 1 << 23);
   const Merges<Tree> merges(queue, parents);
   run_in_grid<MergeAll, blocks_for<Tree>(3)>(queue, parents, [=] LW_LAMBDA(Grid grid) {

@@ -1,5 +1,5 @@
-// Batches of ranges, in the read phase: count, then write the rows out. One tile walks each range, unless it
-// is long.
+// Batched range queries, in the read phase: count each range, take a prefix sum, and write the rows. One tile
+// walks each range, and gives up on a long one, which goes to <lanework/btree/batch/long_ranges.hpp>.
 #pragma once
 
 #include <lanework/btree/batch/long_ranges.hpp>

@@ -1,4 +1,4 @@
-// Judges a range's size from the index alone, and cuts it into segments of about equal size.
+// Estimates a range's size from the inner nodes alone, and cuts it into segments of about equal size.
 //
 // A key's *position* is a fraction of the whole tree that takes each node's children to be equally large. A
 // snapshot's orphans, which are the old versions that it finds by key, count too. A poor guess costs only

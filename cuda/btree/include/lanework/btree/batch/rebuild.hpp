@@ -1,12 +1,13 @@
-// Starting a tree afresh, in the exclusive phase: to make it, to clear it, and to pack it.
+// Builds a tree from sorted pairs, reusing its leaves, in the exclusive phase. That serves to create, clear
+// and compact it. `uproot` frees all the leaves.
 #pragma once
 
 #include <lanework/btree/batch/write.hpp>
 
 namespace lanework::inline LW_BACKEND::btree {
 
-struct Replant;
-struct Uproot;
+struct ResetTree;
+struct FreeLeaves;
 
 // Makes the tree one empty leaf with no history. The inner nodes' notes are zeroes.
 template <class Tree>
@@ -36,7 +37,7 @@ void rebuild(Queue queue, const void* parts, const lw_tree_edit* request, const 
   const Edit<Tree> edit{tree_at<Tree>(parts), *request};
   const u64 threads = greater<u64>(edit.tree.raw.most_leaves, leaves);
   if (request->mode == LW_EDIT_COUNT_ONLY) {
-    return run_in_grid<Replant>(queue, threads, [=] LW_LAMBDA(Grid grid) {
+    return run_in_grid<ResetTree>(queue, threads, [=] LW_LAMBDA(Grid grid) {
       for_each_leaf(grid, edit.tree, [&](Handle leaf) { edit.count_needs(leaf, 0); });
       grid.sync();
       edit.finish(grid);
@@ -48,7 +49,7 @@ void rebuild(Queue queue, const void* parts, const lw_tree_edit* request, const 
   const Handle* given = at_address<const Handle>(request->stock);
   const bool takes_first_blocks = given == nullptr && fresh == leaves;
 
-  run_in_grid<Replant>(queue, threads, [=] LW_LAMBDA(Grid grid) {
+  run_in_grid<ResetTree>(queue, threads, [=] LW_LAMBDA(Grid grid) {
     grid.each(fresh, [&](u64 i) { stock[i] = takes_first_blocks ? static_cast<Handle>(i) : given[i]; });
     if (!takes_first_blocks) {
       for_each_leaf(grid, edit.tree, [&](Handle leaf) {
@@ -72,7 +73,7 @@ void rebuild(Queue queue, const void* parts, const lw_tree_edit* request, const 
 template <class Tree>
 void uproot(Queue queue, const void* parts) {
   const Tree tree = tree_at<Tree>(parts);
-  run_in_grid<Uproot>(queue, tree.raw.most_leaves, [=] LW_LAMBDA(Grid grid) {
+  run_in_grid<FreeLeaves>(queue, tree.raw.most_leaves, [=] LW_LAMBDA(Grid grid) {
     for_each_leaf(grid, tree, [&](Handle leaf) { tree.allocator.free(leaf); });
   });
 }

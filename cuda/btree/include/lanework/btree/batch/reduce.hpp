@@ -1,6 +1,6 @@
 // The sum, minimum or maximum of each range's values, in the one pass that counts the ranges. A short range
-// is folded by its tile. A long one joins its segments' folds, through a pyramid of folds of folds, and reads
-// only the segments at its ends again.
+// is folded by its tile. A long one queries a 16-ary segment tree over its segments' folds, and rereads only
+// the two segments at its ends.
 #pragma once
 
 #include <lanework/btree/batch/range.hpp>
@@ -35,7 +35,7 @@ class Fold {
                        : a + b;
   }
 
-  // Of a minimum or a maximum.
+  // The inverse of `lift`, for a minimum or a maximum.
   LW_DEVICE V lower(u64 folded) const {
     const V infinity = static_cast<V>(sizeof(V) == 4 ? 0x7f800000 : 0x7ff0000000000000);
     // A float's order goes on past the infinities, through the NaNs.
@@ -78,7 +78,8 @@ struct KeepFolds {
   u64* folds;
 };
 
-// The segments' folds, then a fold of each 16 of those, and so on.
+// The segment tree, level after level in one array: the segments' folds, then a fold of each 16 of those, and
+// so on.
 template <Word V>
 struct Pyramid {
   static constexpr u64 kFanout = 16;

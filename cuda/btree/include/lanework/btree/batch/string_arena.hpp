@@ -1,5 +1,6 @@
-// Gets back the room of string keys that no node has any more, by moving the others' records to a new arena.
-// Many slots may share a record, so its first word says whether it has been counted, and then where it went.
+// A copying garbage collector for string keys' records. One call marks and measures the live ones, and a
+// second moves them to a new arena. Many slots may share a record, so its first word holds the mark, and then
+// the forwarding address.
 #pragma once
 
 #include <lanework/btree/batch/common.hpp>
@@ -32,7 +33,7 @@ LW_DEVICE void for_each_record(Grid grid, const Tree& tree, F f) {
 template <class Tree>
 void move_strings(Queue queue, const void* parts, u64 round, u64* arena, u64* words) {
   const Tree tree = tree_at<Tree>(parts);
-  // No address is odd.
+  // This round's mark. It is odd, and no address is.
   const u64 counted = 2 * round + 1;
   u64* taken = queue.zeroed<u64>(1);
   run_in_grid<MoveStrings>(queue, 3 * tree.raw.most_leaves, [=] LW_LAMBDA(Grid grid) {

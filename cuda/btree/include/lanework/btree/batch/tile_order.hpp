@@ -1,7 +1,7 @@
 // Which part of a mixed batch each tile runs.
 //
-// Tiles that run together would fight over a few leaves if the batch's keys ascend or descend. They then take
-// parts that lie far apart. Any other batch runs in its own order, which reads its columns in runs.
+// If the batch's keys ascend or descend, tiles that run together would contend for a few leaves' locks. So
+// they take parts that lie far apart. Any other batch runs in its own order, which keeps its loads coalesced.
 #pragma once
 
 #include <lanework/btree/batch/common.hpp>
@@ -13,8 +13,8 @@ class TileOrder {
   TileOrder(Queue queue, u64 writes, u64 tiles)
       : tiles_(tiles), trend_(writes >= 1 << 14 && tiles < kPrime ? queue.scratch<u32>(1) : nullptr) {}
 
-  // Counts the samples whose keys ascend, less those that descend. Each spans a multiple of most patterns of
-  // kinds.
+  // Counts the samples whose keys ascend, less those that descend. A sample's two keys are 48 apart, so that
+  // in a batch that cycles through kinds they are usually of one kind.
   template <class Tree>
   LW_DEVICE void sample(Grid grid, const Batch<Tree>& batch) const {
     constexpr u64 kSpan = 48;

@@ -1,6 +1,5 @@
-// One thread's search from the root, for keys that cost more to fetch and compare than to wait for. It
-// bisects each node. A warp's threads then load from 32 places at once, and the number of such loads sets the
-// pace.
+// Binary search of a node by one thread, for keys that are too costly to compare all at once. A warp's
+// threads then load from 32 places at a time, and the number of such loads sets the pace.
 #pragma once
 
 #include <lanework/btree/detail/string_key.hpp>
@@ -8,8 +7,8 @@
 
 namespace lanework::inline LW_BACKEND::btree {
 
-// Compares the key that is sought with others, each between the last that was greater and the last that
-// wasn't.
+// Compares the sought key with others during one descent. Each must lie between the nearest lesser and
+// greater keys seen so far.
 template <AnyWord K>
 class Probe {
  public:

@@ -1,14 +1,14 @@
-// Every read of a tree, in either phase and at any moment.
+// Point and range reads of a tree, in either phase, and of the present or a snapshot.
 //
-// In the concurrent phase each leaf is read in one state. A read of the present that spans several leaves is
-// made atomic by looking at their status words again: if none has changed, all held their contents at once.
+// In the concurrent phase each leaf is read under its sequence lock. A read of the present that spans several
+// leaves validates its read set afterwards: if no status word has changed, all held their contents at once.
 #pragma once
 
 #include <lanework/btree/detail/index.hpp>
 
 namespace lanework::inline LW_BACKEND::btree {
 
-// The leaves that a walk read.
+// The leaves that a walk read, in constant space, for `was_atomic` to validate.
 struct Trail {
   Handle first, last;
   u32 hops;
@@ -189,8 +189,8 @@ class Reader {
 
  private:
   // Any live leaf leads to a version that the snapshot sees, and only the right one has the key within its
-  // fences. A guess to the left is followed by the snapshot's own links, ever further, so no write has to end
-  // first.
+  // fences. From a guess that is too far left, it follows the snapshot's sibling links, and restarts from the
+  // root at doubling intervals. So it never waits for a write to end.
   LW_DEVICE Page<Leaf> open_beside_writers(Tile tile, K key, Handle guess) const {
     LW_NO_UNROLL
     for (u32 hops = 1;; ++hops) {
@@ -230,8 +230,8 @@ struct EmitNothing {
 
 // Scans the present in the concurrent phase, and returns the number of rows.
 //
-// In a versioned tree the scan is linearizable. A short one that no writer disturbs proves itself atomic,
-// which costs writers nothing. Any other starts again from row 0, in a snapshot of its own.
+// In a versioned tree the scan is linearizable. A short one that no writer disturbs is validated
+// optimistically, which costs writers nothing. Any other starts again from row 0, in a snapshot of its own.
 template <class Tree, class Emit>
 LW_DEVICE u64 scan_present(typename Tree::Tile tile, const Tree& tree, typename Tree::Key from,
                            typename Tree::Key to, Emit emit) {
@@ -239,17 +239,18 @@ LW_DEVICE u64 scan_present(typename Tree::Tile tile, const Tree& tree, typename 
   if constexpr (!Tree::kVersioned) {
     return Reader<Tree, Phase::concurrent>(tree, moment).scan(tile, from, to, emit).rows;
   } else {
-    constexpr u32 kHopefulTries = 3, kHopefulLeaves = 16;
+    constexpr u32 kOptimisticTries = 3, kOptimisticLeaves = 16;
     u32 pin = 0;
     for (u32 tries = 1;; ++tries) {
       const Reader<Tree, Phase::concurrent> reader(tree, moment);
       const auto scanned =
-          reader.scan(tile, from, to, emit, kMax<u64>, moment.is_present() ? kHopefulLeaves : kMax<u32>);
+          reader.scan(tile, from, to, emit, kMax<u64>, moment.is_present() ? kOptimisticLeaves : kMax<u32>);
       if (scanned.finished && reader.was_atomic(tile, scanned.trail)) {
         if (!moment.is_present()) tree.history.close_snapshot(tile, tree, pin);
         return scanned.rows;
       }
-      if (!scanned.finished || tries == kHopefulTries) moment = tree.history.open_snapshot(tile, tree, pin);
+      if (!scanned.finished || tries == kOptimisticTries)
+        moment = tree.history.open_snapshot(tile, tree, pin);
     }
   }
 }

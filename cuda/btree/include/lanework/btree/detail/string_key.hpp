@@ -1,11 +1,12 @@
-// A byte string as a stored key, so that the tree's one algorithm serves strings too.
+// A byte string as a 16-byte key, so that the tree's one algorithm serves strings too.
 //
 // `low` has the first 8 bytes as a number, which settles most comparisons. `high` has, from the top, the
-// length, the address of a *record*, and a *nudge*. A record is the string as big-endian words, padded with
-// zeroes, whose first is left to the arena. A string of up to 8 bytes has none.
+// length, the address of a *record*, and a 3-bit tie-break. A record is the string as big-endian words,
+// padded with zeroes. Its first word would repeat `low`, so the garbage collector uses it. A string of up to
+// 8 bytes has no record.
 //
-// A fence may lie just before a string, which is no string. So `key - 1` only lowers the nudge, which breaks
-// ties.
+// A high fence is `key - 1`, but a string has no immediate predecessor. So subtracting only lowers the
+// tie-break, which gives a key just below the string and above all lesser ones.
 #pragma once
 
 #include <lanework/btree/abi.h>
@@ -42,7 +43,7 @@ struct StringKey {
   friend LW_DEVICE bool operator<=(StringKey a, StringKey b) { return !(b < a); }
   friend LW_DEVICE bool operator>=(StringKey a, StringKey b) { return !(a < b); }
   friend LW_ANYWHERE StringKey operator+(StringKey a, u32 step) {
-    return {a.low, (a.high & ~kNudge) | ((a.high + step) & kNudge)};
+    return {a.low, (a.high & ~kTieBreak) | ((a.high + step) & kTieBreak)};
   }
   friend LW_ANYWHERE StringKey operator-(StringKey a, u32 step) { return a + (0 - step); }
 
@@ -57,7 +58,7 @@ struct StringKey {
   // For keys whose words are equal as far as both go: less than zero if `a` comes first.
   static LW_DEVICE int break_tie(StringKey a, StringKey b) {
     const auto rank = [](StringKey key) {
-      return static_cast<int>(key.length() * 8 + ((key.high ^ 4) & kNudge));
+      return static_cast<int>(key.length() * 8 + ((key.high ^ 4) & kTieBreak));
     };
     return rank(a) - rank(b);
   }
@@ -66,8 +67,8 @@ struct StringKey {
 
  private:
   static constexpr u32 kLengthShift = 48;
-  // The nudge is signed.
-  static constexpr u64 kNudge = 7, kAddress = (1ull << kLengthShift) - 1 - kNudge;
+  // The tie-break is signed.
+  static constexpr u64 kTieBreak = 7, kAddress = (1ull << kLengthShift) - 1 - kTieBreak;
 
   static LW_OUT_OF_LINE int compare_rest(u64 of_a, u64 of_b) {
     const StringKey a{0, of_a}, b{0, of_b};

@@ -1,5 +1,7 @@
 // A B-link tree's parts, as device code sees them. Keys and values here are the stored unsigned integers, or
-// wide words that act like them.
+// wide words that act like them. The *index* is all the inner nodes. Leaves are level 0, and come from the
+// allocator. A *live* leaf is one in the tree, as opposed to an old version of one.
+// <lanework/core/answers.hpp> explains the phases.
 //
 // Invariants, which `validate()` checks:
 // - The nodes of each level tile the key space, from 0 to the greatest key, and are chained by `next`.
@@ -26,6 +28,7 @@ class NoHistory {
   static constexpr bool kVersioned = false;
   static constexpr u32 kLeafCapacity = kMaxEntries;
 
+  // Which version a reader sees. Here there is only the present.
   struct Moment {
     static LW_ANYWHERE Moment present() { return {}; }
     LW_ANYWHERE bool is_present() const { return true; }
@@ -66,11 +69,12 @@ struct Tree {
   LW_DEVICE Node<K, Handle>* inner(Handle handle) const {
     return at_address<Node<K, Handle>>(raw.inner_nodes) + handle;
   }
+  // An inner node's bookkeeping, which is in a parallel array.
   LW_DEVICE lw_inner_note* note(Handle handle) const {
     return at_address<lw_inner_note>(raw.inner_notes) + handle;
   }
 
-  // The `nth` inner node to be in use, for a caller that has just counted it.
+  // Allocates an inner node, for a caller that has just raised `shape.inner_nodes` from `nth`.
   LW_DEVICE Handle nth_inner(u32 nth) const { return nth + note(nth)->free_offset; }
 
   // The most leaves that the index has room for.
@@ -86,7 +90,8 @@ struct Tree {
   R reclaimer;
 };
 
-// A leaf's contents at some moment, and the keys for which they speak.
+// A leaf as a reader sees it: the live one or an old version. It answers only for keys in [low, high], which
+// may be narrower than its own fences, as an old version can predate splits.
 template <class Leaf>
 struct Page {
   Leaf leaf;

@@ -1,4 +1,5 @@
-// What a write does with a key that is present.
+// How an insert treats a key that is present: it keeps the old value, replaces it, or reduces the two by a
+// sum, a minimum or a maximum.
 #pragma once
 
 #include <lanework/core/atomic.hpp>
@@ -6,15 +7,10 @@
 
 namespace lanework::inline LW_BACKEND::detail {
 
-template <Word V>
-struct FloatOf : Identity<float> {};
-template <>
-struct FloatOf<u64> : Identity<double> {};
-
 // `V` holds the bits of a value.
 template <Word V>
 class Rule {
-  using Real = typename FloatOf<V>::type;
+  using Real = Choose<sizeof(V) == 4, float, double>;
 
  public:
   LW_ANYWHERE constexpr Rule(u32 kind, KeyOrder<V> order) : kind_(kind), order_(order) {}
@@ -37,7 +33,8 @@ class Rule {
     return kind_ == LW_RULE_MIN ? order_.decode(kMax<V>) : kind_ == LW_RULE_MAX ? order_.decode(0) : 0;
   }
 
-  // `combine`, atomically. `Memory` is `InBlock` or the like. Returns the value before, as `Memory` loads it.
+  // `combine`, atomically. `Memory` is a memory space, as in <lanework/tile/memory_spaces.hpp>. Returns the
+  // value before, as `Memory` loads it.
   template <class Memory>
   LW_DEVICE V reduce_into(V* address, V given) const {
     if (kind_ == LW_RULE_ADD) return Memory::fetch_add(address, given);

@@ -73,7 +73,8 @@ class ThreadPool {
   u64 started_ = 0;
 };
 
-// Calls `body(begin, end)` on runs of up to `grain` indices, from as many threads as the work repays.
+// A parallel for: calls `body(begin, end)` on runs of up to `grain` indices, with at most one thread for each
+// whole run.
 template <class Body>
 void share_out(u64 count, u64 grain, const Body& body) {
   std::atomic<u64> next{0};

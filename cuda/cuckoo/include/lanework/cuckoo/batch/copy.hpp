@@ -37,17 +37,17 @@ void copy_slots(Queue queue, Table table, u64 begin, u64 end, PairColumns<Table>
       [=] LW_LAMBDA(Block<kThreads> block, BlockRows & rows, u64 number) {
         const u64 first = begin + number * kSlots;
         const u32 count = static_cast<u32>(lesser<u64>(end - first, kSlots));
-        Held<typename Table::Slot, kSlots, kThreads> slots;
-        Held<u32, kSlots, kThreads> ranks;
-        block.template each_held<kSlots>(
+        ItemRegisters<typename Table::Slot, kSlots, kThreads> slots;
+        ItemRegisters<u32, kSlots, kThreads> ranks;
+        block.template each_item<kSlots>(
             count, [&](Item item) { slots[item] = table.slots(0)[first + item.index]; });
         block.each(1, [&](u32) { rows.count = 0; });
-        block.template each_held<kSlots>(count, [&](Item item) {
+        block.template each_item<kSlots>(count, [&](Item item) {
           ranks[item] = slots[item].is_empty() ? 0 : InBlock::fetch_add(&rows.count, 1);
         });
         block.sync();
         block.each(1, [&](u32) { rows.first = InDevice::fetch_add(out.written, rows.count); });
-        block.template each_held<kSlots>(count, [&](Item item) {
+        block.template each_item<kSlots>(count, [&](Item item) {
           const u64 at = rows.first + ranks[item];
           if (slots[item].is_empty() || at >= out.room) return;
           if (out.keys)

@@ -1,4 +1,4 @@
-// Reading a table's counters between the steps of a batch, and telling the host.
+// Sums a table's striped counters between the steps of a batch, and publishes them to the host.
 #pragma once
 
 #include <lanework/core/status.hpp>

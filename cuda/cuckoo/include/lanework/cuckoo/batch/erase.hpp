@@ -1,4 +1,4 @@
-// Batched erases, in the exclusive phase, and the tidying that follows many of them.
+// Batched erases, in the exclusive phase, and the pass that rebuilds the hints after many of them.
 #pragma once
 
 #include <lanework/cuckoo/batch/region.hpp>
@@ -44,7 +44,7 @@ struct NoValue {
 };
 
 // Moves a chunk's keys home where there is room, and sets the hints of the rest. Each key has one thread, so
-// its claim can't meet a twin, and may run beside the clearings.
+// its claim can't meet a duplicate, and may run beside the clearings.
 template <class Table>
 LW_DEVICE void tidy_chunk(const Table& table, u64 number, const Chunk<typename Table::Slot>& seen) {
   const auto claimer = claimer_of(table);

@@ -20,7 +20,8 @@ LW_ANYWHERE Table* table_after(lw_cuckoo_root* root) {
   return reinterpret_cast<Table*>(root + 1);
 }
 
-// A graph outlives rehashes, so its kernels read the table's description from device memory.
+// Where a kernel gets the table from. A CUDA graph's arguments are frozen and it outlives rehashes, so its
+// kernels read the table's description from device memory, after the `root`. Others get it by value.
 template <class Table>
 class TableSource {
  public:
@@ -43,16 +44,17 @@ struct OwnKeys {
   LW_DEVICE AnyValue of(u64) const { return {}; }
 };
 
-// Equality for a table of rows. A row past the stored keys matches nothing, so a short column is harmless.
+// Equality for an index, as in <lanework/cuckoo/index.hpp>. A row past the stored keys matches nothing, so a
+// short column is harmless.
 template <KeyColumn Column>
-struct OutsideKeys {
+struct ExternalKeys {
   Column stored{}, asked{};
   u64 first_asked = 0;
   // A rehash has no columns, and needs none: its keys all differ.
   bool has_columns = false;
 
   struct HasKey {
-    const OutsideKeys& keys;
+    const ExternalKeys& keys;
     u64 i;
 
     LW_DEVICE bool operator()(u64 row) const {
@@ -64,7 +66,7 @@ struct OutsideKeys {
   LW_DEVICE HasKey of(u64 i) const { return {*this, i}; }
 };
 
-// For a table of rows, the keys are fingerprints and the values are rows.
+// For an index, the keys are fingerprints and the values are rows.
 template <class Table, class Equality>
 struct Batch {
   const typename Table::Key* keys;
@@ -81,7 +83,7 @@ struct Batch {
     return Table::Slot::of(Table::stored(keys[i]), value(i));
   }
 
-  // Not for a table of rows.
+  // Not for an index.
   Batch slice(u64 first, u64 most) const {
     return {keys + first,  values ? values + first : nullptr, lesser(count - first, most), equality, total,
             before + first};
@@ -108,7 +110,7 @@ void for_each_element(Queue queue, Batch batch, Body body) {
 #endif
 }
 
-// The most elements for which a direct write, or a table of rows, takes scratch memory.
+// The most elements for which a direct write, or an index, takes scratch memory.
 inline constexpr u64 kSliceElements = LW_CUDA ? 1 << 24 : 1 << 18;
 
 template <class Table>

@@ -1,4 +1,5 @@
-// What the host reads before it sizes a table, or to check one. No writer runs meanwhile.
+// Read-only passes for the host: an estimate of a batch's new keys, to size the table, and a check of its
+// invariants. No writer runs meanwhile.
 #pragma once
 
 #include <lanework/cuckoo/batch/claim.hpp>
@@ -30,7 +31,7 @@ void estimate_absent(Queue queue, const void* parts, const lw_cuckoo_batch* raw,
   *keys = queue.read(sketch).estimate();
 }
 
-// Counts one bucket's contents and faults. In a table of rows, only equal rows count as repeated.
+// Counts one bucket's contents and faults. In an index, only equal rows count as repeated.
 template <class Table, class Equality>
 LW_DEVICE void survey_bucket(const Table& table, u32 bucket, lw_cuckoo_survey& counts) {
   const auto claimer = claimer_of(table);

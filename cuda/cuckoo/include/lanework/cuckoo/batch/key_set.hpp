@@ -2,7 +2,7 @@
 #pragma once
 
 #include <lanework/cuckoo/detail/table.hpp>
-#include <lanework/tile/block.hpp>
+#include <lanework/tile/memory_spaces.hpp>
 
 namespace lanework::inline LW_BACKEND::cuckoo {
 

@@ -33,7 +33,7 @@ LW_DEVICE void find_for_lanes(LockstepTile tile, const Table& table, const Equal
 template <class Table>
 using Lookups = detail::Lookups<typename Table::Key, typename Table::Value>;
 
-// Goes along the runs of the lanes' keys, as far as their reaches.
+// Follows the probe sequences on which the lanes' keys may have spilled.
 template <Load L, class Table, class Equality>
 LW_DEVICE void find_spilled_for_lanes(LockstepTile tile, const Table& table, const Equality& equality,
                                       u64 first, const Lanes<u32>& reaches,
@@ -117,7 +117,7 @@ template <class Table, class Equality>
 void get_batch(Queue queue, const lw_cuckoo_target* target, const lw_cuckoo_batch* raw, void* values_out,
                u8* found) {
   auto* values = static_cast<typename Table::Value*>(values_out);
-  // A CPU gains nothing, outside keys are found by their positions, and a graph's table may change its size.
+  // A CPU gains nothing, external keys are found by their positions, and a graph's table may change its size.
   if constexpr (LW_CUDA && kSame<Equality, OwnKeys>) {
     const Lookups<Table> all{static_cast<const typename Table::Key*>(raw->keys), values, found, raw->count};
     if (!target->root && answer_regrouped(queue, table_at<Table>(target->table), OwnKeys{}, all)) return;

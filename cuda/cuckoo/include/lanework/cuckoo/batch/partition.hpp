@@ -1,4 +1,5 @@
-// Deals a batch into one bin for each region of the table, in one or two passes of up to 512 ways.
+// Radix-partitions a batch into one bin for each region of the table, in one or two passes with a fan-out of
+// up to 512.
 //
 // Hashes are even, so bins have a fixed size a little above the mean, and no pass has to count first. What
 // doesn't fit, such as most of a key that repeats often, is left over for the direct path.
@@ -9,7 +10,7 @@
 
 namespace lanework::inline LW_BACKEND::cuckoo {
 
-struct DealIntoBins;
+struct ScatterIntoBins;
 
 // Columns with room for the whole batch. Here and in bins, a slot holds the key itself, 0 included.
 template <class Table>
@@ -50,76 +51,77 @@ struct OneBin {
   }
 };
 
-inline constexpr u32 kMostWaysLog2 = 9;
+inline constexpr u32 kMostFanoutLog2 = 9;
 
 // With 8-byte elements, an H100 partitions 75 G/s in groups of 4,096, and 56 G/s in groups of 2,048.
 template <class Slot>
-struct DealingRoom {
-  static constexpr u32 kWays = 1 << kMostWaysLog2, kElements = lesser<u32>(32768 / sizeof(Slot), 4096);
+struct ScatterStorage {
+  static constexpr u32 kMostFanout = 1 << kMostFanoutLog2,
+                       kElements = lesser<u32>(32768 / sizeof(Slot), 4096);
   Slot grouped[kElements];
-  unsigned short ways[kElements];
-  u32 starts[kWays];   // each way's count, and then where its group starts
-  u32 to_bin[kWays];   // from a position in `grouped` to one in the bin
-  u32 to_left[kWays];  // likewise, for the elements that the bin has no room for
+  unsigned short digits[kElements];
+  u32 starts[kMostFanout];   // each digit's count, and then where its group starts
+  u32 to_bin[kMostFanout];   // from a position in `grouped` to one in the bin
+  u32 to_left[kMostFanout];  // likewise, for the elements that the bin has no room for
   u32 total;
 };
 
-// Each block groups a few thousand elements by way on chip, so that it writes runs.
+// Each block groups a few thousand elements by bin in shared memory, so that its writes are coalesced.
 template <class Table, class Source>
-void deal(Queue queue, Table table, Source source, Bins<typename Table::Slot> bins, u32 ways_log2,
-          Leftovers<Table> left) {
+void scatter(Queue queue, Table table, Source source, Bins<typename Table::Slot> bins, u32 fanout_log2,
+             Leftovers<Table> left) {
   using Slot = typename Table::Slot;
-  using Room = DealingRoom<Slot>;
-  constexpr u32 kThreads = 512, kElements = Room::kElements;
-  const u32 blocks_per_bin = divide_up(source.capacity, kElements), ways = 1u << ways_log2;
-  for_each_block<Room, kThreads, 2, DealIntoBins>(
+  using Storage = ScatterStorage<Slot>;
+  constexpr u32 kThreads = 512, kElements = Storage::kElements;
+  const u32 blocks_per_bin = divide_up(source.capacity, kElements), fanout = 1u << fanout_log2;
+  for_each_block<Storage, kThreads, 2, ScatterIntoBins>(
       queue, u64{source.count} * blocks_per_bin,
-      [=] LW_LAMBDA(Block<kThreads> block, Room & room, u64 number) {
+      [=] LW_LAMBDA(Block<kThreads> block, Storage & shared, u64 number) {
         const u32 from = source.first + static_cast<u32>(number) / blocks_per_bin,
                   first = static_cast<u32>(number) % blocks_per_bin * kElements;
         const u32 size = source.size(from);
         if (first >= size) return;
-        const u32 count = lesser(size - first, kElements), first_bin = from << ways_log2;
+        const u32 count = lesser(size - first, kElements), first_bin = from << fanout_log2;
 
-        Held<Slot, kElements, kThreads> elements;
-        Held<u32, kElements, kThreads> way_and_rank;
-        block.template each_held<kElements>(
+        ItemRegisters<Slot, kElements, kThreads> elements;
+        ItemRegisters<u32, kElements, kThreads> digit_and_rank;
+        block.template each_item<kElements>(
             count, [&](Item item) { elements[item] = source.at(from, first + item.index); });
-        block.each(ways, [&](u32 way) {
-          room.starts[way] = 0;
-          if (way == 0) room.total = 0;
+        block.each(fanout, [&](u32 digit) {
+          shared.starts[digit] = 0;
+          if (digit == 0) shared.total = 0;
         });
-        block.template each_held<kElements>(count, [&](Item item) {
+        block.template each_item<kElements>(count, [&](Item item) {
           // Key 0 goes with the last region, which passes it on.
           const u32 home = lesser(table.place_of(elements[item]).home, table.raw.bucket_count - 1);
-          const u32 way = (home / kRegionBuckets >> bins.shift) - first_bin;
-          way_and_rank[item] = way << 16 | InBlock::fetch_add(room.starts + way, 1);
+          const u32 digit = (home / kRegionBuckets >> bins.shift) - first_bin;
+          digit_and_rank[item] = digit << 16 | InBlock::fetch_add(shared.starts + digit, 1);
         });
         block.sync();
-        block.each(ways, [&](u32 way) {
-          const u32 members = room.starts[way];
-          const u32 start = room.starts[way] = InBlock::fetch_add(&room.total, members);
+        block.each(fanout, [&](u32 digit) {
+          const u32 members = shared.starts[digit];
+          const u32 start = shared.starts[digit] = InBlock::fetch_add(&shared.total, members);
           if (members == 0) return;
-          const u32 at = InDevice::fetch_add(bins.offered + first_bin + way, members);
+          const u32 at = InDevice::fetch_add(bins.offered + first_bin + digit, members);
           const u32 taken = lesser(members, bins.capacity - lesser(at, bins.capacity));
-          room.to_bin[way] = at - start;
+          shared.to_bin[digit] = at - start;
           if (taken < members)
-            room.to_left[way] =
+            shared.to_left[digit] =
                 static_cast<u32>(InDevice::fetch_add(left.count, members - taken)) - (start + taken);
         });
-        block.template each_held<kElements>(count, [&](Item item) {
-          const u32 way = way_and_rank[item] >> 16,
-                    position = room.starts[way] + (way_and_rank[item] & 0xffff);
-          room.grouped[position] = elements[item];
-          room.ways[position] = static_cast<unsigned short>(way);
+        block.template each_item<kElements>(count, [&](Item item) {
+          const u32 digit = digit_and_rank[item] >> 16,
+                    position = shared.starts[digit] + (digit_and_rank[item] & 0xffff);
+          shared.grouped[position] = elements[item];
+          shared.digits[position] = static_cast<unsigned short>(digit);
         });
         block.sync();
-        block.template each_held<kElements>(count, [&](Item item) {
-          const u32 way = room.ways[item.index], at = room.to_bin[way] + item.index;
+        block.template each_item<kElements>(count, [&](Item item) {
+          const u32 digit = shared.digits[item.index], at = shared.to_bin[digit] + item.index;
           if (at < bins.capacity) {
-            bins.begin(first_bin + way)[at] = room.grouped[item.index];
+            bins.begin(first_bin + digit)[at] = shared.grouped[item.index];
           } else {
-            left.put(room.to_left[way] + item.index, room.grouped[item.index]);
+            left.put(shared.to_left[digit] + item.index, shared.grouped[item.index]);
           }
         });
       });
@@ -142,7 +144,7 @@ class Partitioner {
     if (regions_ < (LW_CUDA ? 128 : 8) || slice_ < bucket_count) return;
     while (regions_ > 1u << bits_) ++bits_;
     fine_ = bins_of(0);
-    if (bits_ > kMostWaysLog2) {
+    if (bits_ > kMostFanoutLog2) {
       coarse_ = bins_of(bits_ / 2);
       // The second pass takes a quarter of the coarse bins at a time, and reuses its memory. For a smaller
       // batch, the launches would cost more than the memory is worth.
@@ -171,10 +173,10 @@ class Partitioner {
     const OneBin<Table> all{slice, 0, 1, static_cast<u32>(slice.count)};
     queue_.zero(counters_, counter_words());
     if (coarse_.count == 0) {
-      deal(queue_, table, all, fine_, bits_, left_);
+      scatter(queue_, table, all, fine_, bits_, left_);
       return apply(fine_);
     }
-    deal(queue_, table, all, coarse_, bits_ - coarse_.shift, left_);
+    scatter(queue_, table, all, coarse_, bits_ - coarse_.shift, left_);
     for (u32 first = 0; first < coarse_.count; first += group_) {
       Bins<Slot> from = coarse_, to = fine_;
       from.elements += u64{first} * from.capacity;
@@ -182,7 +184,7 @@ class Partitioner {
       from.count = lesser(group_, coarse_.count - first);
       to.first = first << from.shift;
       to.count = lesser(to.count, regions_ - to.first);
-      deal(queue_, table, from, to, from.shift, left_);
+      scatter(queue_, table, from, to, from.shift, left_);
       apply(to);
     }
   }

@@ -1,5 +1,6 @@
-// Applies each bin of a partitioned batch to its region, in a block's own memory, and writes the region back
-// whole.
+// Applies a partitioned batch with no global atomics on slots. A block loads one region of the table into
+// shared memory, inserts or erases its bin's keys there, and writes the region back whole. Keys that it can't
+// settle are left over for the direct path.
 #pragma once
 
 #include <lanework/cuckoo/batch/claim.hpp>
@@ -48,11 +49,11 @@ struct Region {
   // `prepare(slot)` may change each slot on its way in.
   template <class Prepare>
   LW_DEVICE void load(RegionBlock block, bool is_empty, Prepare prepare) const {
-    Held<Chunk<Slot>, Copy::kChunks, kRegionThreads> chunks{};
+    ItemRegisters<Chunk<Slot>, Copy::kChunks, kRegionThreads> chunks{};
     if (!is_empty)
-      block.each_held<Copy::kChunks>(Copy::kChunks,
+      block.each_item<Copy::kChunks>(Copy::kChunks,
                                      [&](Item item) { chunks[item] = table.chunks(first)[item.index]; });
-    block.each_held<Copy::kChunks>(Copy::kChunks, [&](Item item) {
+    block.each_item<Copy::kChunks>(Copy::kChunks, [&](Item item) {
       LW_UNROLL
       for (Slot& slot : chunks[item].at) prepare(slot);
       copy.chunks[item.index] = chunks[item];
@@ -61,7 +62,7 @@ struct Region {
   }
 
   LW_DEVICE void store(RegionBlock block) const {
-    block.each_held<Copy::kChunks>(Copy::kChunks, [&](Item item) {
+    block.each_item<Copy::kChunks>(Copy::kChunks, [&](Item item) {
       Chunk<Slot> chunk = copy.chunks[item.index];
       if (Slot::kMarksVacancies && chunk.at[0].is_empty()) {
         const u32 bucket = item.index / kBucketChunks;
@@ -79,13 +80,13 @@ struct Region {
 template <class Slot>
 LW_DEVICE void prefetch_bin(RegionBlock block, Bins<Slot> bins, u32 bin) {
   constexpr u32 kPerLine = 128 / sizeof(Slot);
-  block.each_held<kRegionThreads>(divide_up(bins.size(bin), kPerLine), [&](Item line) {
+  block.each_item<kRegionThreads>(divide_up(bins.size(bin), kPerLine), [&](Item line) {
     atomic::prefetch(bins.begin(bin) + line.index * kPerLine);
   });
 }
 
 template <class Slot>
-struct BuildingRoom {
+struct BuildStorage {
   // At load 0.95, an eighth of a region's 4,096 keys find their homes full. More rounds cost as much as they
   // save.
   static constexpr u32 kMostWaiting = 768, kRounds = 2;
@@ -101,37 +102,37 @@ struct BuildingRoom {
 template <class Table>
 class RegionBuilder {
   using Slot = typename Table::Slot;
-  using Room = BuildingRoom<Slot>;
+  using Storage = BuildStorage<Slot>;
   using Claims = Claimer<Table, Region<Table>>;
   static constexpr u32 kNoSlot = 0xffff;
 
  public:
-  LW_DEVICE RegionBuilder(const Table& table, Room& room, u32 region, const Slot* bin,
+  LW_DEVICE RegionBuilder(const Table& table, Storage& shared, u32 region, const Slot* bin,
                           Rule<typename Table::Value> rule, const Leftovers<Table>& left)
       : table_(table),
-        room_(room),
-        region_{table, room.region, region * kRegionBuckets},
+        shared_(shared),
+        region_{table, shared.region, region * kRegionBuckets},
         claimer_(region_),
         bin_(bin),
         rule_(rule),
         left_(left) {}
 
   LW_DEVICE void run(RegionBlock block, u32 count, bool is_empty, bool may_move) {
-    if (!is_empty || !fill_homes_by_ticket(block, count)) {
+    if (!is_empty || !fill_empty_region(block, count)) {
       start(block, is_empty);
       block.each(count, [&](u32 position) { offer(position, 0); });
     }
-    for (u32 list = 0; list <= Room::kRounds; ++list) {
-      const u32 waiting = lesser(room_.listed[list], Room::kMostWaiting);
+    for (u32 list = 0; list <= Storage::kRounds; ++list) {
+      const u32 waiting = lesser(shared_.listed[list], Storage::kMostWaiting);
       if (waiting == 0) break;
       if (list > 0 && may_move) {
         block.each(waiting, [&](u32 i) {
-          room_.vacated[i] =
-              static_cast<unsigned short>(copy_one_aside(room_.waiting[list % 2][i], list % 2 == 0));
+          shared_.vacated[i] =
+              static_cast<unsigned short>(copy_one_aside(shared_.waiting[list % 2][i], list % 2 == 0));
         });
-        block.each(waiting, [&](u32 i) { vacate(room_.vacated[i]); });
+        block.each(waiting, [&](u32 i) { vacate(shared_.vacated[i]); });
       }
-      block.each(waiting, [&](u32 i) { offer(room_.waiting[list % 2][i], list + 1); });
+      block.each(waiting, [&](u32 i) { offer(shared_.waiting[list % 2][i], list + 1); });
     }
     region_.store(block);
     block.add_up(&table_.stripe()->added, added_);
@@ -145,51 +146,51 @@ class RegionBuilder {
   LW_DEVICE Slot empty_slot() const { return Slot::of(0, reduces_into_claims() ? rule_.identity() : 0); }
 
   LW_DEVICE void start(RegionBlock block, bool is_empty) const {
-    block.each_held<kRegionThreads>(Room::kRounds + 2, [&](Item list) { room_.listed[list.index] = 0; });
+    block.each_item<kRegionThreads>(Storage::kRounds + 2, [&](Item list) { shared_.listed[list.index] = 0; });
     region_.load(block, is_empty, [&](Slot& slot) {
       if (reduces_into_claims() && slot.is_empty()) slot = empty_slot();
     });
   }
 
-  // An empty region needs no search: each element takes the next slot of its home, and twins are merged
-  // afterwards. Returns false if too many found no slot, as when keys repeat often.
-  LW_DEVICE bool fill_homes_by_ticket(RegionBlock block, u32 count) {
-    if (count > kRegionBuckets * Table::kSlots + Room::kMostWaiting) return false;
-    static_assert(kRegionBuckets <= Room::kMostWaiting);
-    u32* tickets = room_.waiting[1];
-    block.each_held<kRegionBuckets>(kRegionBuckets, [&](Item bucket) { tickets[bucket.index] = 0; });
+  // An empty region needs no search: each key takes the next free slot of its home with an atomic add, and
+  // duplicates are merged afterwards. Returns false if too many found no slot, as when keys repeat often.
+  LW_DEVICE bool fill_empty_region(RegionBlock block, u32 count) {
+    if (count > kRegionBuckets * Table::kSlots + Storage::kMostWaiting) return false;
+    static_assert(kRegionBuckets <= Storage::kMostWaiting);
+    u32* fill_counts = shared_.waiting[1];
+    block.each_item<kRegionBuckets>(kRegionBuckets, [&](Item bucket) { fill_counts[bucket.index] = 0; });
     start(block, true);
     block.each(count, [&](u32 position) {
       const Slot element = bin_[position];
       const u32 home = table_.place_of(element).home;
       const u32 slot =
-          region_.has(home) ? InBlock::fetch_add(tickets + home % kRegionBuckets, 1) : Table::kSlots;
+          region_.has(home) ? InBlock::fetch_add(fill_counts + home % kRegionBuckets, 1) : Table::kSlots;
       if (slot < Table::kSlots) {
         region_.slots(home)[slot] = element;
-      } else if (const u32 at = InBlock::fetch_add(room_.listed, 1); at < Room::kMostWaiting) {
-        room_.waiting[0][at] = position;
+      } else if (const u32 at = InBlock::fetch_add(shared_.listed, 1); at < Storage::kMostWaiting) {
+        shared_.waiting[0][at] = position;
       }
     });
-    if (room_.listed[0] > Room::kMostWaiting) {
+    if (shared_.listed[0] > Storage::kMostWaiting) {
       block.sync();
       return false;
     }
     block.each(kRegionBuckets, [&](u32 bucket) {
-      u32 keys = lesser(tickets[bucket], Table::kSlots);
-      if (has_twins(bucket)) keys -= merge_twins(region_.slots(bucket));
+      u32 keys = lesser(fill_counts[bucket], Table::kSlots);
+      if (has_duplicates(bucket)) keys -= merge_duplicates(region_.slots(bucket));
       if (keys == Table::kSlots) region_.note_full(bucket);
       added_ += keys;
     });
     return true;
   }
 
-  LW_DEVICE bool has_twins(u32 bucket) const {
+  LW_DEVICE bool has_duplicates(u32 bucket) const {
     constexpr u32 kPerChunk = Chunk<Slot>::kSize;
     typename Table::Half keys[Table::kSlots];
     LW_UNROLL
     for (u32 turn = 0; turn < kBucketChunks; ++turn) {
       // Neighbouring threads start in different banks.
-      const auto chunk = room_.region.chunks[bucket * kBucketChunks + (turn ^ bucket / 2) % kBucketChunks];
+      const auto chunk = shared_.region.chunks[bucket * kBucketChunks + (turn ^ bucket / 2) % kBucketChunks];
       LW_UNROLL
       for (u32 i = 0; i < kPerChunk; ++i) keys[turn * kPerChunk + i] = chunk.at[i].key();
     }
@@ -205,7 +206,7 @@ class RegionBuilder {
   }
 
   // Returns how many slots it emptied.
-  LW_DEVICE u32 merge_twins(Slot* slots) const {
+  LW_DEVICE u32 merge_duplicates(Slot* slots) const {
     using V = typename Table::Value;
     u32 emptied = 0;
     LW_NO_UNROLL
@@ -229,9 +230,10 @@ class RegionBuilder {
     if (region_.has(place.home) && !claimer_.may_be_outside(place)) {
       const auto claim = claimer_.find_or_claim(place, element, AnyValue{}, list > 0);
       if (claim.slot) return apply(claim, element);
-      const u32 at = list <= Room::kRounds ? InBlock::fetch_add(room_.listed + list, 1) : Room::kMostWaiting;
-      if (at < Room::kMostWaiting) {
-        room_.waiting[list % 2][at] = position;
+      const u32 at =
+          list <= Storage::kRounds ? InBlock::fetch_add(shared_.listed + list, 1) : Storage::kMostWaiting;
+      if (at < Storage::kMostWaiting) {
+        shared_.waiting[list % 2][at] = position;
         return;
       }
     }
@@ -285,7 +287,7 @@ class RegionBuilder {
   }
 
   const Table& table_;
-  Room& room_;
+  Storage& shared_;
   const Region<Table> region_;
   const Claims claimer_;
   const Slot* bin_;
@@ -297,13 +299,13 @@ class RegionBuilder {
 template <class Table>
 void build_regions(Queue queue, Table table, Bins<typename Table::Slot> bins,
                    Rule<typename Table::Value> rule, bool is_empty, bool may_spill, Leftovers<Table> left) {
-  using Room = BuildingRoom<typename Table::Slot>;
-  for_each_block<Room, kRegionThreads, kRegionBlocksPerSm, BuildRegions>(
-      queue, bins.count, [=] LW_LAMBDA(RegionBlock block, Room & room, u64 number) {
+  using Storage = BuildStorage<typename Table::Slot>;
+  for_each_block<Storage, kRegionThreads, kRegionBlocksPerSm, BuildRegions>(
+      queue, bins.count, [=] LW_LAMBDA(RegionBlock block, Storage & shared, u64 number) {
         const u32 region = bins.first + static_cast<u32>(number);
         if (bins.size(region) == 0) return;
         prefetch_bin(block, bins, region);
-        RegionBuilder<Table>(table, room, region, bins.begin(region), rule, left)
+        RegionBuilder<Table>(table, shared, region, bins.begin(region), rule, left)
             .run(block, bins.size(region), is_empty, may_move_keys(table, may_spill));
       });
 }

@@ -1,4 +1,5 @@
-// Decides on the device whether a graph's write fits the table, before anything changes.
+// Decides on the device whether a write in a CUDA graph's replay fits the table, before anything changes. The
+// host isn't there to grow it.
 //
 // Usually the table has room for every element. Otherwise the batch's distinct absent keys are counted, so
 // that updates and repeated keys take none. A key that is in several slices is counted in each.

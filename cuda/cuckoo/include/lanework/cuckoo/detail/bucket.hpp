@@ -6,7 +6,7 @@
 
 namespace lanework::inline LW_BACKEND::cuckoo {
 
-// Each slot is one state of that slot, but the slots are not from one instant.
+// Each slot is read atomically, but the bucket as a whole is not.
 template <class Table, TileLike T>
 class Bucket {
  public:

@@ -1,11 +1,12 @@
-// Making room for a key whose buckets are both full.
+// Cuckoo eviction beside concurrent calls: makes room for a key whose buckets are both full.
 //
 // Usually a key in its home can go to its own other bucket, and the writer takes that key's slot while it has
 // the locks.
 //
-// Otherwise the tile walks from bucket to bucket without locks until it finds room, and then shifts the keys
-// on its path, from the free end. Each move is checked under its locks and is valid by itself, so nothing is
-// lost if the path changes.
+// Otherwise the tile finds a cuckoo path by a random walk without locks, and then shifts the keys on it, from
+// the free end, as in Li, Andersen, Kaminsky and Freedman, "Algorithmic Improvements for Fast Concurrent
+// Cuckoo Hashing" (2014). Each move is checked under its locks and is valid by itself, so nothing is lost if
+// the path changes.
 #pragma once
 
 #include <lanework/core/backoff.hpp>
@@ -13,14 +14,14 @@
 
 namespace lanework::inline LW_BACKEND::cuckoo {
 
-// A slot whose key's other bucket had room.
+// One step of a cuckoo path: a slot, and the other bucket of its key.
 struct Escape {
   u32 slot;
   u32 to;  // `kNoBucket` if there is no such slot
 };
 
-// Reads only the last chunk of each candidate, and several at once. Buckets fill from the front, so room is
-// most often there.
+// Finds a key of a full bucket whose other bucket has room. It reads only the last chunk of each candidate,
+// and several at once. Buckets fill from the front, so room is most often there.
 template <class Table, TileLike T>
 LW_DEVICE Escape find_escape(T tile, const Table& table, u32 bucket, const Bucket<Table, T>& full) {
   constexpr u32 kPerLane = Bucket<Table, T>::kPerLane, kAtOnce = kPerLane < 4 ? kPerLane : 4;

@@ -17,12 +17,14 @@ namespace lanework::inline LW_BACKEND::cuckoo {
 // The word counts pins below this, and blockers from it on.
 inline constexpr u64 kBlocker = u64{1} << 32;
 
-// Runs `work()` under a pin, unless pins are blocked. `is_wary` has it look before it tries. A tile
-// that was turned away must be, or a crowd's attempts would keep the blocker waiting.
+// Runs `work()` under a pin, unless pins are blocked. `checks_first` reads the word before it adds to it. A
+// tile that was refused before must set that, or the brief pins of many failed attempts would starve the
+// blocker.
 template <class Table, TileLike T, class Work>
-LW_DEVICE bool try_pinned(T tile, const Table& table, u32 home, bool is_wary, Work work) {
+LW_DEVICE bool try_pinned(T tile, const Table& table, u32 home, bool checks_first, Work work) {
   u64* pins = table.pins(home);
-  if (is_wary && tile.elect([&] { return atomic::load<Order::relaxed>(pins) >= kBlocker; })) return false;
+  if (checks_first && tile.elect([&] { return atomic::load<Order::relaxed>(pins) >= kBlocker; }))
+    return false;
   const bool is_pinned = tile.elect([&] { return take_ticket<Order::acquire>(pins) < kBlocker; });
   if (is_pinned) work();
   tile.elect([&] { count_together<Order::release, -1>(pins); });
@@ -47,8 +49,8 @@ LW_DEVICE void wait_for_pins(T tile, const Table& table, u32 home, u64 seen) {
   });
 }
 
-// Atomics on a value that kernels' calls share, for `Rule::reduce_into`.
-struct InSlot {
+// The memory space for `Rule::reduce_into` on a value that concurrent calls use.
+struct FencedGlobalMemory {
   template <Word T>
   static LW_DEVICE T load(const T* address) {
     return atomic::load<Order::fenced>(address);

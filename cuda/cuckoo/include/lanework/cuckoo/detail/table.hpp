@@ -5,10 +5,11 @@
 // it.
 //
 // Each bucket has a byte of flags in a side array: a lock, and seven hints. A key's hash picks one of its
-// home's hints, which is set whenever the key is in its second bucket. Only the exclusive phase clears hints.
+// home's hints, which is set whenever the key is in its second bucket. So the hints are a tiny Bloom filter,
+// and most misses read one bucket. Only the exclusive phase clears hints.
 //
-// For six keys in seven, both buckets are in the same region, which a block can build in its own memory. The
-// seventh's second bucket is anywhere, which lets a crowded region shed keys.
+// For six keys in seven, both buckets are in the same 32 KiB *region*, which a block can build in shared
+// memory. The seventh's second bucket is anywhere, which lets a crowded region shed keys.
 //
 // A batch that the host doesn't wait for must place every key. So a key that finds no room in its two buckets
 // *spills*: it takes the first free slot along a run of buckets, as in linear probing. It sets its hint, and
@@ -57,10 +58,12 @@ struct ValueOf : Identity<V> {};
 template <>
 struct ValueOf<void> : Identity<u32> {};
 
+// A key's two buckets.
 struct Place {
   u32 home, second;
   u32 hint;  // a bit of the home's flags
 
+  // Whether the second bucket may be outside the home's region.
   LW_DEVICE bool is_far() const { return hint == 1; }
   LW_DEVICE u32 other_than(u32 bucket) const { return bucket == home ? second : home; }
 };
@@ -71,7 +74,8 @@ LW_DEVICE u32 scaled(u32 bits, u32 bound) { return static_cast<u32>(u64{bits} * 
 // Where a bucket's flags are in their word.
 LW_DEVICE u32 flags_shift(u32 bucket) { return bucket % 4 * 8; }
 
-// For the tables that hold their own keys. A table of rows compares the keys that its values name.
+// Searches take an `is_mine(value)`, which confirms a slot whose key matches. A map or set passes this one.
+// An index stores only fingerprints, so its own compares the key in the row that the value names.
 struct AnyValue {
   LW_DEVICE bool operator()(u64) const { return true; }
 };
@@ -115,14 +119,16 @@ struct Table {
   // For a slot in any bucket but key 0's.
   LW_DEVICE Place place_of(Slot slot) const { return place(static_cast<K>(slot.key())); }
 
-  // The run starts where a hash of our own says, so that it scatters the keys that a poor hasher clumps.
+  // A spilled key's probe sequence. It starts from a hash of our own, to scatter the keys that a poor hasher
+  // clumps.
   LW_DEVICE u32 spill_bucket(Half stored_key, u32 step) const {
     const u32 count = raw.bucket_count;
     const u32 bucket = scaled(static_cast<u32>(Mixer(count)(stored_key)), count) + step;
     return bucket < count ? bucket : bucket - count;
   }
 
-  // How many buckets of its run can hold a key with this second bucket. Only the exclusive phase changes it.
+  // The longest probe sequence of any spilled key with this second bucket, or one in the same stripe. Only
+  // the exclusive phase changes it.
   LW_DEVICE u32* reach_word(u32 second) const { return state()->reach + second % LW_CUCKOO_REACH_STRIPES; }
   LW_DEVICE u32 reach(u32 second) const { return atomic::load_hint(reach_word(second)); }
 

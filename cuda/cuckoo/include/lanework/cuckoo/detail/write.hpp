@@ -154,7 +154,7 @@ class Write {
     return tile.elect([&] {
       const Value given = static_cast<Value>(value_);
       const Value before = C == Change::reduce
-                               ? rule_.template reduce_into<InSlot>(Table::value_of(slot), given)
+                               ? rule_.template reduce_into<FencedGlobalMemory>(Table::value_of(slot), given)
                                : atomic::exchange<Order::fenced>(Table::value_of(slot), given);
       // As a get does, it then sees what that value's writer passed along.
       atomic::fence_acquire();

@@ -1,4 +1,5 @@
-// The host's calls on the log of old versions.
+// The host's calls on the log of old versions: freeing those that no held snapshot sees, and listing a
+// snapshot's orphans. <lanework/mvbtree/detail/history.hpp> explains the terms.
 #pragma once
 
 #include <lanework/btree/batch/edit.hpp>

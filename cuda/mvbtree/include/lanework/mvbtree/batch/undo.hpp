@@ -1,6 +1,7 @@
-// Undoes the writes since a snapshot, with no memory. No leaves have merged since, so each live leaf lies
-// within one that the snapshot sees, and can hold its share of that one's pairs. The leaves, their stamps and
-// their links stay, so to a reader this is one more write. Those that end up empty are merged later.
+// Rolls a tree back to a snapshot, with no allocation. No leaves may have merged since. Each live leaf then
+// lies within one that the snapshot sees, and can hold its share of that one's pairs. The leaves, their
+// stamps and their links stay, so to a reader this is one more write. Those that end up empty are merged
+// later.
 #pragma once
 
 #include <lanework/btree/batch/edit.hpp>

@@ -1,9 +1,14 @@
-// The versioning policy: what a multiversion tree adds to the B-link tree.
+// Multiversion concurrency control for the B-link tree, by copy-on-write of leaves. Inner nodes have no
+// versions.
+//
+// A snapshot is either *held* by the host, for as long as it likes, or *pinned* by a tile inside a kernel,
+// under an epoch pin.
 //
 // Taking a snapshot reads the clock and advances it. A write stamps its leaf with the clock, and snapshot `v`
 // sees the writes stamped `v` or less. Before a leaf's stamp rises past a live snapshot, its contents are
 // copied to an old version, which never changes. Both halves of a split keep the same old versions, so
-// readers clip those to the live leaf's fences.
+// readers clip those to the live leaf's fences. A merge drops the chains instead. The versions that it cuts
+// off are *orphans*, which a snapshot finds by key, in a sorted table of its own.
 //
 // A leaf has two chains of old versions, newest first:
 // - `kept` has those that a held snapshot may see. They are logged, and freed only in the exclusive phase.
@@ -132,15 +137,14 @@ class History {
     const u64 born = stamp(tile, leaf);
     if (born == now) return true;
 
-    const auto audience =
-        static_cast<Audience>(tile.elect([&] { return static_cast<u32>(audience_since(born)); }));
+    const auto seen_by = static_cast<SeenBy>(tile.elect([&] { return static_cast<u32>(who_sees(born)); }));
     Handle kept = kNoHandle;
-    if (audience != Audience::nobody) {
-      const Handle copy = tile.elect([&] { return take_copy(tree.allocator, audience, born, now); });
+    if (seen_by != SeenBy::nobody) {
+      const Handle copy = tile.elect([&] { return take_copy(tree.allocator, seen_by, born, now); });
       if (copy == kNoHandle) return false;
-      store_version(tile, tree, leaf, copy, now - born, audience == Audience::held);
+      store_version(tile, tree, leaf, copy, now - born, seen_by == SeenBy::held);
       leaf.template set_key<versions::kRecentSlot>(tile, copy);
-      (audience == Audience::held ? kept : to_retire) = copy;
+      (seen_by == SeenBy::held ? kept : to_retire) = copy;
     }
     restamp(tile, live, leaf, kept, now);
     return true;
@@ -238,26 +242,28 @@ class History {
   }
 
  private:
+  // One `keep_snapshot` in progress, in the high half of `open`.
   static constexpr u64 kKeeping = 1ull << 32;
 
-  enum class Audience { nobody, pinned, held };
+  enum class SeenBy { nobody, pinned, held };
 
   LW_DEVICE lw_host_clock host() const { return raw_.host.ticks == kMax<u64> ? state()->host : raw_.host; }
+  // The clock, while no kernel can advance it.
   LW_DEVICE u64 settled_now() const { return host().ticks + state()->ticks; }
 
   // Who may see contents from `born`. A snapshot registers before it advances the clock, which the caller has
   // read.
-  LW_DEVICE Audience audience_since(u64 born) const {
-    if (is_held(born)) return Audience::held;
+  LW_DEVICE SeenBy who_sees(u64 born) const {
+    if (is_held(born)) return SeenBy::held;
     const u64 open = atomic::load<Order::acquire>(&state()->open);
-    if (open >= kKeeping || born < atomic::load<Order::relaxed>(&state()->kept_below)) return Audience::held;
-    return open != 0 ? Audience::pinned : Audience::nobody;
+    if (open >= kKeeping || born < atomic::load<Order::relaxed>(&state()->kept_below)) return SeenBy::held;
+    return open != 0 ? SeenBy::pinned : SeenBy::nobody;
   }
 
   template <Allocator A>
-  LW_DEVICE Handle take_copy(const A& allocator, Audience audience, u64 born, u64 now) const {
+  LW_DEVICE Handle take_copy(const A& allocator, SeenBy seen_by, u64 born, u64 now) const {
     const Handle copy = allocator.allocate();
-    if (copy == kNoHandle || audience != Audience::held) return copy;
+    if (copy == kNoHandle || seen_by != SeenBy::held) return copy;
     const u32 entry = take_ticket_below(&state()->recorded, raw_.log_capacity);
     if (entry == raw_.log_capacity) {
       allocator.free(copy);
@@ -294,7 +300,7 @@ class History {
     if (kept != kNoHandle) leaf.template set_key<versions::kKeptSlot>(tile, kept);
     versions::set_stamp(tile, leaf, now);
     if (!has_readers()) return;
-    // With no copy, no snapshot sees the leaf. Its stamp only mustn't be seen by halves.
+    // With no copy, no snapshot sees the leaf. The store is atomic only so that no reader sees a torn stamp.
     if (kept == kNoHandle)
       return tile.elect([&] { atomic::store<Order::fenced>(versions::stamp_word(live), now); });
     tile.in_each_thread([] { atomic::fence_release(); });
@@ -305,8 +311,7 @@ class History {
     tile.in_each_thread([] { atomic::fence_release(); });
   }
 
-  // Loads the version that `moment` sees, on the chain from `older` on. Says whether that ended first, at a
-  // leaf that a merge made, so that the version was found by key.
+  // Loads the version that `moment` sees, on the chain from `older` on. Returns whether it is an orphan.
   template <class Tree>
   static LW_DEVICE bool load_version(typename Tree::Tile tile, const Tree& tree, const Moment& moment,
                                      typename Tree::Key key, Handle older, typename Tree::Leaf& leaf) {

@@ -1,4 +1,4 @@
-// Chooses keys that were used least recently.
+// Approximate LRU eviction, by sampling.
 //
 // A run of the index's buckets is a random sample of the keys. So the oldest tenth or so of a run are among
 // the oldest of all, and a write's cost follows its batch. The runs go round the index, as a clock's hand
@@ -10,8 +10,8 @@
 
 namespace lanework::inline LW_BACKEND::rows {
 
-// Bins are an eighth of an octave wide, and the oldest comes first.
-struct Ages {
+// Bins are logarithmic, eight for each doubling of the age, and the oldest comes first.
+struct AgeHistogram {
   static constexpr u32 kBins = 256;
   u32 counts[kBins];
 
@@ -23,8 +23,8 @@ struct Ages {
   }
 };
 
-struct EvictionRoom {
-  Ages ages;
+struct EvictionScratch {
+  AgeHistogram ages;
   // All keys in the bins before this one go, and as many of its own as are still wanted.
   u32 last_bin, older;
   ScanRoom scan;
@@ -32,10 +32,10 @@ struct EvictionRoom {
 
 class Evictor {
  public:
-  LW_DEVICE Evictor(const Table& table, const Index& index, EvictionRoom* room)
+  LW_DEVICE Evictor(const Table& table, const Index& index, EvictionScratch* scratch)
       : table_(table),
         index_(index),
-        room_(room),
+        scratch_(scratch),
         buckets_(index.raw.bucket_count + 1),
         hand_(table.own().hand),
         now_(table.now()) {}
@@ -50,13 +50,13 @@ class Evictor {
     while ((candidates = choose_age(grid, run, wanted)) < kLeastChoice * wanted && run < buckets_)
       run = lesser(4 * run, buckets_);
     const u32 evicted = static_cast<u32>(lesser<u64>(candidates, wanted));
-    const u32 last_bin = candidates < wanted ? Ages::kBins : room_->last_bin,
-              older = candidates < wanted ? evicted : room_->older;
+    const u32 last_bin = candidates < wanted ? AgeHistogram::kBins : scratch_->last_bin,
+              older = candidates < wanted ? evicted : scratch_->older;
 
     // The low half of a weight counts older keys, and the high half those of the last bin.
     const auto weight_of = [&](Index::Slot slot) -> u64 {
-      const u32 bin = Ages::bin_of(slot, now_);
-      return bin < last_bin ? 1 : bin == last_bin && bin < Ages::kBins ? u64{1} << 32 : 0;
+      const u32 bin = AgeHistogram::bin_of(slot, now_);
+      return bin < last_bin ? 1 : bin == last_bin && bin < AgeHistogram::kBins ? u64{1} << 32 : 0;
     };
     const auto weigh = [&](u64 i) {
       u64 weight = 0;
@@ -64,7 +64,7 @@ class Evictor {
       for (u32 slot = 0; slot < Index::kSlots; ++slot) weight += weight_of(index_.slots(bucket_at(i))[slot]);
       return weight;
     };
-    grid.scan(&room_->scan, run, weigh, [&](u64 i, u64 before, u64 weight) {
+    grid.scan(&scratch_->scan, run, weigh, [&](u64 i, u64 before, u64 weight) {
       if (weight == 0) return;
       LW_NO_UNROLL
       for (Index::Slot *slot = index_.slots(bucket_at(i)), *end = slot + Index::kSlots; slot < end; ++slot) {
@@ -87,39 +87,41 @@ class Evictor {
     return static_cast<u32>(hand_ + i < buckets_ ? hand_ + i : hand_ + i - buckets_);
   }
 
-  // Sets the room's cut, if the run has that many keys to choose from, and returns how many it has.
+  // Sets the cut in `scratch_`, if the run has that many keys to choose from, and returns how many it has.
   LW_DEVICE u64 choose_age(Grid grid, u64 run, u32 wanted) const {
     constexpr u32 kChunk = 1024, kSlots = Index::kSlots;
-    grid.each(Ages::kBins, [&](u64 bin) { room_->ages.counts[bin] = 0; });
+    grid.each(AgeHistogram::kBins, [&](u64 bin) { scratch_->ages.counts[bin] = 0; });
     grid.sync();
-    grid.each_block<Ages>(divide_up(run, kChunk), [&](Block<kGridBlockThreads> block, Ages& own, u64 chunk) {
-      const u32 slots = static_cast<u32>(lesser<u64>(run - chunk * kChunk, kChunk)) * kSlots;
-      Held<u32, kChunk * kSlots, kGridBlockThreads> bins;
-      block.each_held<kChunk * kSlots>(slots, [&](Item item) {
-        const u32 bucket = bucket_at(chunk * kChunk + item.index / kSlots);
-        bins[item] = Ages::bin_of(index_.slots(bucket)[item.index % kSlots], now_);
-      });
-      block.each(Ages::kBins, [&](u32 bin) { own.counts[bin] = 0; });
-      block.each_held<kChunk * kSlots>(slots, [&](Item item) {
-        if (bins[item] < Ages::kBins) InBlock::fetch_add(own.counts + bins[item], 1);
-      });
-      block.sync();
-      block.each(Ages::kBins, [&](u32 bin) {
-        if (own.counts[bin] != 0) atomic::add<Order::relaxed>(room_->ages.counts + bin, own.counts[bin]);
-      });
-    });
+    grid.each_block<AgeHistogram>(
+        divide_up(run, kChunk), [&](Block<kGridBlockThreads> block, AgeHistogram& own, u64 chunk) {
+          const u32 slots = static_cast<u32>(lesser<u64>(run - chunk * kChunk, kChunk)) * kSlots;
+          ItemRegisters<u32, kChunk * kSlots, kGridBlockThreads> bins;
+          block.each_item<kChunk * kSlots>(slots, [&](Item item) {
+            const u32 bucket = bucket_at(chunk * kChunk + item.index / kSlots);
+            bins[item] = AgeHistogram::bin_of(index_.slots(bucket)[item.index % kSlots], now_);
+          });
+          block.each(AgeHistogram::kBins, [&](u32 bin) { own.counts[bin] = 0; });
+          block.each_item<kChunk * kSlots>(slots, [&](Item item) {
+            if (bins[item] < AgeHistogram::kBins) InBlock::fetch_add(own.counts + bins[item], 1);
+          });
+          block.sync();
+          block.each(AgeHistogram::kBins, [&](u32 bin) {
+            if (own.counts[bin] != 0)
+              atomic::add<Order::relaxed>(scratch_->ages.counts + bin, own.counts[bin]);
+          });
+        });
     grid.sync();
     return grid.scan(
-        &room_->scan, Ages::kBins, [&](u64 bin) { return u64{room_->ages.counts[bin]}; },
+        &scratch_->scan, AgeHistogram::kBins, [&](u64 bin) { return u64{scratch_->ages.counts[bin]}; },
         [&](u64 bin, u64 before, u64 count) {
           if (before < wanted && wanted <= before + count)
-            room_->last_bin = static_cast<u32>(bin), room_->older = static_cast<u32>(before);
+            scratch_->last_bin = static_cast<u32>(bin), scratch_->older = static_cast<u32>(before);
         });
   }
 
   const Table& table_;
   const Index& index_;
-  EvictionRoom* room_;
+  EvictionScratch* scratch_;
   const u64 buckets_, hand_;
   const u32 now_;
 };

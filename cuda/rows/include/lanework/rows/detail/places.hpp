@@ -1,4 +1,5 @@
-// Gives up places, moves rows to close the gaps, and checks them. All of it is in the exclusive phase.
+// Manages the array of rows, in the exclusive phase: erasing pushes a row's place on a free stack, packing
+// moves rows into the gaps, and a check finds places that are lost or used twice.
 #pragma once
 
 #include <lanework/cuckoo/batch/erase.hpp>

@@ -1,4 +1,5 @@
-// Lookups and exports.
+// A row table's batched lookups and exports: find each key's place, then gather the rows with coalesced
+// copies.
 #pragma once
 
 #include <lanework/core/algorithms.hpp>

@@ -60,7 +60,7 @@ struct Table : lw_rows_table {
   }
 };
 
-// One thread's share of a row's units.
+// One thread's share of a row, which is copied in *units* of 4 to 16 bytes.
 struct Part {
   u32 first, end, step;
 

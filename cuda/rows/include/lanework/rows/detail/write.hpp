@@ -1,8 +1,9 @@
 // Inserts, get-or-inserts and adds, in the exclusive phase. No step waits for the host.
 //
-// One element of each key, its *winner*, looks the key up. Each absent key takes a ticket, so their number is
-// known before anything changes. Tickets get vacant places first, and then those of evicted keys. If a batch
-// has more keys than the table has places, the rest are evicted at once: their rows are built in the output.
+// One element of each key, its *winner*, looks the key up. Each absent key takes the next number, its
+// *ticket*, from a counter, so their total is known before anything changes. The lowest tickets get vacant
+// places, and the next get those of evicted keys. If a batch has more keys than the table has places, the
+// rest are evicted at once: their rows are built in the output.
 #pragma once
 
 #include <lanework/core/algorithms.hpp>
@@ -98,7 +99,7 @@ inline void find_winners(Queue queue, Write work) {
   });
 }
 
-inline void assign_places(Queue queue, Write work, EvictionRoom* eviction) {
+inline void assign_places(Queue queue, Write work, EvictionScratch* eviction) {
   run_in_grid<AssignPlaces>(queue, work.table.evicts ? 4 * work.count : 0, [=] LW_LAMBDA(Grid grid) {
     const u64 taken = work.tickets->taken, room = work.tickets->room, vacant = lesser(taken, room);
     u64 placed = vacant;
@@ -192,7 +193,7 @@ inline void write(Queue queue, lw_rows_table table, const void* index, const lw_
                    queue.scratch<u32>(count),
                    queue.scratch<u64>(count),
                    queue.scratch<u64>(count)};
-  EvictionRoom* eviction = table.evicts ? queue.scratch<EvictionRoom>(1) : nullptr;
+  EvictionScratch* eviction = table.evicts ? queue.scratch<EvictionScratch>(1) : nullptr;
   const cuckoo::DirectWriter<Index, cuckoo::OwnKeys> writer(
       queue, work.source, detail::Rule<u64>(lw_rule{LW_RULE_KEEP, {}}), true, count);
 

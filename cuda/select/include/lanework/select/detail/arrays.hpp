@@ -1,4 +1,5 @@
-// A source over arrays of keys in device memory.
+// The selection source for arrays of keys in device memory, and its filtering pass.
+// <lanework/select/detail/rank.hpp> says what a source is.
 #pragma once
 
 #include <lanework/core/key.hpp>
@@ -57,8 +58,9 @@ struct Arrays {
         atomic::load_chunk<Load::streamed>(reinterpret_cast<const Chunk<Bits>*>(first)));
   }
 
-  // A block takes its places together, because atomics on neighbouring counts would queue up in L2.
-  struct Room {
+  // A block buffers its candidates in shared memory and reserves their places with one atomic, because
+  // atomics on neighbouring counts would queue up in L2.
+  struct Storage {
     static constexpr u32 kMost = 1024;
     Rank ranks[kMost];
     u64 first_place;
@@ -71,29 +73,29 @@ struct Arrays {
     // their candidates fit. A small batch is quickest in one wave of blocks.
     const u64 rounds = divide_up(length, kChunks * kPerChunk), all_rounds = lists * rounds;
     const u64 blocks = hardware().scaled_by_multiprocessors(all_rounds <= 2048 ? 512 : 8192);
-    const u64 fitting = Room::kMost * rounds / candidates.capacity;
+    const u64 fitting = Storage::kMost * rounds / candidates.capacity;
     const u64 per_slice = std::clamp<u64>(lesser(divide_up(all_rounds, blocks), fitting), 1, 4);
     const u64 slices = divide_up(rounds, per_slice);
-    for_each_block<Room, kThreads, 4, KeepCandidates>(
-        queue, lists * slices, [=] LW_LAMBDA(Block<kThreads> block, Room & room, u64 i) {
+    for_each_block<Storage, kThreads, 4, KeepCandidates>(
+        queue, lists * slices, [=] LW_LAMBDA(Block<kThreads> block, Storage & shared, u64 i) {
           // One list is the usual case, and a division would delay its loads.
           const u64 list = self.lists == 1 ? 0 : i / slices;
-          self.keep_slice(block, room, candidates, list, (i - list * slices) * per_slice * kChunks,
+          self.keep_slice(block, shared, candidates, list, (i - list * slices) * per_slice * kChunks,
                           static_cast<u32>(per_slice) * kChunks);
         });
   }
 
   // A slice is whole aligned chunks. The first also takes the keys before and after all the chunks, and any
   // padding.
-  LW_DEVICE void keep_slice(Block<kThreads> block, Room& room, const Candidates<Rank>& candidates, u64 list,
-                            u64 first_chunk, u32 most_chunks) const {
+  LW_DEVICE void keep_slice(Block<kThreads> block, Storage& shared, const Candidates<Rank>& candidates,
+                            u64 list, u64 first_chunk, u32 most_chunks) const {
     const Rank bound = candidates.bounds[list];
     const Stored* row = keys + list * stride;
     const u64 own_length = length_of(list);
     const u64 head = lesser(-reinterpret_cast<u64>(row) % sizeof(Chunk<Stored>) / sizeof(Stored), own_length);
     const u64 chunks = (own_length - head) / kPerChunk, first = head + first_chunk * kPerChunk;
     const u64 others = greater(own_length, k) - chunks * kPerChunk;
-    block.each(1, [&](u32) { room.kept = 0; });
+    block.each(1, [&](u32) { shared.kept = 0; });
     visit<Rank>(
         block, 0, first_chunk == 0 ? others : 0,
         [&](u64 i) { return at(list, i < head ? i : chunks * kPerChunk + i); },
@@ -106,19 +108,19 @@ struct Arrays {
     const auto consider = [&](Bits key, u32 slot) {
       const Rank rank = rank_of<Rank>(key, first + slot);
       if (rank > bound) return;
-      const u32 place = InBlock::fetch_add(&room.kept, 1);
-      place < Room::kMost ? void(room.ranks[place] = rank) : overflow(candidates, list, rank);
+      const u32 place = InBlock::fetch_add(&shared.kept, 1);
+      place < Storage::kMost ? void(shared.ranks[place] = rank) : overflow(candidates, list, rank);
     };
     const u32 count = static_cast<u32>(lesser<u64>(chunks - lesser(chunks, first_chunk), most_chunks));
     for_each_up_to(block, row + first, count, limit, consider);
     block.sync();
 
-    const u32 kept = lesser(room.kept, Room::kMost);
+    const u32 kept = lesser(shared.kept, Storage::kMost);
     if (kept == 0) return;
     block.each(1, [&](u32) {
-      room.first_place = atomic::fetch_add<Order::relaxed>(candidates.counts + list, kept);
+      shared.first_place = atomic::fetch_add<Order::relaxed>(candidates.counts + list, kept);
     });
-    block.each(kept, [&](u32 i) { candidates.put(list, room.first_place + i, room.ranks[i]); });
+    block.each(kept, [&](u32 i) { candidates.put(list, shared.first_place + i, shared.ranks[i]); });
   }
 
   static LW_OUT_OF_LINE void overflow(const Candidates<Rank>& candidates, u64 list, Rank rank) {
@@ -131,10 +133,10 @@ struct Arrays {
                                 F f) const {
     LW_NO_UNROLL
     for (u32 done = 0; done < count; done += kChunks) {
-      Held<Chunk<Stored>, kChunks, kThreads> held;
-      block.template each_held<kChunks>(
+      ItemRegisters<Chunk<Stored>, kChunks, kThreads> held;
+      block.template each_item<kChunks>(
           count - done, [&](Item item) { held[item] = load(first + (done + item.index) * kPerChunk); });
-      block.template each_held<kChunks>(count - done, [&](Item item) {
+      block.template each_item<kChunks>(count - done, [&](Item item) {
         Bits least = kMax<Bits>, own[kPerChunk];
         LW_UNROLL
         for (u32 i = 0; i < kPerChunk; ++i) least = lesser(least, own[i] = ordered(held[item].at[i]));

@@ -8,7 +8,7 @@ namespace lanework::inline LW_BACKEND::selection {
 
 inline constexpr u32 kMostBucketed = 8192, kMostInBucket = 128;
 
-struct BucketRoom {
+struct BucketStorage {
   static constexpr u32 kRun = 8, kRuns = kDigits / kRun, kGroup = 16;
   u32 of_run[kRuns], of_group[kRuns / kGroup];
   // The ranks in the buckets that start before `k`.
@@ -17,28 +17,29 @@ struct BucketRoom {
 
 // Replaces each count by its bucket's start, in the upper half of the word.
 template <u32 Threads>
-LW_DEVICE void start_buckets(Block<Threads> block, BucketRoom& room, u32* counts, u32 k) {
-  constexpr u32 kRun = BucketRoom::kRun, kGroup = BucketRoom::kGroup;
+LW_DEVICE void start_buckets(Block<Threads> block, BucketStorage& shared, u32* counts, u32 k) {
+  constexpr u32 kRun = BucketStorage::kRun, kGroup = BucketStorage::kGroup;
   const auto sum_of = [](const u32* numbers, u32 count, u32 most) {
     u32 sum = 0;
     LW_UNROLL
     for (u32 i = 0; i < most; ++i) sum += i < count ? numbers[i] : 0;
     return sum;
   };
-  block.each(BucketRoom::kRuns, [&](u32 run) { room.of_run[run] = sum_of(counts + run * kRun, kRun, kRun); });
+  block.each(BucketStorage::kRuns,
+             [&](u32 run) { shared.of_run[run] = sum_of(counts + run * kRun, kRun, kRun); });
   block.each(kGroup, [&](u32 group) {
-    room.of_group[group] = sum_of(room.of_run + group * kGroup, kGroup, kGroup);
-    if (group == 0) room.kept = 0;
+    shared.of_group[group] = sum_of(shared.of_run + group * kGroup, kGroup, kGroup);
+    if (group == 0) shared.kept = 0;
   });
-  block.each(BucketRoom::kRuns, [&](u32 run) {
-    u32 start = sum_of(room.of_group, run / kGroup, kGroup) +
-                sum_of(room.of_run + run / kGroup * kGroup, run % kGroup, kGroup);
+  block.each(BucketStorage::kRuns, [&](u32 run) {
+    u32 start = sum_of(shared.of_group, run / kGroup, kGroup) +
+                sum_of(shared.of_run + run / kGroup * kGroup, run % kGroup, kGroup);
     LW_UNROLL
     for (u32 bucket = run * kRun; bucket < (run + 1) * kRun; ++bucket) {
       const u32 count = counts[bucket];
       // A crowded bucket makes the kept ranks seem too many.
-      if (start < k && count > kMostInBucket) InBlock::fetch_add(&room.kept, 2 * kMostBucketed);
-      if (start < k && start + count >= k) InBlock::fetch_add(&room.kept, start + count);
+      if (start < k && count > kMostInBucket) InBlock::fetch_add(&shared.kept, 2 * kMostBucketed);
+      if (start < k && start + count >= k) InBlock::fetch_add(&shared.kept, start + count);
       counts[bucket] = start << 16;
       start += count;
     }
@@ -48,8 +49,9 @@ LW_DEVICE void start_buckets(Block<Threads> block, BucketRoom& room, u32* counts
 // Calls `emit(place, rank)`, unless a bucket is crowded, as ties or an outlier can make one. Returns whether
 // it did. There are from `k` to `kMostBucketed` ranks, and `kept` has room for `k + kMostInBucket`.
 template <class Rank, u32 Threads, class Emit>
-LW_DEVICE bool sort_by_buckets(Block<Threads> block, BucketRoom& room, RadixRoom<Rank, Threads>& radix,
-                               Rank* kept, const Rank* ranks, u32 count, u32 k, Emit emit) {
+LW_DEVICE bool sort_by_buckets(Block<Threads> block, BucketStorage& shared,
+                               RadixStorage<Rank, Threads>& radix, Rank* kept, const Rank* ranks, u32 count,
+                               u32 k, Emit emit) {
   const auto at = [&](u64 i) { return ranks[i]; };
   Interval<Rank> span = Interval<Rank>::empty();
   visit<Rank>(block, 0, count, at, [&](Rank rank) { span = span.joined({rank, rank}); });
@@ -65,8 +67,8 @@ LW_DEVICE bool sort_by_buckets(Block<Threads> block, BucketRoom& room, RadixRoom
   });
   visit<Rank>(block, 0, count, at, [&](Rank rank) { InBlock::fetch_add(bucket_of(rank), 1); });
   block.sync();
-  start_buckets(block, room, radix.counts, k);
-  if (room.kept > kMostBucketed) return false;
+  start_buckets(block, shared, radix.counts, k);
+  if (shared.kept > kMostBucketed) return false;
 
   // The lower half of a bucket's word counts its ranks again.
   visit<Rank>(block, 0, count, at, [&](Rank rank) {
@@ -74,7 +76,7 @@ LW_DEVICE bool sort_by_buckets(Block<Threads> block, BucketRoom& room, RadixRoom
     if (word >> 16 < k) kept[(word >> 16) + (word & 0xffff)] = rank;
   });
   block.sync();
-  block.each(room.kept, [&](u32 i) {
+  block.each(shared.kept, [&](u32 i) {
     const Rank rank = kept[i];
     const u32 word = *bucket_of(rank), start = word >> 16;
     u32 place = start;

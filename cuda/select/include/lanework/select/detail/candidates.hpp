@@ -1,4 +1,4 @@
-// The ranks that a pass over a source keeps, and their sort.
+// The buffers for the ranks that pass each list's bound, and a segmented merge sort of them.
 #pragma once
 
 #include <algorithm>
@@ -44,24 +44,25 @@ struct Candidates {
   }
 };
 
+// Whether a list's bound kept too few ranks, or more than fit.
 template <class Rank>
 LW_DEVICE bool has_missed(const Candidates<Rank>& candidates, u64 list, u64 k) {
   return candidates.counts[list] < k || candidates.counts[list] > candidates.capacity;
 }
 
-// Sorts up to `Most` in the block's own memory. On a GPU, runs merge in pairs: each rank finds its new
-// place by a search of the other run.
+// Sorts up to `Most` in shared memory. On a GPU, runs merge in pairs: each rank finds its new place by a
+// search of the other run.
 template <u32 Most = kBlockRanks, class Rank, u32 Threads>
 LW_DEVICE void sort_in_block([[maybe_unused]] Block<Threads> block, Rank* ranks, u32 count) {
 #if LW_CUDA
   if constexpr (Most > Threads) {
     if (count <= Threads) return sort_in_block<Threads>(block, ranks, count);
   }
-  Held<Rank, Most, Threads> held;
-  Held<u32, Most, Threads> places;
+  ItemRegisters<Rank, Most, Threads> held;
+  ItemRegisters<u32, Most, Threads> places;
   LW_NO_UNROLL
   for (u32 width = 1; width < count; width *= 2) {
-    block.template each_held<Most>(count, [&](Item item) {
+    block.template each_item<Most>(count, [&](Item item) {
       const Rank rank = held[item] = ranks[item.index];
       const u32 other = (item.index & -width) ^ width;
       const u32 limit = lesser(other + width, count);
@@ -73,7 +74,7 @@ LW_DEVICE void sort_in_block([[maybe_unused]] Block<Threads> block, Rank* ranks,
       places[item] = (item.index & ~width) + (end - other);
     });
     block.sync();
-    block.template each_held<Most>(count, [&](Item item) { ranks[places[item]] = held[item]; });
+    block.template each_item<Most>(count, [&](Item item) { ranks[places[item]] = held[item]; });
     block.sync();
   }
 #else
@@ -96,10 +97,10 @@ LW_DEVICE void merge_piece(const Rank* a, u64 a_count, const Rank* b, u64 b_coun
 }
 
 template <class Rank, u32 Threads>
-struct SortRoom {
+struct SortStorage {
   Rank chosen[kBlockRanks + kMostInBucket];
-  BucketRoom buckets;
-  RadixRoom<Rank, Threads> radix;
+  BucketStorage buckets;
+  RadixStorage<Rank, Threads> radix;
 };
 
 // The most that any list counted. Waits.
@@ -123,9 +124,9 @@ Candidates<Rank> sort_lists(Queue queue, Candidates<Rank> lists, u64 list_count,
   // At most: only the device knows the counts.
   const u64 runs = lesser(total / kBlockRanks + list_count, list_count * divide_up(longest, kBlockRanks));
 
-  using Room = SortRoom<Rank, kThreads>;
-  for_each_block<Room, kThreads, 1, SortRuns>(
-      queue, runs, [=] LW_LAMBDA(Block<kThreads> block, Room & room, u64 run) {
+  using Storage = SortStorage<Rank, kThreads>;
+  for_each_block<Storage, kThreads, 1, SortRuns>(
+      queue, runs, [=] LW_LAMBDA(Block<kThreads> block, Storage & shared, u64 run) {
         if (run >= first_runs[list_count]) return;
         const u64 list = last_at_most(first_runs, list_count, run),
                   first = (run - first_runs[list]) * kBlockRanks;
@@ -133,11 +134,11 @@ Candidates<Rank> sort_lists(Queue queue, Candidates<Rank> lists, u64 list_count,
         Rank* ranks = lists.of(list) + first;
         const auto put = [&](u32 place, Rank rank) { ranks[place] = rank; };
         if (count > kThreads &&
-            sort_by_buckets(block, room.buckets, room.radix, room.chosen, ranks, count, count, put))
+            sort_by_buckets(block, shared.buckets, shared.radix, shared.chosen, ranks, count, count, put))
           return;
-        block.each(count, [&](u32 i) { room.chosen[i] = ranks[i]; });
-        sort_in_block(block, room.chosen, count);
-        block.each(count, [&](u32 i) { put(i, room.chosen[i]); });
+        block.each(count, [&](u32 i) { shared.chosen[i] = ranks[i]; });
+        sort_in_block(block, shared.chosen, count);
+        block.each(count, [&](u32 i) { put(i, shared.chosen[i]); });
       });
 
   for (u64 width = kBlockRanks; width < longest; width *= 2) {

@@ -14,28 +14,28 @@ struct FinishLists;
 struct FinishUnsorted;
 
 template <class Rank, u32 Threads>
-struct FinishRoom : SortRoom<Rank, Threads> {
-  // This goes on counting past the room.
+struct FinishStorage : SortStorage<Rank, Threads> {
+  // This goes on counting past the end of `chosen`.
   u32 chosen_count;
   u32 below_span;
 };
 
-// Leaves the `k` smallest of `count` ranks at the start of `room.chosen`. That many are within `bound`.
+// Leaves the `k` smallest of `count` ranks at the start of `shared.chosen`. That many are within `bound`.
 template <class Rank, u32 Threads, class At>
-LW_DEVICE void select_in_block(Block<Threads> block, FinishRoom<Rank, Threads>& room, u32 k, u64 count,
+LW_DEVICE void select_in_block(Block<Threads> block, FinishStorage<Rank, Threads>& shared, u32 k, u64 count,
                                Rank bound, const At& at) {
   const u32 most = lesser(k + k / 4 + 64, kBlockRanks);
   // This changes nothing. Without it, CUDA 12's optimiser never finishes with a loaded 128-bit bound.
   bound = lesser(bound, kOpen<Rank>);
-  const Rank high = narrow_in_block(block, room.radix, Window<Rank>::of(count, bound), k, count, at,
+  const Rank high = narrow_in_block(block, shared.radix, Window<Rank>::of(count, bound), k, count, at,
                                     [&](const Window<Rank>& window) { return window.up_to <= most; })
                         .span.high;
-  block.each(1, [&](u32) { room.chosen_count = 0; });
+  block.each(1, [&](u32) { shared.chosen_count = 0; });
   visit<Rank>(block, 0, count, at, [&](Rank rank) {
-    if (rank <= high) room.chosen[InBlock::fetch_add(&room.chosen_count, 1)] = rank;
+    if (rank <= high) shared.chosen[InBlock::fetch_add(&shared.chosen_count, 1)] = rank;
   });
   block.sync();
-  sort_in_block(block, room.chosen, room.chosen_count);
+  sort_in_block(block, shared.chosen, shared.chosen_count);
 }
 
 // Some of a list's ranks that are neighbours in its order.
@@ -43,19 +43,19 @@ struct Portion {
   u32 first_place, count;
 };
 
-// Gathers as much of a span into `room.chosen` as fits. There are at least as many ranks as spans.
+// Gathers as much of a span into `shared.chosen` as fits. There are at least as many ranks as spans.
 template <class Rank, u32 Threads>
-LW_DEVICE Portion gather_span(Block<Threads> block, FinishRoom<Rank, Threads>& room, const Rank* ranks,
+LW_DEVICE Portion gather_span(Block<Threads> block, FinishStorage<Rank, Threads>& shared, const Rank* ranks,
                               u32 count, u32 span, u32 spans) {
   const auto end_of = [&](u32 other) {
     return other + 1 < spans ? ranks[other * count / spans] : kOpen<Rank>;
   };
   Interval<Rank> own{0, end_of(span)};
   block.each(spans, [&](u32 other) {
-    if (other == 0) room.chosen_count = room.below_span = 0;
+    if (other == 0) shared.chosen_count = shared.below_span = 0;
     if (const Rank end = end_of(other); end < own.high) own.low = greater<Rank>(own.low, end + 1);
   });
-  own = block.reduce(own, room.radix.partials, [](Interval<Rank> a, Interval<Rank> b) {
+  own = block.reduce(own, shared.radix.partials, [](Interval<Rank> a, Interval<Rank> b) {
     return Interval<Rank>{greater(a.low, b.low), a.high};
   });
 
@@ -64,13 +64,13 @@ LW_DEVICE Portion gather_span(Block<Threads> block, FinishRoom<Rank, Threads>& r
   visit<Rank>(block, 0, count, at, [&](Rank rank) {
     below += rank < own.low;
     if (rank < own.low || rank > own.high) return;
-    if (const u32 place = InBlock::fetch_add(&room.chosen_count, 1); place < kBlockRanks)
-      room.chosen[place] = rank;
+    if (const u32 place = InBlock::fetch_add(&shared.chosen_count, 1); place < kBlockRanks)
+      shared.chosen[place] = rank;
   });
-  InBlock::fetch_add(&room.below_span, below);
+  InBlock::fetch_add(&shared.below_span, below);
   block.sync();
-  const Portion portion{room.below_span, room.chosen_count};
-  block.sync();  // before the room is used again
+  const Portion portion{shared.below_span, shared.chosen_count};
+  block.sync();  // before `shared` is used again
   return portion;
 }
 
@@ -84,8 +84,8 @@ bool block_can_recover(const Source& source) {
 template <u32 Threads, class Source, class Rank, class Emit>
 void finish_in_blocks(Queue queue, Source source, Candidates<Rank> candidates, u32 blocks_per_list, u32 k,
                       u64 first, Emit emit) {
-  using Room = FinishRoom<Rank, Threads>;
-  const auto finish = [=] LW_LAMBDA(Block<Threads> block, Room & room, u64 i) {
+  using Storage = FinishStorage<Rank, Threads>;
+  const auto finish = [=] LW_LAMBDA(Block<Threads> block, Storage & shared, u64 i) {
     const u64 list = i / blocks_per_list;
     const u32 span = i % blocks_per_list;
     const auto emit_sorted = [&](u32 first_place, u32 count, const Rank* sorted) {
@@ -93,8 +93,9 @@ void finish_in_blocks(Queue queue, Source source, Candidates<Rank> candidates, u
     };
     if (Source::kIsStored && (!candidates.ranks || has_missed(candidates, list, k))) {
       if (span != 0) return;
-      select_in_block(block, room, k, source.length, kOpen<Rank>, [&](u64 n) { return source.at(list, n); });
-      return emit_sorted(0, k, room.chosen);
+      select_in_block(block, shared, k, source.length, kOpen<Rank>,
+                      [&](u64 n) { return source.at(list, n); });
+      return emit_sorted(0, k, shared.chosen);
     }
 
     const Rank* ranks = candidates.of(list);
@@ -103,8 +104,8 @@ void finish_in_blocks(Queue queue, Source source, Candidates<Rank> candidates, u
 #if !LW_CUDA
     // One core is quicker through a few ranks than through all the buckets.
     if (count <= 1024) {
-      std::partial_sort_copy(ranks, ranks + count, room.chosen, room.chosen + k);
-      return emit_sorted(0, k, room.chosen);
+      std::partial_sort_copy(ranks, ranks + count, shared.chosen, shared.chosen + k);
+      return emit_sorted(0, k, shared.chosen);
     }
 #endif
     // Each of the list's blocks must learn whether this works.
@@ -112,42 +113,43 @@ void finish_in_blocks(Queue queue, Source source, Candidates<Rank> candidates, u
       if (span == 0) emit(first + list, place, rank);
     };
     if (candidates.counts[list] <= kMostBucketed &&
-        sort_by_buckets(block, room.buckets, room.radix, room.chosen, ranks, count, k, emit_once))
+        sort_by_buckets(block, shared.buckets, shared.radix, shared.chosen, ranks, count, k, emit_once))
       return;
     u32 first_place = 0;
     if (spans > 1) {
-      const Portion portion = gather_span(block, room, ranks, count, span, spans);
+      const Portion portion = gather_span(block, shared, ranks, count, span, spans);
       first_place = portion.first_place;
       if (first_place >= k) return;
       if (portion.count <= kBlockRanks) {
-        sort_in_block(block, room.chosen, portion.count);
-        return emit_sorted(first_place, lesser(portion.count, k - first_place), room.chosen);
+        sort_in_block(block, shared.chosen, portion.count);
+        return emit_sorted(first_place, lesser(portion.count, k - first_place), shared.chosen);
       }
     }
     // This span has the kth rank, as it is the only one or is longer than `k`.
-    select_in_block(block, room, k, candidates.counts[list], candidates.bounds[list],
+    select_in_block(block, shared, k, candidates.counts[list], candidates.bounds[list],
                     [&](u64 n) { return ranks[n]; });
-    emit_sorted(first_place, k - first_place, room.chosen + first_place);
+    emit_sorted(first_place, k - first_place, shared.chosen + first_place);
   };
-  for_each_block<Room, Threads, 1024 / Threads, FinishLists>(queue, source.lists * blocks_per_list, finish);
+  for_each_block<Storage, Threads, 1024 / Threads, FinishLists>(queue, source.lists * blocks_per_list,
+                                                                finish);
 }
 
 // For any `k`, in no set order. The source is stored, and there are fewer than 2^32 ranks to a list.
 template <class Source, class Rank, class Emit>
 void finish_unsorted(Queue queue, Source source, Candidates<Rank> candidates, u64 k, u64 first, Emit emit) {
   constexpr u32 kThreads = 1024;
-  using Room = FinishRoom<Rank, kThreads>;
-  for_each_block<Room, kThreads, 1, FinishUnsorted>(
-      queue, source.lists, [=] LW_LAMBDA(Block<kThreads> block, Room & room, u64 list) {
+  using Storage = FinishStorage<Rank, kThreads>;
+  for_each_block<Storage, kThreads, 1, FinishUnsorted>(
+      queue, source.lists, [=] LW_LAMBDA(Block<kThreads> block, Storage & shared, u64 list) {
         const bool is_missed = has_missed(candidates, list, k);
         const u64 count = is_missed ? source.length : candidates.counts[list];
         const auto at = [&](u64 n) { return is_missed ? source.at(list, n) : candidates.of(list)[n]; };
-        const Rank high = narrow_in_block(block, room.radix, Window<Rank>::of(count), k, count, at,
+        const Rank high = narrow_in_block(block, shared.radix, Window<Rank>::of(count), k, count, at,
                                           [&](const Window<Rank>& window) { return window.up_to == k; })
                               .span.high;
-        block.each(1, [&](u32) { room.chosen_count = 0; });
+        block.each(1, [&](u32) { shared.chosen_count = 0; });
         visit<Rank>(block, 0, count, at, [&](Rank rank) {
-          if (rank <= high) emit(first + list, InBlock::fetch_add(&room.chosen_count, 1), rank);
+          if (rank <= high) emit(first + list, InBlock::fetch_add(&shared.chosen_count, 1), rank);
         });
       });
 }

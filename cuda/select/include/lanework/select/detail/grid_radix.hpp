@@ -11,7 +11,7 @@ class GridRadix {
  public:
   using Rank = typename Source::Rank;
   static constexpr u32 kThreads = kGridBlockThreads;
-  using Room = RadixRoom<Rank, kThreads>;
+  using Storage = RadixStorage<Rank, kThreads>;
 
   GridRadix(Queue queue, const Source& source)
       : slices_(static_cast<u32>(lesser<u64>(divide_up(source.length, 1 << 14), 2048))),
@@ -27,33 +27,34 @@ class GridRadix {
     for (; !is_enough(window); window = *next_) {
       grid.each(kDigits, [&](u64 digit) { counts_[digit] = 0; });
       grid.sync();
-      grid.each_block<Room>(slices_, [&](Block<kThreads> block, Room& room, u64 slice) {
-        tally_slice(block, room, window, slice, source, list);
+      grid.each_block<Storage>(slices_, [&](Block<kThreads> block, Storage& shared, u64 slice) {
+        count_slice(block, shared, window, slice, source, list);
       });
       grid.sync();
-      grid.each_block<Room>(
-          1, [&](Block<kThreads> block, Room& room, u64) { take_step(block, room, window, k); });
+      grid.each_block<Storage>(
+          1, [&](Block<kThreads> block, Storage& shared, u64) { take_step(block, shared, window, k); });
       grid.sync();
     }
     return window;
   }
 
  private:
-  LW_DEVICE void tally_slice(Block<kThreads> block, Room& room, Window<Rank> window, u64 slice,
+  LW_DEVICE void count_slice(Block<kThreads> block, Storage& shared, Window<Rank> window, u64 slice,
                              const Source& source, u64 list) const {
     const u64 size = divide_up(source.length, slices_ * kThreads) * kThreads, begin = slice * size;
-    const Interval<Rank> seen = tally(block, room, window, begin, lesser(begin + size, source.length),
-                                      [&](u64 position) { return source.at(list, position); });
+    const Interval<Rank> seen =
+        count_digits(block, shared, window, begin, lesser(begin + size, source.length),
+                     [&](u64 position) { return source.at(list, position); });
     block.each(kDigits, [&](u32 digit) {
       if (digit == 0) spans_[slice] = seen;
-      if (room.counts[digit] != 0) atomic::add<Order::relaxed>(counts_ + digit, room.counts[digit]);
+      if (shared.counts[digit] != 0) atomic::add<Order::relaxed>(counts_ + digit, shared.counts[digit]);
     });
   }
 
-  LW_DEVICE void take_step(Block<kThreads> block, Room& room, Window<Rank> window, u64 k) const {
+  LW_DEVICE void take_step(Block<kThreads> block, Storage& shared, Window<Rank> window, u64 k) const {
     Interval<Rank> seen = Interval<Rank>::empty();
     block.each(slices_, [&](u32 slice) { seen = seen.joined(spans_[slice]); });
-    const Window<Rank> next = narrow(block, room, window, k, counts_, join_shares(block, room, seen));
+    const Window<Rank> next = narrow(block, shared, window, k, counts_, join_shares(block, shared, seen));
     block.each(1, [&](u32) { *next_ = next; });
   }
 

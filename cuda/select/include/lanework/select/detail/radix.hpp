@@ -20,6 +20,7 @@ struct Interval {
   }
 };
 
+// The interval that is known to hold the kth rank.
 template <class Rank>
 struct Window {
   Interval<Rank> span;
@@ -37,7 +38,7 @@ struct Window {
 };
 
 template <class Rank, u32 Threads>
-struct RadixRoom {
+struct RadixStorage {
   static constexpr u32 kRun = 32, kRuns = kDigits / kRun;
   Interval<Rank> partials[Threads / 32];
   Window<Rank> next;
@@ -52,48 +53,48 @@ LW_DEVICE void visit(Block<Threads> block, u64 begin, u64 end, const At& at, F f
   LW_NO_UNROLL
   for (; begin < end; begin += kMost) {
     const u32 count = static_cast<u32>(lesser<u64>(end - begin, kMost));
-    Held<Rank, kMost, Threads> ranks;
-    block.template each_held<kMost>(count, [&](Item item) { ranks[item] = at(begin + item.index); });
-    block.template each_held<kMost>(count, [&](Item item) { f(ranks[item]); });
+    ItemRegisters<Rank, kMost, Threads> ranks;
+    block.template each_item<kMost>(count, [&](Item item) { ranks[item] = at(begin + item.index); });
+    block.template each_item<kMost>(count, [&](Item item) { f(ranks[item]); });
   }
 }
 
 template <class Rank, u32 Threads>
-LW_DEVICE Interval<Rank> join_shares(Block<Threads> block, RadixRoom<Rank, Threads>& room,
+LW_DEVICE Interval<Rank> join_shares(Block<Threads> block, RadixStorage<Rank, Threads>& shared,
                                      Interval<Rank> share) {
-  return block.reduce(share, room.partials, [](Interval<Rank> a, Interval<Rank> b) { return a.joined(b); });
+  return block.reduce(share, shared.partials, [](Interval<Rank> a, Interval<Rank> b) { return a.joined(b); });
 }
 
 // Counts the window's ranks by digit, for fewer than 2^32 elements, and returns their span.
 template <class Rank, u32 Threads, class At>
-LW_DEVICE Interval<Rank> tally(Block<Threads> block, RadixRoom<Rank, Threads>& room, Window<Rank> window,
-                               u64 begin, u64 end, const At& at) {
-  block.each(kDigits, [&](u32 digit) { room.counts[digit] = 0; });
+LW_DEVICE Interval<Rank> count_digits(Block<Threads> block, RadixStorage<Rank, Threads>& shared,
+                                      Window<Rank> window, u64 begin, u64 end, const At& at) {
+  block.each(kDigits, [&](u32 digit) { shared.counts[digit] = 0; });
   const u32 shift = window.shift(), first = static_cast<u32>(window.span.low >> shift);
   Interval<Rank> seen = Interval<Rank>::empty();
   visit<Rank>(block, begin, end, at, [&](Rank rank) {
     if (rank < window.span.low || rank > window.span.high) return;
-    InBlock::fetch_add(room.counts + (static_cast<u32>(rank >> shift) - first), 1);
+    InBlock::fetch_add(shared.counts + (static_cast<u32>(rank >> shift) - first), 1);
     seen = seen.joined({rank, rank});
   });
-  return join_shares(block, room, seen);
+  return join_shares(block, shared, seen);
 }
 
 // The part of the window that has the kth rank's digit.
 template <class Rank, u32 Threads, class Count>
-LW_DEVICE Window<Rank> narrow(Block<Threads> block, RadixRoom<Rank, Threads>& room, Window<Rank> window,
+LW_DEVICE Window<Rank> narrow(Block<Threads> block, RadixStorage<Rank, Threads>& shared, Window<Rank> window,
                               u64 k, const Count* counts, Interval<Rank> seen) {
-  constexpr u32 kRun = RadixRoom<Rank, Threads>::kRun, kRuns = RadixRoom<Rank, Threads>::kRuns;
+  constexpr u32 kRun = RadixStorage<Rank, Threads>::kRun, kRuns = RadixStorage<Rank, Threads>::kRuns;
   block.each(kRuns, [&](u32 run) {
     Count sum = 0;
     // Each starts at a bank of its own.
     for (u32 i = 0; i < kRun; ++i) sum += counts[run * kRun + (run + i) % kRun];
-    room.sums[run] = sum;
+    shared.sums[run] = sum;
   });
   block.each(kRuns, [&](u32 run) {
     u64 below = window.below;
-    for (u32 i = 0; i < kRuns; ++i) below += i < run ? room.sums[i] : 0;
-    if (below >= k || below + room.sums[run] < k) return;
+    for (u32 i = 0; i < kRuns; ++i) below += i < run ? shared.sums[i] : 0;
+    if (below >= k || below + shared.sums[run] < k) return;
     u32 digit = run * kRun;
     u64 up_to = below;
     for (u32 i = 0; i < kRun; ++i) {
@@ -102,18 +103,19 @@ LW_DEVICE Window<Rank> narrow(Block<Threads> block, RadixRoom<Rank, Threads>& ro
     }
     const u32 shift = window.shift();
     const Rank low = ((window.span.low >> shift) + digit) << shift, high = low | ((Rank{1} << shift) - 1);
-    room.next = {{greater(low, seen.low), lesser(high, seen.high)}, below, below + counts[digit]};
+    shared.next = {{greater(low, seen.low), lesser(high, seen.high)}, below, below + counts[digit]};
   });
-  return room.next;
+  return shared.next;
 }
 
 // Narrows until `is_enough(window)`, in one block. At least `k` of the `count` ranks are in the first window.
 template <class Rank, u32 Threads, class At, class IsEnough>
-LW_DEVICE Window<Rank> narrow_in_block(Block<Threads> block, RadixRoom<Rank, Threads>& room,
+LW_DEVICE Window<Rank> narrow_in_block(Block<Threads> block, RadixStorage<Rank, Threads>& shared,
                                        Window<Rank> window, u64 k, u64 count, const At& at,
                                        IsEnough is_enough) {
   while (!is_enough(window))
-    window = narrow(block, room, window, k, room.counts, tally(block, room, window, 0, count, at));
+    window =
+        narrow(block, shared, window, k, shared.counts, count_digits(block, shared, window, 0, count, at));
   return window;
 }
 

@@ -1,5 +1,6 @@
-// An element's rank is its key followed by its position, as one integer. No two ranks of a list are equal, so
-// nothing that selects or sorts them has ties to deal with.
+// What top-k selection works on. An element's *rank* here is not its place in the order, but a composite sort
+// key: its key followed by its position, as one integer. No two ranks of a list are equal, so nothing that
+// selects or sorts them has ties to deal with.
 //
 // A *source* has `lists` lists of `length` elements, which need not be stored anywhere:
 //

@@ -1,8 +1,8 @@
 // A sample of each list gives a bound that a little over `k` of its ranks are within.
 //
-// One element is drawn from each stretch of `stride`. So whatever the order of the data, the number of draws
-// among the `k` smallest has a tail no heavier than a Poisson count's. The draws are dealt into groups, and
-// the bound is one of the groups' minima, which can only loosen it.
+// The sample is stratified: one element is drawn from each stretch of `stride`. So whatever the order of the
+// data, the number of draws among the `k` smallest has a tail no heavier than a Poisson count's. The draws
+// are dealt into groups, and the bound is one of the groups' minima, which can only loosen it.
 #pragma once
 
 #include <cmath>
@@ -29,6 +29,7 @@ inline double finishing_cost(u64 lists) {
   return LW_CUDA ? std::clamp(32.0 / static_cast<double>(lists), 1.0, 4.0) : 1;
 }
 
+// How to sample a list. Its bound is the groups' minimum that comes at `bounding_group` when they are sorted.
 struct Plan {
   u64 stride, draws;
   u32 groups, lanes;  // threads for each group
@@ -155,7 +156,7 @@ void draw_groups(Queue queue, Source source, Plan plan, Rank* minima) {
   };
   const u64 threads = source.lists * plan.groups * plan.lanes;
 #if LW_CUDA
-  // Small blocks spread a few draws over all the multiprocessors, each of which misses its page cache only so
+  // Small blocks spread a few draws over all the multiprocessors, each of which serves TLB misses only so
   // fast.
   if (threads < hardware().scaled_by_multiprocessors(1 << 15)) {
     queue.launch<64, 1, DrawFewSamples>(threads, [=] LW_LAMBDA(u64 thread) {
@@ -188,18 +189,18 @@ void draw_groups_in_teams(Queue queue, Source source, Plan plan, Rank* minima) {
 
 template <u32 Threads, class Rank, class MinimumOf, class SetBound>
 void bound_in_blocks(Queue queue, u64 lists, Plan plan, MinimumOf minimum_of, SetBound set_bound) {
-  using Room = Rank[kBlockRanks];
-  for_each_block<Room, Threads, 1, ChooseBounds>(
-      queue, lists, [=] LW_LAMBDA(Block<Threads> block, Room & room, u64 list) {
-        block.each(plan.groups, [&](u32 group) { room[group] = minimum_of(list, group); });
+  using Storage = Rank[kBlockRanks];
+  for_each_block<Storage, Threads, 1, ChooseBounds>(
+      queue, lists, [=] LW_LAMBDA(Block<Threads> block, Storage & shared, u64 list) {
+        block.each(plan.groups, [&](u32 group) { shared[group] = minimum_of(list, group); });
         // More groups than the bound needs were only there to keep the device busy.
         const u32 groups = Plan::groups_for(plan.bounding_group + 1);
         block.each(groups, [&](u32 group) {
           for (u32 other = group + groups; other < plan.groups; other += groups)
-            room[group] = lesser(room[group], room[other]);
+            shared[group] = lesser(shared[group], shared[other]);
         });
-        sort_in_block(block, room, groups);
-        block.each(1, [&](u32) { set_bound(list, room[plan.bounding_group]); });
+        sort_in_block(block, shared, groups);
+        block.each(1, [&](u32) { set_bound(list, shared[plan.bounding_group]); });
       });
 }
 

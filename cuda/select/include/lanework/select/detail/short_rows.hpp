@@ -108,14 +108,14 @@ template <u32 Threads, class Source, class Emit>
 void select_held_rows(Queue queue, Source source, u32 k, Emit emit) {
   using Rank = typename Source::Rank;
   constexpr u32 kRoom = lesser(Threads * kHeld, kBlockRanks);
-  using Room = KeptRanks<Rank, kRoom>;
-  for_each_block<Room, Threads, 1, SelectHeldRows>(
-      queue, source.lists, [=] LW_LAMBDA(Block<Threads> block, Room & room, u64 list) {
+  using Storage = KeptRanks<Rank, kRoom>;
+  for_each_block<Storage, Threads, 1, SelectHeldRows>(
+      queue, source.lists, [=] LW_LAMBDA(Block<Threads> block, Storage & shared, u64 list) {
         Rank held[kHeld], minimum = kAbsent<Rank>, bound = kOpen<Rank>;
         hold(source, list, threadIdx.x, Threads, held);
         LW_UNROLL
         for (const Rank rank : held) minimum = lesser(minimum, rank);
-        if (threadIdx.x == 0) room.count = 0;
+        if (threadIdx.x == 0) shared.count = 0;
         if (static_cast<u32>(__syncthreads_count(minimum != kAbsent<Rank>)) > k)
           bound = bound_of_minima<typename Source::Bits>(minimum, k,
                                                          lesser(k + k / 8 + 1, greater(k, kRoom / kHeld)));
@@ -123,15 +123,15 @@ void select_held_rows(Queue queue, Source source, u32 k, Emit emit) {
           u32 count = 0;
           LW_UNROLL
           for (const Rank rank : held) count += rank <= bound;
-          Rank* to = room.ranks + InBlock::fetch_add(&room.count, count);
+          Rank* to = shared.ranks + InBlock::fetch_add(&shared.count, count);
           LW_UNROLL
           for (const Rank rank : held) {
             if (rank <= bound) *to++ = rank;
           }
         }
         block.sync();
-        sort_in_block<kRoom>(block, room.ranks, room.count);
-        block.each(k, [&](u32 place) { emit(list, place, room.ranks[place]); });
+        sort_in_block<kRoom>(block, shared.ranks, shared.count);
+        block.each(k, [&](u32 place) { emit(list, place, shared.ranks[place]); });
       });
 }
 

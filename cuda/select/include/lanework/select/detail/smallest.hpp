@@ -1,7 +1,10 @@
-// The `k` smallest ranks of each list of a source, in order. The data is read once: a sample gives a bound,
-// one pass keeps what is within it, and the rest is work on those few. If a bound keeps too few or too many,
-// radix select over that list finds one that can't, so no answer depends on the sample. The device
-// decides that, and the host never waits.
+// Batched top-k: the `k` smallest ranks of each list of a source, in order. <lanework/select/detail/rank.hpp>
+// defines ranks and sources.
+//
+// As in Floyd and Rivest, "Expected Time Bounds for Selection" (1975), a sample gives a bound, one pass keeps
+// the *candidates* within it, and the rest is work on those few. If a bound keeps too few or too many, the
+// list has *missed*, and radix select over all of it finds an exact bound. So no answer depends on the
+// sample. The device decides that, and the host never waits.
 //
 // Where a pass is far cheaper than single draws, the sample is itself selected from in this way, in an
 // earlier round.
@@ -148,11 +151,11 @@ void kth_key(Queue queue, Source source, u64 k, Emit emit) {
   const bool fills_device = source.lists >= hardware().scaled_by_multiprocessors(64);
   if (source.length <= 1 << 16 || (fills_device && source.length <= kMax<u32>)) {
     constexpr u32 kThreads = 512;
-    using Room = RadixRoom<Rank, kThreads>;
-    return for_each_block<Room, kThreads, 1, KthInBlocks>(
-        queue, source.lists, [=] LW_LAMBDA(Block<kThreads> block, Room & room, u64 list) {
+    using Storage = RadixStorage<Rank, kThreads>;
+    return for_each_block<Storage, kThreads, 1, KthInBlocks>(
+        queue, source.lists, [=] LW_LAMBDA(Block<kThreads> block, Storage & shared, u64 list) {
           const auto found = narrow_in_block(
-              block, room, Window<Rank>::of(source.length), k, source.length,
+              block, shared, Window<Rank>::of(source.length), k, source.length,
               [&](u64 i) { return source.at(list, i); },
               [](const Window<Rank>& window) { return window.has_one_key(); });
           block.each(1, [&](u32) { emit(list, found.span.low); });

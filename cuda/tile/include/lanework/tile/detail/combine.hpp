@@ -1,5 +1,5 @@
-// Combines a batch's values into their targets, on chip first, so that a hot target costs each block one
-// atomic on device memory. Not for NVRTC.
+// A scatter-reduce: combines each value of a batch into its target address. Each block pre-aggregates in a
+// small table in shared memory, so that a hot target costs it one global atomic. Not for NVRTC.
 #pragma once
 
 #include <lanework/core/detail/rule.hpp>

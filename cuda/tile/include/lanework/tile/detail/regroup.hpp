@@ -1,8 +1,8 @@
-// Answers a large batch of lookups in the order of a structure's memory.
+// Makes a large batch of lookups cache-friendly by partitioning it.
 //
-// In the batch's own order, each key costs a random trip to memory. So the keys are dealt into 256 ways, each
-// for a part of the structure that fits in the L2 cache, and their answers are put back in order afterwards.
-// That is three passes, all of which read and write runs. Not for NVRTC.
+// In the batch's own order, each key costs a random access to DRAM. So the keys are scattered into 256
+// partitions, each for a part of the structure that fits in L2, and their answers are gathered back into
+// order afterwards. That is three more passes (count, scatter, gather), all of them coalesced. Not for NVRTC.
 #pragma once
 
 #include <lanework/core/hardware.hpp>
@@ -28,150 +28,158 @@ struct Lookups {
   }
 };
 
-// Each block groups a chunk of the batch on chip, and notes how, so that the same block can undo it.
+// Each block partitions one chunk of the batch in shared memory. This records how, so that `restore_order`
+// can invert it.
 template <class K>
-struct Dealing {
+struct Permutation {
   static constexpr u32 kChunk = sizeof(K) > 8 ? 2048 : 4096, kThreads = kChunk / 8;
   using Position = unsigned short;
   struct alignas(16) EightPositions {
     Position at[8];
   };
 
-  u32* counts;          // for each way
-  u32* ends;            // of what each way has been given so far
-  u32* shifts;          // for each chunk and way, from a place in the grouped chunk to one among all the keys
+  u32* counts;          // for each partition
+  u32* ends;            // each partition's write cursor
+  u32* shifts;          // for each chunk and partition: index in the output less index in the grouped chunk
   Position* positions;  // of each key in its grouped chunk
-  u8* ways;             // of each key, and after `deal_keys`, of each place in a grouped chunk
+  u8* partitions;       // of each key, and after `partition_keys`, of each place in a grouped chunk
 
   static LW_DEVICE u32 keys_in(u64 chunk, u64 count) {
     return static_cast<u32>(lesser<u64>(count - chunk * kChunk, kChunk));
   }
 };
 
-struct CountWays;
-struct StartWays;
-struct DealKeys;
+struct CountPartitions;
+struct FindPartitionStarts;
+struct PartitionKeys;
 struct RestoreOrder;
 
 template <class K, class WayOf>
-void count_ways(Queue queue, Dealing<K> dealing, const K* keys, u64 count, WayOf way_of) {
-  constexpr u32 kChunk = Dealing<K>::kChunk, kThreads = 256;
-  using Room = u32[kWays];
-  queue.zero(dealing.counts, kWays);
-  for_each_block<Room, kThreads, 4, CountWays>(
-      queue, divide_up(count, kChunk), [=] LW_LAMBDA(Block<kThreads> block, Room & counts, u64 chunk) {
-        const u32 size = Dealing<K>::keys_in(chunk, count);
-        Held<K, kChunk, kThreads> held;
-        block.template each_held<kChunk>(size,
+void count_partitions(Queue queue, Permutation<K> permutation, const K* keys, u64 count, WayOf way_of) {
+  constexpr u32 kChunk = Permutation<K>::kChunk, kThreads = 256;
+  using Storage = u32[kWays];
+  queue.zero(permutation.counts, kWays);
+  for_each_block<Storage, kThreads, 4, CountPartitions>(
+      queue, divide_up(count, kChunk), [=] LW_LAMBDA(Block<kThreads> block, Storage & counts, u64 chunk) {
+        const u32 size = Permutation<K>::keys_in(chunk, count);
+        ItemRegisters<K, kChunk, kThreads> held;
+        block.template each_item<kChunk>(size,
                                          [&](Item item) { held[item] = keys[chunk * kChunk + item.index]; });
-        block.each(kWays, [&](u32 way) { counts[way] = 0; });
-        block.template each_held<kChunk>(size, [&](Item item) {
-          const u32 way = way_of(held[item]);
-          dealing.ways[chunk * kChunk + item.index] = static_cast<u8>(way);
-          InBlock::fetch_add(counts + way, 1);
+        block.each(kWays, [&](u32 partition) { counts[partition] = 0; });
+        block.template each_item<kChunk>(size, [&](Item item) {
+          const u32 partition = way_of(held[item]);
+          permutation.partitions[chunk * kChunk + item.index] = static_cast<u8>(partition);
+          InBlock::fetch_add(counts + partition, 1);
         });
         block.sync();
-        block.each(kWays, [&](u32 way) { atomic::add<Order::relaxed>(dealing.counts + way, counts[way]); });
+        block.each(kWays, [&](u32 partition) {
+          atomic::add<Order::relaxed>(permutation.counts + partition, counts[partition]);
+        });
       });
-  queue.for_each<StartWays>(kWays, [=] LW_LAMBDA(u64 way) {
+  queue.for_each<FindPartitionStarts>(kWays, [=] LW_LAMBDA(u64 partition) {
     u32 start = 0;
     LW_UNROLL
-    for (u32 other = 0; other < kWays; ++other) start += other < way ? dealing.counts[other] : 0;
-    dealing.ends[way] = start;
+    for (u32 other = 0; other < kWays; ++other) start += other < partition ? permutation.counts[other] : 0;
+    permutation.ends[partition] = start;
   });
 }
 
 template <class T, u32 Size>
 struct GroupedChunk {
   T elements[Size];
-  u8 marks[Size];  // each key's way, or whether it was found
+  u8 tags[Size];  // each key's partition, or whether it was found
   u32 starts[kWays], shifts[kWays];
   u32 total;
 };
 
 template <class K>
-void deal_keys(Queue queue, Dealing<K> dealing, const K* keys, u64 count, K* grouped) {
-  constexpr u32 kChunk = Dealing<K>::kChunk, kThreads = Dealing<K>::kThreads;
-  using Room = GroupedChunk<K, kChunk>;
-  for_each_block<Room, kThreads, 3, DealKeys>(
-      queue, divide_up(count, kChunk), [=] LW_LAMBDA(Block<kThreads> block, Room & room, u64 chunk) {
-        const u32 size = Dealing<K>::keys_in(chunk, count);
+void partition_keys(Queue queue, Permutation<K> permutation, const K* keys, u64 count, K* grouped) {
+  constexpr u32 kChunk = Permutation<K>::kChunk, kThreads = Permutation<K>::kThreads;
+  using Storage = GroupedChunk<K, kChunk>;
+  for_each_block<Storage, kThreads, 3, PartitionKeys>(
+      queue, divide_up(count, kChunk), [=] LW_LAMBDA(Block<kThreads> block, Storage & shared, u64 chunk) {
+        const u32 size = Permutation<K>::keys_in(chunk, count);
         const u64 first = chunk * kChunk;
-        Held<K, kChunk, kThreads> held;
-        Held<u32, kChunk, kThreads> way_and_rank;
-        block.template each_held<kChunk>(size, [&](Item item) {
+        ItemRegisters<K, kChunk, kThreads> held;
+        ItemRegisters<u32, kChunk, kThreads> partition_and_rank;
+        block.template each_item<kChunk>(size, [&](Item item) {
           held[item] = keys[first + item.index];
-          way_and_rank[item] = dealing.ways[first + item.index];
+          partition_and_rank[item] = permutation.partitions[first + item.index];
         });
-        block.each(kWays, [&](u32 way) {
-          room.starts[way] = 0;
-          if (way == 0) room.total = 0;
+        block.each(kWays, [&](u32 partition) {
+          shared.starts[partition] = 0;
+          if (partition == 0) shared.total = 0;
         });
-        block.template each_held<kChunk>(size, [&](Item item) {
-          way_and_rank[item] |= InBlock::fetch_add(room.starts + way_and_rank[item], 1) << kWaysLog2;
-        });
-        block.sync();
-        block.each(kWays, [&](u32 way) {
-          const u32 members = room.starts[way];
-          const u32 start = room.starts[way] = InBlock::fetch_add(&room.total, members);
-          dealing.shifts[chunk * kWays + way] = room.shifts[way] =
-              InDevice::fetch_add(dealing.ends + way, members) - start;
-        });
-        block.template each_held<kChunk>(size, [&](Item item) {
-          const u32 way = way_and_rank[item] % kWays, place = room.starts[way] + way_and_rank[item] / kWays;
-          room.elements[place] = held[item];
-          room.marks[place] = static_cast<u8>(way);
-          dealing.positions[first + item.index] = static_cast<typename Dealing<K>::Position>(place);
+        block.template each_item<kChunk>(size, [&](Item item) {
+          partition_and_rank[item] |= InBlock::fetch_add(shared.starts + partition_and_rank[item], 1)
+                                      << kWaysLog2;
         });
         block.sync();
-        block.template each_held<kChunk>(size, [&](Item item) {
-          const u8 way = dealing.ways[first + item.index] = room.marks[item.index];
-          grouped[room.shifts[way] + item.index] = room.elements[item.index];
+        block.each(kWays, [&](u32 partition) {
+          const u32 members = shared.starts[partition];
+          const u32 start = shared.starts[partition] = InBlock::fetch_add(&shared.total, members);
+          permutation.shifts[chunk * kWays + partition] = shared.shifts[partition] =
+              InDevice::fetch_add(permutation.ends + partition, members) - start;
+        });
+        block.template each_item<kChunk>(size, [&](Item item) {
+          const u32 partition = partition_and_rank[item] % kWays,
+                    place = shared.starts[partition] + partition_and_rank[item] / kWays;
+          shared.elements[place] = held[item];
+          shared.tags[place] = static_cast<u8>(partition);
+          permutation.positions[first + item.index] = static_cast<typename Permutation<K>::Position>(place);
+        });
+        block.sync();
+        block.template each_item<kChunk>(size, [&](Item item) {
+          const u8 partition = permutation.partitions[first + item.index] = shared.tags[item.index];
+          grouped[shared.shifts[partition] + item.index] = shared.elements[item.index];
         });
       });
 }
 
 template <class K, class V>
-void restore_order(Queue queue, Dealing<K> dealing, Lookups<K, V> grouped, Lookups<K, V> out) {
-  constexpr u32 kChunk = Dealing<K>::kChunk, kThreads = Dealing<K>::kThreads;
-  using Room = GroupedChunk<V, kChunk>;
-  for_each_block<Room, kThreads, 3, RestoreOrder>(
-      queue, divide_up(out.count, kChunk), [=] LW_LAMBDA(Block<kThreads> block, Room & room, u64 chunk) {
-        const u32 size = Dealing<K>::keys_in(chunk, out.count);
+void restore_order(Queue queue, Permutation<K> permutation, Lookups<K, V> grouped, Lookups<K, V> out) {
+  constexpr u32 kChunk = Permutation<K>::kChunk, kThreads = Permutation<K>::kThreads;
+  using Storage = GroupedChunk<V, kChunk>;
+  for_each_block<Storage, kThreads, 3, RestoreOrder>(
+      queue, divide_up(out.count, kChunk), [=] LW_LAMBDA(Block<kThreads> block, Storage & shared, u64 chunk) {
+        const u32 size = Permutation<K>::keys_in(chunk, out.count);
         const u64 first = chunk * kChunk;
-        Held<u32, kChunk, kThreads> way_and_position;
-        block.template each_held<kChunk>(size, [&](Item item) {
-          way_and_position[item] =
-              dealing.ways[first + item.index] | u32{dealing.positions[first + item.index]} << kWaysLog2;
+        ItemRegisters<u32, kChunk, kThreads> partition_and_position;
+        block.template each_item<kChunk>(size, [&](Item item) {
+          partition_and_position[item] = permutation.partitions[first + item.index] |
+                                         u32{permutation.positions[first + item.index]} << kWaysLog2;
         });
-        block.each(kWays, [&](u32 way) { room.shifts[way] = dealing.shifts[chunk * kWays + way]; });
-        Held<V, kChunk, kThreads> values{};
-        Held<u32, kChunk, kThreads> bytes;
+        block.each(kWays, [&](u32 partition) {
+          shared.shifts[partition] = permutation.shifts[chunk * kWays + partition];
+        });
+        ItemRegisters<V, kChunk, kThreads> values{};
+        ItemRegisters<u32, kChunk, kThreads> bytes;
         const auto source = [&](Item item) {
-          return room.shifts[way_and_position[item] % kWays] + item.index;
+          return shared.shifts[partition_and_position[item] % kWays] + item.index;
         };
-        block.template each_held<kChunk>(size, [&](Item item) {
+        block.template each_item<kChunk>(size, [&](Item item) {
           if (out.values) values[item] = grouped.values[source(item)];
           bytes[item] = grouped.validity[source(item) / 8];
         });
-        block.template each_held<kChunk>(size, [&](Item item) {
-          room.elements[item.index] = values[item];
-          room.marks[item.index] = bytes[item] >> source(item) % 8 & 1;
+        block.template each_item<kChunk>(size, [&](Item item) {
+          shared.elements[item.index] = values[item];
+          shared.tags[item.index] = bytes[item] >> source(item) % 8 & 1;
         });
         block.sync();
-        block.template each_held<kChunk>(out.values ? size : 0, [&](Item item) {
-          out.values[first + item.index] = room.elements[way_and_position[item] / kWays];
+        block.template each_item<kChunk>(out.values ? size : 0, [&](Item item) {
+          out.values[first + item.index] = shared.elements[partition_and_position[item] / kWays];
         });
-        block.template each_held<kChunk / 8>(divide_up(size, 8), [&](Item byte) {
+        block.template each_item<kChunk / 8>(divide_up(size, 8), [&](Item byte) {
           const u32 begin = 8 * byte.index;
           u32 bits = 0;
           if (begin + 8 <= size) {
-            const auto places = *reinterpret_cast<const typename Dealing<K>::EightPositions*>(
-                dealing.positions + first + begin);
+            const auto places = *reinterpret_cast<const typename Permutation<K>::EightPositions*>(
+                permutation.positions + first + begin);
             LW_UNROLL
-            for (u32 bit = 0; bit < 8; ++bit) bits |= u32{room.marks[places.at[bit]]} << bit;
+            for (u32 bit = 0; bit < 8; ++bit) bits |= u32{shared.tags[places.at[bit]]} << bit;
           } else {
-            for (u32 i = begin; i < size; ++i) bits |= u32{room.marks[dealing.positions[first + i]]} << i % 8;
+            for (u32 i = begin; i < size; ++i)
+              bits |= u32{shared.tags[permutation.positions[first + i]]} << i % 8;
           }
           out.validity[first / 8 + byte.index] = static_cast<u8>(bits);
         });
@@ -183,40 +191,40 @@ inline bool is_beyond_cache(u64 bytes) {
   return bytes >= (LW_CUDA ? hardware().scaled_by_l2(256 << 20) : 16 << 20);
 }
 
-// Has `answer(Lookups)` queue the lookups, way by way. `way_of(key)` runs on the device. Returns false, with
-// nothing queued, if there is no memory for that.
+// Has `answer(Lookups)` queue the lookups, in partitioned order. `way_of(key)` runs on the device. Returns
+// false, with nothing queued, if there is no memory for that.
 template <class K, class V, class WayOf, class Answer>
 bool answer_regrouped(Queue queue, Lookups<K, V> all, WayOf way_of, Answer answer) {
   constexpr u64 kMostKeys = 1 << 27;
-  const u64 chunks = divide_up(lesser(all.count, kMostKeys), Dealing<K>::kChunk),
-            room = chunks * Dealing<K>::kChunk;
+  const u64 chunks = divide_up(lesser(all.count, kMostKeys), Permutation<K>::kChunk),
+            capacity = chunks * Permutation<K>::kChunk;
   const u64 value_bytes = all.values ? sizeof(V) : 0;
-  u8* memory =
-      queue.scratch_if_any<u8>(room * (sizeof(K) + value_bytes + 3) + room / 8 + (chunks + 2) * kWays * 4);
+  u8* memory = queue.scratch_if_any<u8>(capacity * (sizeof(K) + value_bytes + 3) + capacity / 8 +
+                                        (chunks + 2) * kWays * 4);
   if (memory == nullptr) return false;
   const auto take = [&]<class T>(T*& column, u64 count) {
     column = reinterpret_cast<T*>(std::exchange(memory, memory + count * sizeof(T)));
   };
   K* keys;
   Lookups<K, V> grouped{};
-  Dealing<K> dealing;
-  take(keys, room);
-  if (all.values) take(grouped.values, room);
-  take(grouped.validity, room / 8);
-  take(dealing.counts, kWays);
-  take(dealing.ends, kWays);
-  take(dealing.shifts, chunks * kWays);
-  take(dealing.positions, room);
-  take(dealing.ways, room);
+  Permutation<K> permutation;
+  take(keys, capacity);
+  if (all.values) take(grouped.values, capacity);
+  take(grouped.validity, capacity / 8);
+  take(permutation.counts, kWays);
+  take(permutation.ends, kWays);
+  take(permutation.shifts, chunks * kWays);
+  take(permutation.positions, capacity);
+  take(permutation.partitions, capacity);
   grouped.keys = keys;
 
-  for (u64 first = 0; first < all.count; first += room) {
-    const Lookups<K, V> slice = all.slice(first, room);
+  for (u64 first = 0; first < all.count; first += capacity) {
+    const Lookups<K, V> slice = all.slice(first, capacity);
     grouped.count = slice.count;
-    count_ways(queue, dealing, slice.keys, slice.count, way_of);
-    deal_keys(queue, dealing, slice.keys, slice.count, keys);
+    count_partitions(queue, permutation, slice.keys, slice.count, way_of);
+    partition_keys(queue, permutation, slice.keys, slice.count, keys);
     answer(grouped);
-    restore_order(queue, dealing, grouped, slice);
+    restore_order(queue, permutation, grouped, slice);
   }
   return true;
 }

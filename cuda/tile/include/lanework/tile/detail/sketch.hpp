@@ -41,10 +41,10 @@ void add_to_sketch(Queue queue, Sketch* whole, u64 count, HashOf hash_of, Counts
         LW_NO_UNROLL
         for (u64 first = number * share; first < end; first += kAtOnce) {
           const u32 size = static_cast<u32>(lesser<u64>(end - first, kAtOnce));
-          Held<u64, kAtOnce, kThreads> hashes;
-          block.template each_held<kAtOnce>(size,
+          ItemRegisters<u64, kAtOnce, kThreads> hashes;
+          block.template each_item<kAtOnce>(size,
                                             [&](Item item) { hashes[item] = hash_of(first + item.index); });
-          block.template each_held<kAtOnce>(size, [&](Item item) {
+          block.template each_item<kAtOnce>(size, [&](Item item) {
             u32* seen = own.registers + (hashes[item] >> 32) % kRegisters;
             const u32 rank = 1u << lowest_bit(static_cast<u32>(hashes[item]) | 1u << 31);
             if (rank > InBlock::load(seen) && counts(first + item.index)) InBlock::set_bits(seen, rank);

@@ -1,4 +1,5 @@
-// The two ways in which threads play a tile's lanes. <lanework/tile/tile.hpp> explains each call.
+// The two implementations of a tile: one thread that loops over the lanes, and part of a warp.
+// <lanework/tile/tile.hpp> explains each call.
 #pragma once
 
 #include <lanework/core/peers.hpp>

@@ -1,4 +1,5 @@
-// A search's lists of matches, end to end, as results for Rust.
+// Turns a search's sorted candidates into results for Rust: offsets, rows and distances, in Arrow's list
+// layout.
 #pragma once
 
 #include <lanework/vector/detail/pairs.hpp>

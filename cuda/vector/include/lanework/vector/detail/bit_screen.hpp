@@ -1,6 +1,6 @@
-// A screen is a cheap test that passes every pair within a query's bound, and few others. What passes is a
-// suspect, and has its exact distance computed. So the test's rounding errors cost time, but can't change an
-// answer.
+// The screen for bit vectors. A screen is a conservative filter: a cheap test that passes every pair within a
+// query's bound, and few others. What passes is a *hit*, and has its exact distance computed. So the test's
+// rounding errors cost time, but can't change an answer.
 //
 // For bits it is  count * scale + bias >= least,  where the count is of the bits in both, the bias is the
 // row's, and the others are the query's.

@@ -7,7 +7,7 @@
 
 namespace lanework::inline LW_BACKEND::vector {
 
-inline constexpr u32 kStrands = 1;
+inline constexpr u32 kPartialSums = 1;
 
 struct FloatPair {
   Metric metric;

@@ -1,7 +1,7 @@
-// The centre and scale in which a search screens floats. A product's error grows with the lengths of its
-// vectors, so rows that lie in a narrow cone, or far from the origin, are taken relative to their centre. The
-// scale keeps them within the range of halves. Both are medians of a few rows, which outliers don't move. A
-// poor frame costs time, and changes no answer.
+// Chooses the *frame*, a centre and a scale, in which a search screens floats. A product's error grows with
+// the lengths of its vectors, so rows that lie in a narrow cone, or far from the origin, are taken relative
+// to their centre. The scale keeps them within the range of halves (fp16). Both are medians of a few rows,
+// which outliers don't move. A poor frame costs time, and changes no answer.
 #pragma once
 
 #include <lanework/vector/detail/distance.hpp>
@@ -45,7 +45,7 @@ LW_DEVICE T median_of(const T (&values)[kFrameRows], Counts counts) {
   return total == 0 ? 0 : median;
 }
 
-struct FrameRoom {
+struct FrameStorage {
   struct Squares {
     double from_centre, from_origin, of_centre;
   } parts[kFrameRows][kFrameParts];
@@ -62,7 +62,7 @@ FrameRef choose_frame(Queue queue, Matrix rows, Metric metric, RowOf row_of) {
   Octet* memory = queue.scratch<Octet>(padded / 8 + 1);
   Frame* frame = reinterpret_cast<Frame*>(memory + padded / 8);
   float* centre = memory->at;
-  const auto choose = [=] LW_LAMBDA(Block<kThreads> block, FrameRoom & room, u64) {
+  const auto choose = [=] LW_LAMBDA(Block<kThreads> block, FrameStorage & shared, u64) {
     block.each(padded, [&](u32 dimension) {
       u32 bits[kFrameRows];
       LW_UNROLL
@@ -75,7 +75,7 @@ FrameRef choose_frame(Queue queue, Matrix rows, Metric metric, RowOf row_of) {
       centre[dimension] = dimension < rows.width && is_finite(median) ? median : 0;
     });
     block.each(kFrameRows * kFrameParts, [&](u32 i) {
-      FrameRoom::Squares sums{};
+      FrameStorage::Squares sums{};
       const u8* row = rows.bytes(row_of(i / kFrameParts));
       for (u32 octet = i % kFrameParts; octet < rows.octets(); octet += kFrameParts) {
         const Octet numbers = load_octet(rows, row, octet), middle = memory[octet];
@@ -86,36 +86,36 @@ FrameRef choose_frame(Queue queue, Matrix rows, Metric metric, RowOf row_of) {
               sums.of_centre += other * other;
         }
       }
-      room.parts[i / kFrameParts][i % kFrameParts] = sums;
+      shared.parts[i / kFrameParts][i % kFrameParts] = sums;
     });
     constexpr double kUnit = 0x1p10;
     block.each(kFrameRows, [&](u32 i) {
-      FrameRoom::Squares& sums = room.parts[i][0];
+      FrameStorage::Squares& sums = shared.parts[i][0];
       for (u32 part = 1; part < kFrameParts; ++part) {
-        const FrameRoom::Squares more = room.parts[i][part];
+        const FrameStorage::Squares more = shared.parts[i][part];
         sums = {sums.from_centre + more.from_centre, sums.from_origin + more.from_origin,
                 sums.of_centre + more.of_centre};
       }
-      room.from_centre[i] = static_cast<float>(sqrt(sums.from_centre) / kUnit);
-      room.from_origin[i] = static_cast<float>(sqrt(sums.from_origin) / kUnit);
+      shared.from_centre[i] = static_cast<float>(sqrt(sums.from_centre) / kUnit);
+      shared.from_origin[i] = static_cast<float>(sqrt(sums.from_origin) / kUnit);
     });
     block.each(1, [&](u32) {
       const auto typical = [](const float (&lengths)[kFrameRows]) {
         return kUnit * median_of(lengths, [](float length) { return length > 0 && is_finite(length); });
       };
-      const double spread = typical(room.from_centre), offset = sqrt(room.parts[0][0].of_centre);
+      const double spread = typical(shared.from_centre), offset = sqrt(shared.parts[0][0].of_centre);
       // Angles are measured at the origin, so a centre helps them only in a cone.
       const bool is_centred = metric == Metric::l2 || offset > spread;
       const double length =
-          is_centred ? greater(spread, offset * (spread == 0 ? 1 : 0x1p-30)) : typical(room.from_origin);
+          is_centred ? greater(spread, offset * (spread == 0 ? 1 : 0x1p-30)) : typical(shared.from_origin);
       const int exponent = length == 0 ? 0 : ilogb(kTypicalLength / length);
       const float scale = ldexpf(1, lesser(greater(exponent, -120), 80));
-      room.centre_scale = is_centred ? scale : 0;
-      *frame = {offset * room.centre_scale, scale};
+      shared.centre_scale = is_centred ? scale : 0;
+      *frame = {offset * shared.centre_scale, scale};
     });
-    block.each(rows.width, [&](u32 dimension) { centre[dimension] *= room.centre_scale; });
+    block.each(rows.width, [&](u32 dimension) { centre[dimension] *= shared.centre_scale; });
   };
-  for_each_block<FrameRoom, kThreads, 1, ChooseFrame>(queue, 1, choose);
+  for_each_block<FrameStorage, kThreads, 1, ChooseFrame>(queue, 1, choose);
   return {frame, memory};
 }
 

@@ -1,5 +1,5 @@
-// The products of staged tiles on Hopper's `wgmma`, and their screen. That needs code of its own, in
-// hopper.cu.
+// The interface of hopper.cu, which multiplies staged tiles with `wgmma` and screens the products. It is a
+// file of its own, as it needs the sm_90a target.
 #pragma once
 
 #include <lanework/core/queue.hpp>

@@ -18,7 +18,7 @@ inline void search_listed(Queue queue, const lw_vector_search_batch* batch, cons
                        listed.offsets, 0};
   queue.for_each<CountListed>(pairs.lists, [=] LW_LAMBDA(u64 list) { all.counts[list] = all.room(list); });
 
-  const u32 lanes = pairs.rows.has_bits() ? 1 : kStrands;
+  const u32 lanes = pairs.rows.has_bits() ? 1 : kPartialSums;
   const auto rank_pair = [=] LW_LAMBDA(u64 thread) {
     const u64 i = lesser(thread / lanes, listed.total - 1),
               list = last_at_most(listed.offsets, pairs.lists, i);
@@ -28,8 +28,8 @@ inline void search_listed(Queue queue, const lw_vector_search_batch* batch, cons
       rank = pairs.rank<Kind::bits>(list, row);
     } else {
 #if LW_CUDA
-      rank = rank_at(
-          float_distance_in_strands(pairs.measure.metric, pairs.float_query(list), pairs.rows, row), row);
+      rank = rank_at(float_distance_in_team(pairs.measure.metric, pairs.float_query(list), pairs.rows, row),
+                     row);
 #else
       rank = pairs.rank<Kind::floats>(list, row);
 #endif

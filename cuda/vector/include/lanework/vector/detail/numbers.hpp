@@ -1,4 +1,5 @@
-// Reads numbers of any element as floats, which hold them all exactly, eight at a time.
+// Loads a vector's numbers as floats, which hold every element type exactly. They go eight at a time: an
+// *octet* here is eight numbers, not a byte.
 #pragma once
 
 #include <lanework/vector/detail/matrix.hpp>

@@ -1,4 +1,5 @@
-// Every query against every row: what the scans share.
+// What every scan works on: the queries, the rows that they may match, and a search's scratch memory.
+// <lanework/vector/detail/search.hpp> explains the terms.
 #pragma once
 
 #include <lanework/core/key.hpp>
@@ -55,7 +56,7 @@ struct AllPairs {
     return rows.bytes(row_at(lesser(position, length - 1)));
   }
 
-  // A scan may suspect its own padding.
+  // Whether a hit is a real, allowed pair. A screen may pass its own padding.
   LW_DEVICE bool counts(u64 list, u64 position) const {
     return list < lists && position < length && allowed.has(position) &&
            (!after || row_at(position) > after[first_query + list]);
@@ -106,13 +107,14 @@ struct Staging {
   u32 row_tiles, query_tiles;
 };
 
-struct Suspect {
+// A query and a row that passed the screen.
+struct Hit {
   u32 list, position;
 };
 
-// Suspects that a GPU's scan leaves to a later kernel. The count goes on past the room.
+// Hits that a GPU's scan leaves to a later kernel. The count goes on past the room.
 struct Backlog {
-  Suspect* suspects;
+  Hit* hits;
   u64* count;
   u64 room;
 };

@@ -4,7 +4,7 @@
 // so a warp keeps their products with 64 queries instead, and neighbouring warps share the rows.
 #pragma once
 
-#include <lanework/vector/detail/suspects.hpp>
+#include <lanework/vector/detail/hit_queue.hpp>
 #include <lanework/vector/detail/tensor.hpp>
 
 namespace lanework::inline LW_BACKEND::vector {
@@ -83,7 +83,7 @@ class WarpRows {
 
   // `terms` are this lane's, for the tile.
   LW_DEVICE void screen(const Products (&sums)[Tiles], const Chunk<BitTerms>* terms, u32 query_tile,
-                        auto& suspects) const {
+                        auto& hit_queue) const {
     const auto queries = bit_cast<Chunk<BitTerms>>(__ldg(reinterpret_cast<const uint4*>(terms)));
     float scores[2][2 * Tiles], best[2];
     LW_UNROLL
@@ -97,8 +97,8 @@ class WarpRows {
     u32 hits = 0;
     LW_UNROLL
     for (u32 n = 0; n < 4 * Tiles; ++n) hits |= scores[n % 2][n / 2] >= queries.at[n % 2].least ? 1 << n : 0;
-    suspects.add(hits, [&](u32 n) {
-      return Suspect{query_tile * kTileQueries + lane_in_warp() % 4 * 2 + n % 2, row(n / 2)};
+    hit_queue.add(hits, [&](u32 n) {
+      return Hit{query_tile * kTileQueries + lane_in_warp() % 4 * 2 + n % 2, row(n / 2)};
     });
   }
 
@@ -136,7 +136,7 @@ LW_DEVICE void multiply_held(Products (&sums)[Tiles], const Chunk<u64> (&held)[S
 
 template <Instructions I, u32 Tiles, u32 Steps>
 LW_DEVICE void screen_narrow(WarpRows<Tiles> rows, const Operands& operands, u32 first_tile, u32 end_tile,
-                             Suspects<Kind::bits>& suspects) {
+                             HitQueue<Kind::bits>& hit_queue) {
   if (rows.are_all_excluded()) return;
   Chunk<u64> held[Steps][Tiles];
   LW_UNROLL
@@ -154,7 +154,7 @@ LW_DEVICE void screen_narrow(WarpRows<Tiles> rows, const Operands& operands, u32
     for (u32 step = 0; step < Steps; ++step) ours[step] = __ldg(queries + step * 32);
     Products sums[Tiles] = {};
     multiply_held<Tensor<Kind::bits, I>>(sums, held, [&](u32 step) { return ours[step]; });
-    rows.screen(sums, terms, tile, suspects);
+    rows.screen(sums, terms, tile, hit_queue);
   }
 }
 
@@ -174,17 +174,17 @@ void scan_narrow(Queue queue, AllPairs pairs, Candidates candidates) {
     const u32 end = lesser(first + per_pass, tiles);
     queue.launch<kBatchThreads, BlocksPerSm, ScanNarrowRows>(
         divide_up(shares, turns) * 32, [=] LW_LAMBDA(u64 thread) {
-          Suspects<Kind::bits> suspects(pairs, candidates);
+          HitQueue<Kind::bits> hit_queue(pairs, candidates);
           for (u64 share = thread / 32 * turns, last = lesser(share + turns, shares); share < last; ++share)
-            screen_narrow<I, Tiles, Steps>(Rows(pairs, share * Rows::kRows), operands, first, end, suspects);
-          suspects.check_all();
+            screen_narrow<I, Tiles, Steps>(Rows(pairs, share * Rows::kRows), operands, first, end, hit_queue);
+          hit_queue.flush();
         });
   }
 }
 
 template <Instructions I, u32 Tiles, u32 QueryTiles>
 LW_DEVICE void screen_wide(WarpRows<Tiles> rows, const Operands& operands, u32 first_tile,
-                           Suspects<Kind::bits>& suspects) {
+                           HitQueue<Kind::bits>& hit_queue) {
   if (rows.are_all_excluded()) return;
   Products sums[QueryTiles][Tiles] = {}, counts[Tiles] = {};
   const u64* queries = operands.of(first_tile);
@@ -211,7 +211,7 @@ LW_DEVICE void screen_wide(WarpRows<Tiles> rows, const Operands& operands, u32 f
   LW_UNROLL
   for (u32 tile = 0; tile < QueryTiles; ++tile) {
     Tensor<Kind::bits, I>::finish(sums[tile]);
-    rows.screen(sums[tile], operands.terms_of(first_tile + tile), first_tile + tile, suspects);
+    rows.screen(sums[tile], operands.terms_of(first_tile + tile), first_tile + tile, hit_queue);
   }
 }
 
@@ -226,10 +226,10 @@ void scan_wide(Queue queue, AllPairs pairs, Candidates candidates, u32 steps) {
       divide_up<u64>(pairs.length, Rows::kRows) * panels * 32, [=] LW_LAMBDA(u64 thread) {
         const u64 first_row = thread / 32 / panels * Rows::kRows;
         if (first_row >= pairs.length) return;
-        Suspects<Kind::bits> suspects(pairs, candidates);
+        HitQueue<Kind::bits> hit_queue(pairs, candidates);
         screen_wide<I, kTiles, kQueryTiles>(Rows(pairs, first_row), operands,
-                                            thread / 32 % panels * kQueryTiles, suspects);
-        suspects.check_all();
+                                            thread / 32 % panels * kQueryTiles, hit_queue);
+        hit_queue.flush();
       });
 }
 

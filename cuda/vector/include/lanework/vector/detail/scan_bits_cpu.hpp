@@ -1,4 +1,5 @@
-// Bits on the CPU. Two registers hold a word of several rows, and meet that word of a few queries.
+// The scan of bit vectors on the CPU. Two SIMD registers hold the same word of several rows, and are ANDed
+// with that word of a few queries, and their bits counted.
 #pragma once
 
 #include <lanework/vector/detail/pairs.hpp>

@@ -1,7 +1,7 @@
 // One query of bits on a GPU, at the speed of memory. A thread walks pairs of rows, 16 bytes at a time.
 #pragma once
 
-#include <lanework/vector/detail/suspects.hpp>
+#include <lanework/vector/detail/hit_queue.hpp>
 
 namespace lanework::inline LW_BACKEND::vector {
 
@@ -10,7 +10,7 @@ struct ScanForOneQuery;
 struct PrepareOneQuery;
 
 // A row's counts, so far.
-struct Tally {
+struct RowCounts {
   u32 in_row = 0, in_both = 0;
 
   LW_DEVICE void add(u64 word, u64 query) {
@@ -35,7 +35,7 @@ LW_DEVICE void screen_pairs(const AllPairs& pairs, const Candidates& candidates,
   for (u32 i = 0; i < Pairs; ++i) allowed |= (pairs.allowed_from(first_row + 2 * Threads * i) & 3) << 2 * i;
   if (!__any_sync(~0u, allowed != 0)) return;
 
-  Tally tallies[2 * Pairs];
+  RowCounts counts[2 * Pairs];
   LW_NO_UNROLL
   for (u32 first_word = 0; first_word < row_words; first_word += Words) {
     Chunk<u64> loaded[Words][Pairs] = {};
@@ -53,17 +53,17 @@ LW_DEVICE void screen_pairs(const AllPairs& pairs, const Candidates& candidates,
       if (first_word + j >= row_words) break;
       const u64 ours = query[(first_word + j) * kGroupRows];
       LW_UNROLL
-      for (u32 i = 0; i < 2 * Pairs; ++i) tallies[i].add(loaded[j][i / 2].at[i % 2], ours);
+      for (u32 i = 0; i < 2 * Pairs; ++i) counts[i].add(loaded[j][i / 2].at[i % 2], ours);
     }
   }
 
   const auto row = [&](u32 i) { return first_row + i / 2 * 2 * Threads + i % 2; };
   u32 hits = 0;
   LW_UNROLL
-  for (u32 i = 0; i < 2 * Pairs; ++i) hits |= u32{tallies[i].passes(pairs.bit_screen, terms)} << i;
-  Suspects<Kind::bits> suspects(pairs, candidates);
-  suspects.add(hits & allowed, [&](u32 i) { return Suspect{0, row(i)}; });
-  suspects.check_all();
+  for (u32 i = 0; i < 2 * Pairs; ++i) hits |= u32{counts[i].passes(pairs.bit_screen, terms)} << i;
+  HitQueue<Kind::bits> hit_queue(pairs, candidates);
+  hit_queue.add(hits & allowed, [&](u32 i) { return Hit{0, row(i)}; });
+  hit_queue.flush();
 }
 
 template <u32 Pairs, u32 Words>

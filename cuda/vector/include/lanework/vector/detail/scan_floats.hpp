@@ -1,9 +1,9 @@
-// Floats on any GPU's tensor cores. A warp keeps the products of some rows with some queries. With few
-// queries it centres and rounds the rows as it loads them, at the speed of memory. With many, they have been
-// staged.
+// The scan of float vectors on any GPU's tensor cores. A warp accumulates the products of some rows with a
+// *panel* of queries. With few queries it centres the rows and rounds them to halves as it loads them, at the
+// speed of memory. With many, scan_staged.hpp has done that already.
 #pragma once
 
-#include <lanework/vector/detail/suspects.hpp>
+#include <lanework/vector/detail/hit_queue.hpp>
 #include <lanework/vector/detail/tensor.hpp>
 
 namespace lanework::inline LW_BACKEND::vector {
@@ -159,15 +159,15 @@ void scan_floats(Queue queue, AllPairs pairs, Prepared prepared, Candidates cand
           hits[i / 2] |= 1 << (2 * n + i % 2);
       }
     }
-    Suspects<Kind::floats, true> suspects(pairs, candidates, prepared.backlog);
+    HitQueue<Kind::floats, true> hit_queue(pairs, candidates, prepared.backlog);
     LW_UNROLL
     for (u32 tile = 0; tile < Rows::kTiles; ++tile) {
-      suspects.add(hits[tile], [&](u32 bit) {
-        return Suspect{first_query + bit / 4 * kTileQueries + bit / 2 % 2 - panels.lead,
-                       static_cast<u32>(first_row) + lane_row(2 * tile + bit % 2)};
+      hit_queue.add(hits[tile], [&](u32 bit) {
+        return Hit{first_query + bit / 4 * kTileQueries + bit / 2 % 2 - panels.lead,
+                   static_cast<u32>(first_row) + lane_row(2 * tile + bit % 2)};
       });
     }
-    suspects.check_all();
+    hit_queue.flush();
   });
 }
 

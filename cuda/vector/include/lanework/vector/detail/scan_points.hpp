@@ -9,7 +9,7 @@
 // Twenty roundings of floats are below 2^-18, and 2^-100 covers underflow. A NaN passes.
 #pragma once
 
-#include <lanework/vector/detail/suspects.hpp>
+#include <lanework/vector/detail/hit_queue.hpp>
 
 namespace lanework::inline LW_BACKEND::vector {
 
@@ -92,7 +92,7 @@ void scan_points_as(Queue queue, AllPairs pairs, Candidates candidates) {
           if (!IsDot && pairs.measure.metric == Metric::cosine) points[i].scale(1 / points[i].length());
         }
 
-        Suspects<Kind::floats> suspects(pairs, candidates);
+        HitQueue<Kind::floats> hit_queue(pairs, candidates);
         const u32 end = static_cast<u32>(lesser(first_list + share, pairs.lists));
         PointQuery<Width> next = queries[first_list];
         LW_NO_UNROLL
@@ -115,9 +115,9 @@ void scan_points_as(Queue queue, AllPairs pairs, Candidates candidates) {
           u32 hits = 0;
           LW_UNROLL
           for (u32 i = 0; i < kHeld; ++i) hits |= u32{!(sums[i] > query.limit)} << i;
-          suspects.add(hits, [&](u32 i) { return Suspect{list, first + i * kThreads}; });
+          hit_queue.add(hits, [&](u32 i) { return Hit{list, first + i * kThreads}; });
         }
-        suspects.check_all();
+        hit_queue.flush();
       });
 }
 

@@ -1,5 +1,6 @@
-// Many queries on a GPU. A slab of rows at a time is made into operands once, and then meets all the queries.
-// On Hopper, the kernel that multiplies only marks its suspects, and another one collects them.
+// Many queries on a GPU. A slab of rows at a time is converted to tensor-core operands (*staged*) once, and
+// then meets all the queries. On Hopper, the kernel that multiplies only marks its hits in a bitmap, and
+// another one collects them.
 #pragma once
 
 #include <lanework/vector/detail/hopper.hpp>
@@ -91,7 +92,7 @@ inline QueryOperands stage_bit_queries(Queue queue, const AllPairs& pairs) {
   return {staged, nullptr, true};
 }
 
-// Neighbouring units go to different warps, as sorted rows would give one warp a crowd of suspects.
+// Neighbouring units go to different warps, as sorted rows would give one warp most of the hits.
 template <Kind K>
 void check_hits(Queue queue, AllPairs pairs, Candidates candidates, Backlog backlog, TileProducts job,
                 u32 first_list, u32 first_position) {
@@ -99,20 +100,20 @@ void check_hits(Queue queue, AllPairs pairs, Candidates candidates, Backlog back
   const u32 warps = static_cast<u32>(lesser<u64>(units, hardware().scaled_by_multiprocessors(8191)));
   queue.launch<128, 6, CheckHits>(u64{warps} * 32, [=] LW_LAMBDA(u64 thread) {
     if (thread / 32 >= warps) return;
-    Suspects<K, K == Kind::floats> suspects(pairs, candidates, backlog);
+    HitQueue<K, K == Kind::floats> hit_queue(pairs, candidates, backlog);
     const u32 lane = lane_in_warp();
     // Each lane looks into a unit of its own.
     for (u32 first = static_cast<u32>(thread / 32); first < units; first += 32 * warps) {
       const u32 unit = first + lane * warps;
       for (u32 left = unit < units ? job.lanes_of(unit) : 0; __any_sync(~0u, left != 0); left &= left - 1) {
         const u32 owner = lowest_bit(left | 1u << 31);
-        suspects.add(left != 0 ? job.word_of(unit, owner) : 0, [&](u32 bit) {
-          return Suspect{first_list + job.query_of(unit, owner, bit),
-                         first_position + job.row_of(unit, owner, bit)};
+        hit_queue.add(left != 0 ? job.word_of(unit, owner) : 0, [&](u32 bit) {
+          return Hit{first_list + job.query_of(unit, owner, bit),
+                     first_position + job.row_of(unit, owner, bit)};
         });
       }
     }
-    suspects.check_all();
+    hit_queue.flush();
   });
 }
 

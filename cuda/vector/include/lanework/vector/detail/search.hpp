@@ -1,4 +1,8 @@
-// A search is a selection over distances that are never stored.
+// Exact nearest-neighbour search by brute force, as a top-k selection over distances that are never stored.
+//
+// Each query is one list of <lanework/select/detail/smallest.hpp>, and a sample gives it a bound on the
+// distance. The pass over all rows, a *scan*, is filter-and-refine: a cheap *screen* rules out most pairs,
+// and the rest, its *hits*, get an exact distance.
 #pragma once
 
 #include <lanework/select/detail/smallest.hpp>
@@ -29,13 +33,13 @@ struct Distances : AllPairs {
   }
 
 #if LW_CUDA
-  static constexpr u32 kTeam = kStrands;
+  static constexpr u32 kTeam = kPartialSums;
 
-  bool draws_in_teams() const { return !rows.has_bits() && rows.octets() > kStrands / 2; }
+  bool draws_in_teams() const { return !rows.has_bits() && rows.octets() > kPartialSums / 2; }
 
   LW_DEVICE Rank at_in_team(u64 list, u64 position) const {
     const u64 row = row_at(position);
-    return rank_at(float_distance_in_strands(measure.metric, float_query(list), rows, row), row);
+    return rank_at(float_distance_in_team(measure.metric, float_query(list), rows, row), row);
   }
 #endif
 

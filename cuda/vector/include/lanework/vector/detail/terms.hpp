@@ -28,7 +28,7 @@ struct alignas(16) QueryTerms {
   static LW_DEVICE QueryTerms always() { return {0, INFINITY, 0}; }
 };
 
-// Below 0 unless the pair is a suspect.
+// Below 0 unless the pair is a hit.
 LW_DEVICE float score(float product, const RowTerms& row, const QueryTerms& query) {
   return product + row.error + query.gain * row.bias + query.reach * row.length + query.offset;
 }
