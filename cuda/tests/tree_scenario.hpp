@@ -45,14 +45,14 @@ class TreeScenario {
     plant();
     for (K key = 0; key < 30; ++key) tree().insert(Caller{}, key, key);
     const btree::Reader<Parts, Phase::concurrent> reader(parts_, Parts::Moment::present());
-    const btree::Trail trail = reader.scan(tile_, 0, kMax<K>, btree::EmitNothing{}).trail;
-    require(trail.hops >= 2 && reader.was_atomic(tile_, trail), "an undisturbed range is not accepted");
-    auto first = Parts::Leaf::template load<Load::settled>(tile_, parts_.leaf(trail.first));
+    const btree::ReadSet read_set = reader.scan(tile_, 0, kMax<K>, btree::EmitNothing{}).read_set;
+    require(read_set.hops >= 2 && reader.was_atomic(tile_, read_set), "an undisturbed range is not accepted");
+    auto first = Parts::Leaf::template load<Load::settled>(tile_, parts_.leaf(read_set.first));
     auto second = Parts::Leaf::template load<Load::settled>(tile_, parts_.leaf(first.next(tile_)));
     first.erase(tile_, 0);
-    first.store_locked(tile_, parts_.leaf(trail.first));
+    first.store_locked(tile_, parts_.leaf(read_set.first));
     second.store_locked(tile_, parts_.leaf(first.next(tile_)));
-    require(!reader.was_atomic(tile_, trail), "wrong answer: a range passed over a write");
+    require(!reader.was_atomic(tile_, read_set), "wrong answer: a range passed over a write");
   }
 
  private:

@@ -72,8 +72,8 @@ const FAULTS: [Fault; 15] = [
     Fault {
         name: "a range that is not checked",
         header: "btree/include/lanework/btree/detail/reader.hpp",
-        sound: "sum == trail.status_sum;",
-        faulty: "sum >= trail.status_sum;",
+        sound: "sum == read_set.status_sum;",
+        faulty: "sum >= read_set.status_sum;",
         ..EARLY_FREE
     },
     Fault {

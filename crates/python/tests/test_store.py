@@ -1,5 +1,6 @@
 """Stores: their trees, transactions beside other threads, and pickles."""
 
+import asyncio
 import contextlib
 import copy
 import pickle
@@ -240,3 +241,25 @@ print(len(numbers))
 
 def test_a_process_forked_beside_a_transaction_can_only_read():
     assert run_python("-c", FORKED_BESIDE).split() == [*["refused"] * 3, "1", "1", "2"]
+
+
+def test_another_task_does_not_join_a_transaction_that_awaits():
+    store = lw.Store("cpu")
+    tree = store.tree("pairs", "int64", "int64")
+
+    async def own():
+        with store.transaction():
+            await asyncio.sleep(0)
+            tree.insert([1], [10])
+
+    async def other():
+        with pytest.raises(RuntimeError, match="another task"):
+            tree.insert([2], [20])
+        await asyncio.sleep(0)
+        tree.insert([3], [30])
+
+    async def both():
+        await asyncio.gather(own(), other())
+
+    asyncio.run(both())
+    assert tree.export()[0].tolist() == [1, 3]

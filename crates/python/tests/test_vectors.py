@@ -153,3 +153,8 @@ def test_a_copy_repeats_no_automatic_id(device):
     copy = pickle.loads(pickle.dumps(index))
     assert repr(copy) == repr(index) and lists(*copy.export()) == lists(*index.export())
     assert copy.add(ROWS[:1]).tolist() == [3]
+
+
+def test_a_list_that_would_round_to_zeroes_is_refused():
+    with pytest.raises(ValueError, match="row 1 of the vectors"):
+        lw.VectorIndex(2, device="cpu").add([[0, 0], [1e-60, 0]])

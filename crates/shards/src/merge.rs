@@ -14,7 +14,7 @@ pub struct Runs<'a> {
     pub starts: View<'a, u64>,
     /// Each one's number of rows.
     pub lengths: View<'a, u64>,
-    /// One for each row, which ascend in each run. Without them, a query's runs are joined end to end.
+    /// One for each row, which ascend in each run and aren't NaN. Without them, a query's runs are joined end to end.
     pub distances: Option<View<'a, f64>>,
 }
 

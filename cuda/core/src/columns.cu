@@ -43,7 +43,17 @@ void blank_nulls(Queue queue, lw_validity validity, u64 count, u8* column, u64 e
 }
 
 void expand_bits(Queue queue, const u8* bits, u64 count, u8* bools) {
-  queue.for_each<ExpandBits>(count, [=] LW_LAMBDA(u64 i) { bools[i] = bits[i / 8] >> i % 8 & 1; });
+  const u64 whole = reinterpret_cast<u64>(bools) % 8 == 0 ? count / 8 : 0;
+  // A thread takes one of the whole bytes, or else one of the bits after them.
+  queue.for_each<ExpandBits>(count - 7 * whole, [=] LW_LAMBDA(u64 i) {
+    if (i < whole) {
+      const u64 each_in_its_byte = bits[i] * 0x0101010101010101ull & 0x8040201008040201;
+      reinterpret_cast<u64*>(bools)[i] = (each_in_its_byte + 0x7f7f7f7f7f7f7f7f) >> 7 & 0x0101010101010101;
+    } else {
+      const u64 bit = i + 7 * whole;
+      bools[bit] = bits[bit / 8] >> bit % 8 & 1;
+    }
+  });
 }
 
 void pack_bools(Queue queue, const u8* bools, u64 count, u8* bits) {

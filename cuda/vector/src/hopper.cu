@@ -183,6 +183,8 @@ LW_DEVICE void consume(const TileProducts& job, Ring ring) {
     // Naming the sums keeps the compiler from reading them sooner.
     asm volatile("wgmma.wait_group.sync.aligned 0;" : LW_64_SUMS(0), LW_64_SUMS(64)::"memory");
     screen<K>(job, item, sums, ring.stages[(step - 1) % kStages].terms, queries);
+    // Orders those reads of the terms before the bulk copy that will overwrite them.
+    asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
     release(step - 1);
   }
 }

@@ -20,8 +20,12 @@ def prepare_vectors(vectors: Array, are_bits: bool, what: str) -> Array:
     if isinstance(vectors, list | tuple):
         # Python's floats have no narrower type to be written in. One that overflows becomes an infinity.
         exact = convert(as_numpy(vectors, what), "float64", what)
-        with np.errstate(over="ignore"):
+        with np.errstate(over="ignore", under="ignore"):
             vectors = exact.astype(np.float32)
+        if exact.ndim == 2 and (is_lost := exact.any(1) & ~vectors.any(1)).any():
+            raise ValueError(
+                f"row {is_lost.argmax()} of the {what} would be all zeroes as float32: scale it up"
+            )
     own = type_in_place(vectors)
     return prepare_rows(vectors, own if own in NUMBERS else "float32", what)
 

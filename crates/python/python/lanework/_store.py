@@ -1,17 +1,23 @@
 """Several trees that change together."""
 
+import sys
 import threading
 from collections.abc import Iterator
 from operator import getitem
 from typing import Any, Self
-from weakref import WeakSet, WeakValueDictionary
+from weakref import WeakSet, WeakValueDictionary, ref
 
 from . import _native
 from ._convert import count_or_all, scalar_name
 from ._keys import form_for_tree
-from ._libraries import Library
+from ._libraries import Context, Library
 from ._structure import Structure
 from ._trees import FilePath, Releasable, Snapshot, VersionedBTree
+
+
+def current_task() -> object:
+    asyncio = sys.modules.get("asyncio")
+    return asyncio.current_task() if asyncio and asyncio._get_running_loop() else None
 
 
 class NamedTrees(Structure[Any]):
@@ -52,6 +58,8 @@ class Store(NamedTrees):
     """
 
     _native: _native.Store
+    # A transaction that a task of asyncio has begun. The thread's other tasks would otherwise join it unawares.
+    _in_task: "ref[Transaction] | None" = None
 
     def __init__(self, device: Any = None, memory_limit: int | None = None) -> None:
         """`memory_limit` is in bytes, for all of its trees' nodes, old versions and strings."""
@@ -95,7 +103,13 @@ class Store(NamedTrees):
         """Returns every tree to a snapshot, as a whole or not at all, and empties those that were made since."""
         if not isinstance(snapshot, StoreSnapshot):
             raise TypeError("restore takes a snapshot of the store")
+        self._refuse_other_tasks()
         self._own_context().grow(self._native.restore, snapshot._native)
+
+    def _refuse_other_tasks(self) -> None:
+        transaction = self._in_task and self._in_task()
+        if transaction and getattr(transaction._thread, "task", None) not in (None, current_task()):
+            raise RuntimeError("another task on this thread has a transaction open: don't await in one")
 
     def _contents(self) -> tuple[Any, ...]:
         with self.snapshot() as view:
@@ -122,6 +136,14 @@ class StoreTree(VersionedBTree):
     def _framework(self, library: Library) -> None:
         self._store._framework = library
 
+    def _context(self, like: Any = None) -> Context:
+        self._store._refuse_other_tasks()
+        return super()._context(like)
+
+    def _own_context(self) -> Context:
+        self._store._refuse_other_tasks()
+        return super()._own_context()
+
     def __reduce__(self) -> tuple[Any, ...]:
         """It comes back with its store, as alone it would be outside that one's transactions."""
         return getitem, (self._store, self._name)
@@ -137,6 +159,8 @@ class Transaction:
 
     def __enter__(self) -> None:
         self._thread.open = self._store._native.begin(self._store._stream)
+        self._thread.task = current_task()
+        self._store._in_task = None if self._thread.task is None else ref(self)
 
     def __exit__(self, exception: object, *details: object) -> None:
         transaction: _native.Transaction | None = vars(self._thread).pop("open", None)
@@ -144,6 +168,7 @@ class Transaction:
             raise RuntimeError(
                 "this thread hasn't begun the transaction, and only the one that has can end it"
             )
+        self._thread.task = None
         transaction.end(self._store._device.stream, exception is None)
 
     def __repr__(self) -> str:

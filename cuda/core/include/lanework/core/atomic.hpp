@@ -62,7 +62,7 @@ namespace lanework::inline LW_BACKEND::atomic {
 
 template <Order O, Word T>
 LW_DEVICE bool compare_exchange(T* address, Exactly<T> expected, Exactly<T> value) {
-  return swap_if<O>(address, expected, value) == expected;
+  return compare_and_swap<O>(address, expected, value) == expected;
 }
 
 // For a word that a batched write changes while others read it, as a hint or to validate it afterwards. The

@@ -62,7 +62,7 @@ typedef struct lw_cuckoo_root {
   lw_u64 capacity;
 } lw_cuckoo_root;
 
-/* A table of rows has no `keys` or `values`. Element i stands for row `first_asked + i` of `asked_keys`, and
+/* An index has no `keys` or `values`. Element i stands for row `first_asked + i` of `asked_keys`, and
    the table's rows are those of `stored_keys`. */
 typedef struct lw_cuckoo_batch {
   const void* keys;
@@ -112,7 +112,7 @@ typedef struct lw_cuckoo_survey {
 typedef struct lw_cuckoo_functions {
   lw_u32 table_bytes;
   lw_u32 bucket_slots;
-  /* For a table of rows: the size of a ref to its keys. */
+  /* For an index: the size of a ref to its keys. */
   lw_u64 column_bytes;
   /* `values` may be null. */
   lw_failure (*get)(const lw_queue*, const lw_cuckoo_target*, const lw_cuckoo_batch*, void* values,

@@ -20,7 +20,7 @@ void count_repeats_of(Queue queue, const Key* keys, u64 count, u64 samples, u64*
     const u64 row = Mixer(0)(sample) % count;
     const Key key = keys[row];
     for (u64 slot = Mixer(1)(key) % slots;; slot = slot + 1 == slots ? 0 : slot + 1) {
-      const u64 held = atomic::swap_if<Order::relaxed>(table + slot, 0, row + 1);
+      const u64 held = atomic::compare_and_swap<Order::relaxed>(table + slot, 0, row + 1);
       if (held == 0 || held == row + 1) return;
       if (keys[held - 1] == key) return atomic::add<Order::relaxed>(repeats, 1);
     }

@@ -27,7 +27,7 @@ class BumpRef : public detail::Pool {
   LW_DEVICE Handle allocate_run(u64 count) const {
     for (u64 seen = atomic::load<Order::relaxed>(tally(0));
          count <= static_cast<u64>(greater(unclaimed(seen), 0));) {
-      const u64 found = atomic::swap_if<Order::fenced>(tally(0), seen, seen + (count << 32) - count);
+      const u64 found = atomic::compare_and_swap<Order::fenced>(tally(0), seen, seen + (count << 32) - count);
       if (found == seen)
         return static_cast<u32>(atomic::fetch_add<Order::relaxed>(tally(1), count << 32) >> 32);
       seen = found;

@@ -21,7 +21,7 @@ namespace lanework::inline LW_BACKEND {
 inline constexpr u32 kGridBlockThreads = 256, kMostGridBlocks = 1024;
 
 // Device memory for `Grid::scan`, which needs no preparation.
-struct ScanRoom {
+struct ScanScratch {
   template <class Sum>
   LW_ANYWHERE Sum* partials() {
     static_assert(sizeof(Sum) <= 3 * sizeof(u64));
@@ -126,7 +126,7 @@ class Grid {
   // of the earlier weights, and returns their total. `weigh(i)` runs twice, and `emit(i, ...)` may change
   // only what `weigh(i)` itself reads. A `Sum` is a number, or a few with a `+`. It ends with a barrier.
   template <class Sum = u64, class Weigh, class Emit>
-  LW_DEVICE Sum scan(ScanRoom* room, u64 count, Weigh weigh, Emit emit) const {
+  LW_DEVICE Sum scan(ScanScratch* room, u64 count, Weigh weigh, Emit emit) const {
     constexpr u32 kWarps = kGridBlockThreads / 32;
     const auto add = [](Sum a, Sum b) { return a + b; };
     const u32 warp = threadIdx.x / 32, lane = lane_in_warp();
@@ -246,7 +246,7 @@ class Grid {
   }
 
   template <class Sum = u64, class Weigh, class Emit>
-  Sum scan(ScanRoom* room, u64 count, Weigh weigh, Emit emit) const {
+  Sum scan(ScanScratch* room, u64 count, Weigh weigh, Emit emit) const {
     const u64 share = greater<u64>(divide_up(count, kMostGridBlocks), 1 << 13);
     Sum* partials = room->partials<Sum>();
     detail::share_out(count, share, [&](u64 begin, u64 end) {

@@ -7,7 +7,7 @@
 namespace lanework::inline LW_BACKEND {
 
 // Shared memory. On the CPU a block is one thread, so these are plain accesses.
-struct InBlock {
+struct SharedMemory {
 #if LW_CUDA
   template <Word T>
   static LW_DEVICE T load(const T* address) {
@@ -28,7 +28,7 @@ struct InBlock {
     return bit_cast<Chunk<T>>(seen);
   }
   template <Word T>
-  static LW_DEVICE T swap_if(T* address, Exactly<T> expected, Exactly<T> value) {
+  static LW_DEVICE T compare_and_swap(T* address, Exactly<T> expected, Exactly<T> value) {
     return atomicCAS(address, expected, value);
   }
   template <Word T>
@@ -54,7 +54,7 @@ struct InBlock {
     return load(address);
   }
   template <Word T>
-  static T swap_if(T* address, Exactly<T> expected, Exactly<T> value) {
+  static T compare_and_swap(T* address, Exactly<T> expected, Exactly<T> value) {
     const T seen = load(address);
     if (seen == expected) store(address, value);
     return seen;
@@ -71,7 +71,7 @@ struct InBlock {
 };
 
 // Global memory. Loads go through L1, and so may be stale.
-struct InDevice {
+struct GlobalMemory {
   template <Word T>
   static LW_DEVICE T load(const T* address) {
     return atomic::load_hint(address);
@@ -85,8 +85,8 @@ struct InDevice {
     return atomic::load_chunk<Load::hint>(address);
   }
   template <Word T>
-  static LW_DEVICE T swap_if(T* address, Exactly<T> expected, Exactly<T> value) {
-    return atomic::swap_if<Order::relaxed>(address, expected, value);
+  static LW_DEVICE T compare_and_swap(T* address, Exactly<T> expected, Exactly<T> value) {
+    return atomic::compare_and_swap<Order::relaxed>(address, expected, value);
   }
   template <Word T>
   static LW_DEVICE T fetch_add(T* address, Exactly<T> value) {

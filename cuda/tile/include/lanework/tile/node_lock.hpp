@@ -29,14 +29,14 @@ LW_DEVICE Status acquire_status(T tile, Node<K, V>* node) {
 // A copy of a node, taken without its lock. It may be torn until `is_current` validates it, or `try_lock`
 // validates it and locks the node.
 template <class Image>
-class Glimpse {
+class OptimisticRead {
   using Stored = typename Image::Stored;
   using V = typename Image::Value;
 
  public:
   // `seen` comes from `acquire_status`, and is unlocked.
   template <TileLike T>
-  LW_DEVICE Glimpse(T tile, Stored* node, Status seen)
+  LW_DEVICE OptimisticRead(T tile, Stored* node, Status seen)
       : image(Image::template fetch<Load::fenced>(tile, node)), node_(node), seen_(seen) {
     image.set_status(seen);
   }
@@ -91,7 +91,7 @@ LW_DEVICE void retry_on_node(T tile, typename Image::Stored* node, Attempt attem
   retry([&] {
     const Status seen = acquire_status(tile, node);
     if (seen.is_locked()) return false;
-    Glimpse<Image> read(tile, node, seen);
+    OptimisticRead<Image> read(tile, node, seen);
     return attempt(read);
   });
 }
@@ -100,7 +100,7 @@ LW_DEVICE void retry_on_node(T tile, typename Image::Stored* node, Attempt attem
 template <class Image, TileLike T>
 LW_DEVICE Image read_validated(T tile, typename Image::Stored* node) {
   Image image{};
-  retry_on_node<Image>(tile, node, [&](Glimpse<Image>& read) {
+  retry_on_node<Image>(tile, node, [&](OptimisticRead<Image>& read) {
     image = read.image;
     return read.is_current(tile);
   });
@@ -110,7 +110,7 @@ LW_DEVICE Image read_validated(T tile, typename Image::Stored* node) {
 // Calls `change(image)` under the node's lock, and stores the image if that returns true.
 template <class Image, TileLike T, class Change>
 LW_DEVICE void modify_locked(T tile, typename Image::Stored* node, Change change) {
-  retry_on_node<Image>(tile, node, [&](Glimpse<Image>& read) {
+  retry_on_node<Image>(tile, node, [&](OptimisticRead<Image>& read) {
     if (!read.try_lock(tile)) return false;
     change(read.image) ? read.commit(tile) : read.abandon(tile);
     return true;

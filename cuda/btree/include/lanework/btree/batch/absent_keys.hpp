@@ -15,10 +15,10 @@ void keep_present(Queue queue, const void* parts, const lw_tree_batch* raw, cons
   const Batch<Tree> batch(*raw);
   const lw_absent_write out = *columns;
   queue.for_each<KeepPresent>(batch.count, [=] LW_LAMBDA(u64 i) {
-    const Spot spot = find_spot(tree, batch.key(i));
+    const LeafSlot located = find_leaf_slot(tree, batch.key(i));
     static_cast<typename Tree::Value*>(out.held)[i] =
-        spot.found ? tree.leaf(spot.leaf)->value(spot.slot) : batch.values[i];
-    out.is_new[i] = !spot.found;
+        located.found ? tree.leaf(located.leaf)->value(located.slot) : batch.values[i];
+    out.is_new[i] = !located.found;
   });
 }
 
@@ -32,14 +32,15 @@ void settle_absent(Queue queue, const void* parts, const lw_tree_batch* raw, con
   run_in_grid<SettleAbsent>(queue, batch.count, [=] LW_LAMBDA(Grid grid) {
     grid.each(batch.count, [&](u64 i) {
       if (!out.is_new[i]) return;
-      const Spot spot = find_spot(tree, batch.key(i));
+      const LeafSlot located = find_leaf_slot(tree, batch.key(i));
       // A replay that was refused has added nothing.
       const auto held = static_cast<typename Tree::Value*>(out.held)[i] =
-          spot.found ? tree.leaf(spot.leaf)->value(spot.slot) : 0;
-      out.leaves[i] = spot.leaf;
+          located.found ? tree.leaf(located.leaf)->value(located.slot) : 0;
+      out.leaves[i] = located.leaf;
       out.is_new[i] =
-          spot.found && held == batch.values[i] &&
-          !(atomic::fetch_or<Order::relaxed>(tree.allocator.link(spot.leaf), 1u << spot.slot) >> spot.slot &
+          located.found && held == batch.values[i] &&
+          !(atomic::fetch_or<Order::relaxed>(tree.allocator.link(located.leaf), 1u << located.slot) >>
+                located.slot &
             1);
     });
     grid.sync();

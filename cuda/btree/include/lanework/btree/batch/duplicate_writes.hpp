@@ -61,7 +61,7 @@ class DuplicateWrites {
     if (i >= batch_.count || !is_write(i)) return;
     search(i, [&](Entry& entry, u64 own) {
       const u64 leader = atomic::load_hint(&entry.leader);
-      return leader != 0 ? leader : atomic::swap_if<Order::relaxed>(&entry.leader, 0, own);
+      return leader != 0 ? leader : atomic::compare_and_swap<Order::relaxed>(&entry.leader, 0, own);
     });
   }
 

@@ -13,9 +13,9 @@
 namespace lanework::inline LW_BACKEND::btree {
 
 // One thread that acts as all of a tile's lanes, and so has a whole node in its registers.
-using Alone = NodeTile<Solo>;
+using SerialTile = NodeTile<Solo>;
 template <class Image>
-using HeldAlone = NodeImage<typename Image::Key, typename Image::Value, Image::kCapacity, Alone>;
+using SerialImage = NodeImage<typename Image::Key, typename Image::Value, Image::kCapacity, SerialTile>;
 
 template <class Tree>
 struct Edit {

@@ -1,5 +1,5 @@
-// Most nodes that a batch touches get only a few entries. One thread then does it all, as a warp's trips to
-// memory and its atomics serve four times as many nodes as its tiles' would.
+// Inserts a few entries into a node with one thread, splitting it at most once. Most nodes that a batch
+// touches get only a few, and a warp then has four times as many nodes in flight as with tiles.
 #pragma once
 
 #include <lanework/btree/batch/edit.hpp>
@@ -17,9 +17,9 @@ template <class Image>
 LW_DEVICE Place search_alone(const Image& node, typename Image::Key key) {
   if constexpr (kSame<typename Image::Key, StringKey>) {
     Probe probe(key);
-    return bisect(node.count(), probe, [&](u32 slot) { return node.key(Alone{}, slot); });
+    return bisect(node.count(), probe, [&](u32 slot) { return node.key(SerialTile{}, slot); });
   } else {
-    return node.search(Alone{}, key);
+    return node.search(SerialTile{}, key);
   }
 }
 
@@ -30,7 +30,7 @@ LW_DEVICE Place search_alone(const Image& node, typename Image::Key key) {
 // handle.
 template <class Image, class Entries, class Locate, class AddSibling>
 LW_DEVICE u32 insert_few(Image& node, Handle handle, Entries rest, Locate locate, AddSibling add_sibling) {
-  const Alone alone;
+  const SerialTile alone;
   Handle sibling = kNoHandle;
   u32 added = 0, first_changed = kNodeSlots;
   // The whole node until it is full, then its lower half, and then its upper.

@@ -19,7 +19,7 @@ class Grouping {
         is_known_to_ascend_(is_known_to_ascend),
         listed_(TaggedColumns<K>::in_scratch(queue, presorted.keys || is_known_to_ascend ? 0 : input.count)),
         spare_(TaggedColumns<K>::in_scratch(queue, presorted.keys || is_known_to_ascend ? 0 : input.count)),
-        room_(queue.scratch<ScanRoom>(1)) {}
+        room_(queue.scratch<ScanScratch>(1)) {}
 
   static bool may_claim(const Batch<Tree>& input, const lw_sorted_batch& presorted) {
     return !presorted.keys && input.count <= kMostClaims;
@@ -87,7 +87,7 @@ class Grouping {
   lw_sorted_batch presorted_;
   bool is_known_to_ascend_;
   TaggedColumns<K> listed_, spare_;
-  ScanRoom* room_;
+  ScanScratch* room_;
 };
 
 // A cursor over the keys of one leaf, which are a claim's list or a run of the sorted keys.

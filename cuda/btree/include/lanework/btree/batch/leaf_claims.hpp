@@ -97,7 +97,7 @@ class LeafClaims {
     for (u32 list = 0; list != kCrowded;) {
       const bool is_full = list / kOneKey == kMostKeys;
       const u32 joined = is_full ? kCrowded : list - list % kOneKey + kOneKey + position + 1;
-      const u32 seen = atomic::swap_if<Order::relaxed>(link, list, joined);
+      const u32 seen = atomic::compare_and_swap<Order::relaxed>(link, list, joined);
       if (seen == list && !is_full) return list % kOneKey;
       if (seen == list) atomic::store<Order::relaxed>(&edit.steps().has_crowded_leaf, 1);
       list = seen == list ? kCrowded : seen;

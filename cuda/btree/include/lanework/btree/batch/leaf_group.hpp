@@ -1,5 +1,5 @@
-// A leaf, and the run of a sorted batch that lands in it. Merged, they may fill many leaves, and each is
-// computed by itself.
+// Merges a leaf with the run of a sorted batch that lands in it. The result may fill many leaves, or
+// *pieces*, and a tile can compute any one of them independently.
 #pragma once
 
 #include <lanework/btree/batch/sorted_batch.hpp>

@@ -45,7 +45,7 @@ class LongRanges {
 
   // Replaces the long ranges' guesses by their counts. It ends with a barrier.
   template <class Tally>
-  LW_DEVICE void count(Grid grid, ScanRoom* scan, Tally tally) const {
+  LW_DEVICE void count(Grid grid, ScanScratch* scan, Tally tally) const {
     // All threads must agree on it.
     const u64 all_leaves = (ends_ ? tree_.raw.most_leaves : tree_.state()->shape.leaves) + orphans();
     // A range with a limit is cut up only so far, and further if that proves too short.
@@ -203,7 +203,8 @@ class LongRanges {
 
   // Beside a write, tiles may see different indexes. So the cuts are made to ascend, and to meet, before any
   // is used.
-  LW_DEVICE void agree_on_cuts(Grid grid, ScanRoom* scan, u64 of_tree, u64 segments, Cutting cutting) const {
+  LW_DEVICE void agree_on_cuts(Grid grid, ScanScratch* scan, u64 of_tree, u64 segments,
+                               Cutting cutting) const {
     grid.each_tile(segments, [&](Tile tile, u64 segment) {
       K low, end;
       cut(tile, of_tree, locate(of_tree, cutting, segment), low, end);
@@ -220,7 +221,7 @@ class LongRanges {
 
   // It ends with a barrier.
   template <class Tally>
-  LW_DEVICE void count_segments(Grid grid, ScanRoom* scan, Tally tally, u64 of_tree, u64 segments,
+  LW_DEVICE void count_segments(Grid grid, ScanScratch* scan, Tally tally, u64 of_tree, u64 segments,
                                 Cutting cutting) const {
     const bool has_cuts = Tree::kVersioned && ends_;
     if (has_cuts) agree_on_cuts(grid, scan, of_tree, segments, cutting);

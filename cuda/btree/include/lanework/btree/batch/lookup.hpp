@@ -18,8 +18,8 @@ struct FindNearest;
 // Null if the key is absent.
 template <class Tree>
 LW_DEVICE const typename Tree::Value* find_value(const Tree& tree, typename Tree::Key key) {
-  const Spot spot = find_spot(tree, key);
-  return spot.found ? &tree.leaf(spot.leaf)->value(spot.slot) : nullptr;
+  const LeafSlot located = find_leaf_slot(tree, key);
+  return located.found ? &tree.leaf(located.leaf)->value(located.slot) : nullptr;
 }
 
 // Looks up a key for each of the first `Keys` lanes. Returns a bit for each that was found.
@@ -204,7 +204,7 @@ void answer_lookups(Queue queue, Tree tree, typename Tree::Moment moment, KeyOrd
 // node's children to be equally large.
 template <class Tree>
 void choose_splitters(Queue queue, Tree tree, typename Tree::Key* splitters) {
-  queue.for_each<ChooseSplitters>(detail::kWays - 1, [=] LW_LAMBDA(u64 before) {
+  queue.for_each<ChooseSplitters>(detail::kPartitions - 1, [=] LW_LAMBDA(u64 before) {
     const u32 position = static_cast<u32>(before) + 1;
     u32 fraction = (2 * position + 1) << (31 - highest_bit(position));
     Handle handle = atomic::load_live(&tree.state()->height) - 1;
@@ -226,17 +226,17 @@ bool answer_regrouped(Queue queue, Tree tree, typename Tree::Moment moment,
   const u64 leaves = tree.raw.most_leaves;
   if (all.count < leaves / 4 || !detail::is_beyond_cache(leaves * sizeof(typename Tree::Leaf::Stored)))
     return false;
-  K* splitters = queue.scratch_if_any<K>(detail::kWays);
+  K* splitters = queue.scratch_if_any<K>(detail::kPartitions);
   if (splitters == nullptr) return false;
   choose_splitters(queue, tree, splitters);
-  const auto way_of = [=] LW_LAMBDA(K key) {
+  const auto partition_of = [=] LW_LAMBDA(K key) {
     u32 position = 1;
     LW_UNROLL
-    for (u32 step = 0; step < detail::kWaysLog2; ++step)
+    for (u32 step = 0; step < detail::kPartitionsLog2; ++step)
       position += position + (splitters[position] <= order.encode(key));
-    return position - detail::kWays;
+    return position - detail::kPartitions;
   };
-  return detail::answer_regrouped(queue, all, way_of, [&](Lookups<Tree> grouped) {
+  return detail::answer_regrouped(queue, all, partition_of, [&](Lookups<Tree> grouped) {
     answer_lookups(queue, tree, moment, order, grouped);
   });
 }

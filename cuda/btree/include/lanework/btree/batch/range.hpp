@@ -59,7 +59,7 @@ struct Ranges {
         counts(sizes),
         starts(queue.scratch<Handle>(asked.count)),
         long_ones(queue, of, when, asked, wanted, starts, sizes),
-        scan(queue.scratch<ScanRoom>(1)) {}
+        scan(queue.scratch<ScanScratch>(1)) {}
 
   // Counts each range with one tile, through `tally(tile, i, scan)`. A long one is left as `LongRanges` wants
   // it.
@@ -87,7 +87,7 @@ struct Ranges {
     });
     tile.elect([&] {
       counts[i] = scanned.finished ? scanned.rows : guess_leaves(tree, moment, batch.key(i), batch.end(i));
-      starts[i] = scanned.finished ? scanned.trail.first : kNoHandle;
+      starts[i] = scanned.finished ? scanned.read_set.first : kNoHandle;
     });
   }
 
@@ -107,7 +107,7 @@ struct Ranges {
   u64* counts;
   Handle* starts;
   LongRanges<Tree> long_ones;
-  ScanRoom* scan;
+  ScanScratch* scan;
 };
 
 inline constexpr lw_tree_page kAllRows = {kMax<u64>, false};

@@ -112,6 +112,8 @@ class RangeSpan {
       low = atomic::load_live(&node->key(slot));
       go_down(path, node, slot);
     }
+    // Beside a write, the cache may have a new string's record from before it was stored.
+    if constexpr (kSame<K, StringKey>) atomic::fence_acquire();
     return low;
   }
 

@@ -35,7 +35,7 @@ struct SortedBatch {
 
 // Copies the last of each run of equal keys, and returns how many there are. It ends with a barrier.
 template <AnyWord K>
-LW_OUT_OF_LINE u32 keep_last_of_equal(Grid grid, ScanRoom* room, TaggedColumns<K> sorted, u32 count,
+LW_OUT_OF_LINE u32 keep_last_of_equal(Grid grid, ScanScratch* room, TaggedColumns<K> sorted, u32 count,
                                       TaggedColumns<K> out) {
   return static_cast<u32>(grid.scan(
       room, count, [&](u64 i) -> u64 { return i + 1 == count || sorted.keys[i] != sorted.keys[i + 1]; },
@@ -53,7 +53,7 @@ void sort_batch(Queue queue, const lw_tree_batch* raw, const lw_sorted_batch* ou
   const u32 count = static_cast<u32>(batch.count);
   K* encoded = batch.order.is_identity() ? nullptr : queue.scratch<K>(count);
   u32* positions = batch.values && sizeof(typename Tree::Value) > 4 ? queue.scratch<u32>(count) : nullptr;
-  ScanRoom* room = queue.scratch<ScanRoom>(1);
+  ScanScratch* room = queue.scratch<ScanScratch>(1);
   u32* kept = out->count;
   queue.for_each<TagKeys>(encoded || positions ? count : 1, [=] LW_LAMBDA(u64 i) {
     if (i == 0) *kept = count;

@@ -1,4 +1,4 @@
-// Enters new nodes in the index, in place and with no locks, one level in each step.
+// Posts a batch's splits to the inner nodes, in place and with no locks, one level in each step.
 //
 // A node that splits leaves a record with its run of new siblings, on a list whose head is its parent's
 // claim. The first to come owns the parent, and merges the parent's entries with all those runs. The result
@@ -272,9 +272,10 @@ struct IndexGrowth {
   static LW_DEVICE bool enter_few(const Edit<Tree>& edit, u32 level, Handle handle, const Splits<K>& below,
                                   const Splits<K>& own) {
     const Tree& tree = edit.tree;
-    auto node = HeldAlone<typename Tree::Inner>::template fetch<Load::settled>(Alone{}, tree.inner(handle));
+    auto node =
+        SerialImage<typename Tree::Inner>::template fetch<Load::settled>(SerialTile{}, tree.inner(handle));
     const NewChildren<K> children(below, tree.note(handle)->claim);
-    node.adopt_status(Alone{});
+    node.adopt_status(SerialTile{});
     if (children.has_more_than(most_for_one_split(node))) return false;
     tree.note(handle)->claim = 0;
     insert_few(

@@ -23,7 +23,7 @@ class TileOrder {
       block.each(kSamples, [&](u64 sample) {
         const u64 i = (batch.count - kSpan - kSamples) / kSamples / 2 * 2 * sample + sample;
         const auto key = batch.key(i), later = batch.key(i + kSpan);
-        InBlock::fetch_add(&trend, u32{key < later} - u32{later < key});
+        SharedMemory::fetch_add(&trend, u32{key < later} - u32{later < key});
       });
       block.each(1, [&](u32) { *trend_ = trend; });
     });

@@ -37,7 +37,7 @@ class Inserts {
       : growth_(queue, leaves, lesser(count, leaves + count / fill)), fill_(fill) {}
 
   // One thread's try. Returns false, with nothing changed, if the keys are too many.
-  LW_DEVICE bool write_few(const Edit<Tree>& edit, Route route, HeldAlone<Leaf>& leaf, LeafKeys<Tree> keys,
+  LW_DEVICE bool write_few(const Edit<Tree>& edit, Route route, SerialImage<Leaf>& leaf, LeafKeys<Tree> keys,
                            bool is_dry) const {
     if (keys.has_more_than(most_for_one_split(leaf))) return false;
     if (is_dry) {
@@ -47,7 +47,7 @@ class Inserts {
         rows += !search_alone(leaf, keys.key()).found && !keys.is_overridden();
       return edit.count_needs(route.leaf, rows > Leaf::kCapacity), true;
     }
-    edit.preserve(Alone{}, edit.tree.leaf(route.leaf), leaf);
+    edit.preserve(SerialTile{}, edit.tree.leaf(route.leaf), leaf);
     const auto add_sibling = [&](K low, K separator) {
       const Handle sibling = edit.take_leaf();
       splits().announce_one(edit, 0, route.parent, low, separator, sibling);
@@ -135,7 +135,7 @@ class Erases {
 
   Erases(Queue queue, u64 leaves, u64 count) : merges_(queue, lesser(leaves / 2, count)) {}
 
-  LW_DEVICE bool write_few(const Edit<Tree>& edit, Route route, HeldAlone<Leaf>& leaf, LeafKeys<Tree> keys,
+  LW_DEVICE bool write_few(const Edit<Tree>& edit, Route route, SerialImage<Leaf>& leaf, LeafKeys<Tree> keys,
                            bool is_dry) const {
     if (keys.has_more_than(kNodeSlots)) return false;
     u32 entries = 0;
@@ -144,7 +144,7 @@ class Erases {
       const Place place = search_alone(leaf, keys.key());
       entries |= u32{place.found} << place.slot;
     }
-    return remove(Alone{}, edit, route, leaf, entries, is_dry), true;
+    return remove(SerialTile{}, edit, route, leaf, entries, is_dry), true;
   }
 
   LW_DEVICE void write_group(Tile tile, const Edit<Tree>& edit, const LeafGroup<Tree>& group, u32,
@@ -200,8 +200,9 @@ LW_DEVICE void write_leaves(Grid grid, const Edit<Tree>& edit, const Grouping<Tr
               : sorted.count + static_cast<u32>(has_claims ? grouping.batch.count : 0),
       leaf_if_first,
       [&](u32 i, Claim claim) {
-        auto leaf = HeldAlone<Leaf>::template load<Load::settled>(Alone{}, tree.leaf(claim.route.leaf));
-        const LeafKeys<Tree> keys(grouping, sorted, claim.latest, first_key(i), leaf.high(Alone{}));
+        auto leaf =
+            SerialImage<Leaf>::template load<Load::settled>(SerialTile{}, tree.leaf(claim.route.leaf));
+        const LeafKeys<Tree> keys(grouping, sorted, claim.latest, first_key(i), leaf.high(SerialTile{}));
         return writes.write_few(edit, claim.route, leaf, keys, is_dry);
       },
       [&](Tile tile, u32 i, Claim claim) {

@@ -120,7 +120,7 @@ LW_DEVICE Route find_route(const Tree& tree, typename Tree::Key key, typename Tr
 }
 
 // Where a key is in its leaf, or would go.
-struct Spot {
+struct LeafSlot {
   Handle leaf;
   u32 slot;
   bool found;
@@ -128,7 +128,7 @@ struct Spot {
 
 // Likewise for a key's own slot, while nobody writes.
 template <class Tree>
-LW_DEVICE Spot find_spot(const Tree& tree, typename Tree::Key key) {
+LW_DEVICE LeafSlot find_leaf_slot(const Tree& tree, typename Tree::Key key) {
   Probe probe(key);
   typename Tree::Key low;
   const Handle handle = child_for(tree.inner(find_inner(tree, 1, key, probe)), key, probe, low);

@@ -61,7 +61,7 @@ LW_DEVICE void seek(typename Tree::Tile tile, const Tree& tree, u32 level, typen
     while (handle != kNoHandle) {
       const Status seen = acquire_status(tile, locate(handle));
       if (seen.is_locked()) return false;
-      Glimpse<Image> node(tile, locate(handle), seen);
+      OptimisticRead<Image> node(tile, locate(handle), seen);
       if (key <= node.image.high(tile)) return key >= node.image.low(tile) && attempt(node, handle);
       handle = node.image.next(tile);
       // Orders the next node's contents after its handle.
@@ -102,7 +102,7 @@ LW_DEVICE void post_leaf(typename Tree::Tile tile, const Tree& tree, typename Tr
   using Inner = typename Tree::Inner;
   const auto locate = [&](Handle handle) { return tree.inner(handle); };
   for (u32 level = 1; child != kNoHandle; ++level) {
-    seek<Inner>(tile, tree, level, low, kNoHandle, locate, [&](Glimpse<Inner>& parent, Handle handle) {
+    seek<Inner>(tile, tree, level, low, kNoHandle, locate, [&](OptimisticRead<Inner>& parent, Handle handle) {
       if (!parent.try_lock(tile)) return false;
       const u32 slot = parent.image.search(tile, low).slot;
       const bool is_new_root = handle == level - 1 && parent.image.count() == 1;

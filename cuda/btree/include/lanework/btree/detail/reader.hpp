@@ -9,7 +9,7 @@
 namespace lanework::inline LW_BACKEND::btree {
 
 // The leaves that a walk read, in constant space, for `was_atomic` to validate.
-struct Trail {
+struct ReadSet {
   Handle first, last;
   u32 hops;
   u32 status_sum;  // of all but the last
@@ -30,7 +30,7 @@ class Reader {
     if constexpr (P == Phase::concurrent) {
       Leaf live{};
       Handle handle = kNoHandle;
-      seek_leaf(tile, tree_, key, guess, [&](Glimpse<Leaf>& leaf, Handle at) {
+      seek_leaf(tile, tree_, key, guess, [&](OptimisticRead<Leaf>& leaf, Handle at) {
         live = leaf.image;
         handle = at;
         return leaf.is_current(tile);
@@ -66,14 +66,14 @@ class Reader {
   // Calls `visit(leaf, entries)` with the entries of each page in [from, to], while it returns true.
   // `from` must not exceed `to`.
   template <class Visit>
-  LW_DEVICE Trail walk(Tile tile, K from, K to, Handle guess, Visit visit) const {
-    for (Trail trail{};; ++trail.hops) {
+  LW_DEVICE ReadSet walk(Tile tile, K from, K to, Handle guess, Visit visit) const {
+    for (ReadSet read_set{};; ++read_set.hops) {
       const Page<Leaf> page = open(tile, from, guess);
-      if (trail.hops == 0) trail.first = page.handle;
-      trail.last = page.handle;
+      if (read_set.hops == 0) read_set.first = page.handle;
+      read_set.last = page.handle;
       const bool more = visit(page.leaf, page.leaf.entries_within(tile, from, lesser(to, page.high)));
-      if (!more || to <= page.high) return trail;
-      trail.status_sum += page.leaf.status().bits();
+      if (!more || to <= page.high) return read_set;
+      read_set.status_sum += page.leaf.status().bits();
       from = page.high + 1;
       guess = page.next;
     }
@@ -82,20 +82,20 @@ class Reader {
   // Whether all that a walk read was true at one instant. Leaves are only added, so the same number of hops
   // reaches the same last leaf only through the same leaves. Unlocked statuses only rise, so equal sums mean
   // equal terms. A locked one may have fallen, as it can hold the new count of entries already.
-  LW_DEVICE bool was_atomic(Tile tile, const Trail& trail) const {
-    if (is_frozen() || trail.hops == 0) return true;
+  LW_DEVICE bool was_atomic(Tile tile, const ReadSet& read_set) const {
+    if (is_frozen() || read_set.hops == 0) return true;
     return tile.elect([&] {
       using Stored = typename Leaf::Stored;
-      Handle handle = trail.first;
+      Handle handle = read_set.first;
       u32 sum = 0;
-      for (u32 hop = 0; hop < trail.hops; ++hop) {
+      for (u32 hop = 0; hop < read_set.hops; ++hop) {
         Stored* leaf = tree_.leaf(handle);
         const Status status(static_cast<u32>(atomic::load<Order::fenced>(&leaf->value(Stored::kStatusSlot))));
         if (status.is_locked()) return false;
         sum += status.bits();
         handle = static_cast<Handle>(atomic::load<Order::acquire>(&leaf->value(Stored::kNextSlot)));
       }
-      return handle == trail.last && sum == trail.status_sum;
+      return handle == read_set.last && sum == read_set.status_sum;
     });
   }
 
@@ -104,11 +104,11 @@ class Reader {
   LW_DEVICE FoundPair<K, V> ceil(Tile tile, K key) const {
     while (true) {
       FoundPair<K, V> least{};
-      const Trail trail = walk(tile, key, kMax<K>, kNoHandle, [&](const Leaf& leaf, u32 entries) {
+      const ReadSet read_set = walk(tile, key, kMax<K>, kNoHandle, [&](const Leaf& leaf, u32 entries) {
         if (entries != 0) least = pair_at(tile, leaf, lowest_bit(entries));
         return entries == 0;
       });
-      if (was_atomic(tile, trail)) return least;
+      if (was_atomic(tile, read_set)) return least;
     }
   }
 
@@ -126,11 +126,11 @@ class Reader {
         return entries != 0 ? pair_at(tile, page.leaf, highest_bit(entries)) : greatest;
 
       // The leaves that were passed over may have gained keys since.
-      const Trail trail = walk(tile, page.low, key, page.handle, [&](const Leaf& leaf, u32 within) {
+      const ReadSet read_set = walk(tile, page.low, key, page.handle, [&](const Leaf& leaf, u32 within) {
         if (within != 0) greatest = pair_at(tile, leaf, highest_bit(within));
         return true;
       });
-      if (was_atomic(tile, trail) && (greatest.found || page.low == 0)) return greatest;
+      if (was_atomic(tile, read_set) && (greatest.found || page.low == 0)) return greatest;
       upto = key;
     }
   }
@@ -138,7 +138,7 @@ class Reader {
   struct Scanned {
     u64 rows;
     bool finished;
-    Trail trail;
+    ReadSet read_set;
   };
 
   // Calls `emit(row, key, value)` for the first `limit` pairs in [from, to], each in one lane, and counts
@@ -147,9 +147,9 @@ class Reader {
   template <class Emit>
   LW_DEVICE Scanned scan(Tile tile, K from, K to, Emit emit, u64 limit = kMax<u64>,
                          u32 most_leaves = kMax<u32>, Handle guess = kNoHandle) const {
-    Scanned scanned{.rows = 0, .finished = true, .trail = {}};
+    Scanned scanned{.rows = 0, .finished = true, .read_set = {}};
     if (from > to) return scanned;
-    scanned.trail = walk(tile, from, to, guess, [&](const Leaf& leaf, u32 entries) {
+    scanned.read_set = walk(tile, from, to, guess, [&](const Leaf& leaf, u32 entries) {
       scanned.finished = most_leaves-- != 0;
       if constexpr (kSame<decltype(emit(scanned.rows, from, V{})), bool>) {
         for (; entries != 0 && scanned.rows < limit; entries &= entries - 1, ++scanned.rows) {
@@ -171,10 +171,10 @@ class Reader {
   template <class Emit>
   LW_DEVICE Scanned scan_back(Tile tile, K from, K to, Emit emit, u64 limit,
                               u32 most_leaves = kMax<u32>) const {
-    Scanned scanned{.rows = 0, .finished = true, .trail = {}};
+    Scanned scanned{.rows = 0, .finished = true, .read_set = {}};
     LW_NO_UNROLL
     for (bool has_more = from <= to; has_more && scanned.rows < limit;) {
-      if (most_leaves-- == 0) return {.rows = scanned.rows, .finished = false, .trail = {}};
+      if (most_leaves-- == 0) return {.rows = scanned.rows, .finished = false, .read_set = {}};
       const Page<Leaf> page = open(tile, to);
       const u32 entries = page.leaf.entries_within(tile, greater(from, page.low), to);
       const u64 end = scanned.rows + count_bits(entries);
@@ -245,7 +245,7 @@ LW_DEVICE u64 scan_present(typename Tree::Tile tile, const Tree& tree, typename 
       const Reader<Tree, Phase::concurrent> reader(tree, moment);
       const auto scanned =
           reader.scan(tile, from, to, emit, kMax<u64>, moment.is_present() ? kOptimisticLeaves : kMax<u32>);
-      if (scanned.finished && reader.was_atomic(tile, scanned.trail)) {
+      if (scanned.finished && reader.was_atomic(tile, scanned.read_set)) {
         if (!moment.is_present()) tree.history.close_snapshot(tile, tree, pin);
         return scanned.rows;
       }

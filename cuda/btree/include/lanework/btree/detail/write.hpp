@@ -22,9 +22,9 @@ LW_DEVICE Handle take_leaf(typename Tree::Tile tile, const Tree& tree) {
 
 enum class Change { upsert, insert_if_absent, erase };
 
-// What is left to do after a leaf is unlocked.
+// A write's result, and the work that it defers until its leaf is unlocked.
 template <class Tree>
-struct Aftermath {
+struct AfterUnlock {
   Written<typename Tree::Value> written;
   bool emptied;
   Handle to_retire;
@@ -34,12 +34,12 @@ struct Aftermath {
 
 // Makes a change to a locked leaf, and unlocks it.
 template <Change C, class Tree>
-LW_DEVICE Aftermath<Tree> change_leaf(typename Tree::Tile tile, const Tree& tree,
-                                      Glimpse<typename Tree::Leaf>& leaf, typename Tree::Key key,
-                                      typename Tree::Value value) {
+LW_DEVICE AfterUnlock<Tree> change_leaf(typename Tree::Tile tile, const Tree& tree,
+                                        OptimisticRead<typename Tree::Leaf>& leaf, typename Tree::Key key,
+                                        typename Tree::Value value) {
   const Place place = leaf.image.search(tile, key);
   const auto previous = leaf.image.value(tile, place.slot);
-  Aftermath<Tree> after{{false, place.found, place.found ? previous : 0}, false, kNoHandle, kNoHandle, 0};
+  AfterUnlock<Tree> after{{false, place.found, place.found ? previous : 0}, false, kNoHandle, kNoHandle, 0};
   const bool splits = C != Change::erase && !place.found && leaf.image.is_full();
   const bool changes = C == Change::upsert || place.found == (C == Change::erase);
   if (splits) after.sibling = take_leaf(tile, tree);
@@ -73,7 +73,7 @@ LW_DEVICE Aftermath<Tree> change_leaf(typename Tree::Tile tile, const Tree& tree
 
 // One thread's bookkeeping for a write.
 template <Change C, class Tree>
-LW_DEVICE void account(const Tree& tree, const Aftermath<Tree>& after) {
+LW_DEVICE void account(const Tree& tree, const AfterUnlock<Tree>& after) {
   if (after.written.full) {
     count_together<Order::relaxed, 1>(at_address<u64>(tree.raw.refusals));
     if (after.sibling != kNoHandle) {
@@ -95,8 +95,8 @@ LW_DEVICE void account(const Tree& tree, const Aftermath<Tree>& after) {
 template <Change C, class Tree>
 LW_DEVICE Written<typename Tree::Value> write(typename Tree::Tile tile, const Tree& tree,
                                               typename Tree::Key key, typename Tree::Value value) {
-  Aftermath<Tree> after{};
-  seek_leaf(tile, tree, key, kNoHandle, [&](Glimpse<typename Tree::Leaf>& leaf, Handle) {
+  AfterUnlock<Tree> after{};
+  seek_leaf(tile, tree, key, kNoHandle, [&](OptimisticRead<typename Tree::Leaf>& leaf, Handle) {
     if (!leaf.try_lock(tile)) return false;
     after = change_leaf<C>(tile, tree, leaf, key, value);
     // Searches walk sideways until this is done, so it mustn't wait for other tiles of the warp.

@@ -72,7 +72,7 @@ void add(T* address, Exactly<T> value) {
 }
 
 template <Order O, Word T>
-T swap_if(T* address, Exactly<T> expected, Exactly<T> value) {
+T compare_and_swap(T* address, Exactly<T> expected, Exactly<T> value) {
   detail::step();
   __atomic_compare_exchange_n(address, &expected, value, false, detail::kOrder<O>, __ATOMIC_RELAXED);
   return expected;
@@ -82,7 +82,7 @@ template <Order O, Word T>
 T fetch_max(T* address, Exactly<T> value) {
   while (true) {
     const T seen = load<Order::relaxed>(address);
-    if (swap_if<O>(address, seen, seen < value ? value : seen) == seen) return seen;
+    if (compare_and_swap<O>(address, seen, seen < value ? value : seen) == seen) return seen;
   }
 }
 

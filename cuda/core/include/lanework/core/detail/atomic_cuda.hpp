@@ -104,7 +104,7 @@ LW_DEFINE_MODIFY(exchange, "exch.b")
 
 // Returns what was there.
 template <Order O, Word T>
-LW_DEVICE T swap_if(T* address, Exactly<T> expected, Exactly<T> value) {
+LW_DEVICE T compare_and_swap(T* address, Exactly<T> expected, Exactly<T> value) {
   T seen;
   LW_PTX_BY_ORDER(LW_PTX_SWAP, "cas.b")
   return seen;

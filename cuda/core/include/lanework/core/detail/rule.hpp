@@ -48,7 +48,7 @@ class Rule {
     for (V held = Memory::load(address);;) {
       const V combined = combine(held, given);
       if (combined == held && may_skip) return held;
-      const V seen = Memory::swap_if(address, held, combined);
+      const V seen = Memory::compare_and_swap(address, held, combined);
       if (seen == held) return held;
       held = seen;
     }

@@ -1,5 +1,5 @@
 // Finding, claiming and erasing slots with one thread and no locks, for the exclusive phase. It works on the
-// whole table in device memory, or on one region in a block's.
+// whole table in device memory, or on one region in shared memory.
 //
 // Claims may run together, but not beside moves or erases. Buckets then only fill, and threads that bring the
 // same key try the same slots in the same order, so one claims and the others find. A stale read shows a full
@@ -13,7 +13,7 @@ namespace lanework::inline LW_BACKEND::cuckoo {
 
 template <class Table>
 struct WholeTable {
-  using Memory = InDevice;
+  using Memory = GlobalMemory;
   const Table& table;
 
   LW_DEVICE bool has(u32) const { return true; }
@@ -28,7 +28,7 @@ class Claimer {
   using Slot = typename Table::Slot;
   using Half = typename Table::Half;
   using Memory = typename Extent::Memory;
-  static constexpr bool kIsWhole = kSame<Memory, InDevice>;
+  static constexpr bool kIsWhole = kSame<Memory, GlobalMemory>;
 
  public:
   // Whether a claim stores the value too. Otherwise the claimer must.
@@ -107,7 +107,7 @@ class Claimer {
   // Returns false if another thread was first.
   LW_DEVICE bool erase(Slot* slot) const {
     const Lead seen = Memory::load(lead(slot));
-    if (seen == 0 || Memory::swap_if(lead(slot), seen, 0) != seen) return false;
+    if (seen == 0 || Memory::compare_and_swap(lead(slot), seen, 0) != seen) return false;
     if (kIsWhole && Slot::kMarksVacancies) store_value(slot, Slot::vacated());
     return true;
   }
@@ -170,7 +170,7 @@ class Claimer {
     return kClaimsWhole ? static_cast<Lead>(u64{pair.value()} << 32 | pair.key()) : pair.key();
   }
 
-  // Only a table of rows cares about values, and its slots are 8 bytes.
+  // Only an index cares about values, and its slots are 8 bytes.
   template <class IsMine>
   static LW_DEVICE bool matches(Lead seen, Half key, IsMine is_mine) {
     return static_cast<Half>(seen) == key && is_mine(u64{seen} >> 32);
@@ -185,8 +185,8 @@ class Claimer {
     LW_UNROLL
     for (u32 turn = 0; turn < kBucketChunks; ++turn) {
 #if LW_CUDA
-      // Neighbouring threads start at different chunks, and so in different banks of a block's memory.
-      const u32 chunk = kSame<Memory, InBlock> ? (turn ^ threadIdx.x) % kBucketChunks : turn;
+      // Neighbouring threads start at different chunks, and so in different banks of shared memory.
+      const u32 chunk = kSame<Memory, SharedMemory> ? (turn ^ threadIdx.x) % kBucketChunks : turn;
 #else
       const u32 chunk = turn;
 #endif
@@ -228,7 +228,7 @@ class Claimer {
       if (empties == 0 || claimed.slot != nullptr) break;
       Slot* slot = extent_.slots(bucket) + lowest_bit(empties);
       empties &= empties - 1;
-      const Lead seen = Memory::swap_if(lead(slot), 0, lead_of(entry));
+      const Lead seen = Memory::compare_and_swap(lead(slot), 0, lead_of(entry));
       if (seen == 0 || matches(seen, entry.key(), is_mine)) claimed = {slot, seen == 0};
     }
     if (empties == 0) extent_.note_full(bucket);

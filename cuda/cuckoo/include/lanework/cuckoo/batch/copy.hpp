@@ -43,10 +43,10 @@ void copy_slots(Queue queue, Table table, u64 begin, u64 end, PairColumns<Table>
             count, [&](Item item) { slots[item] = table.slots(0)[first + item.index]; });
         block.each(1, [&](u32) { rows.count = 0; });
         block.template each_item<kSlots>(count, [&](Item item) {
-          ranks[item] = slots[item].is_empty() ? 0 : InBlock::fetch_add(&rows.count, 1);
+          ranks[item] = slots[item].is_empty() ? 0 : SharedMemory::fetch_add(&rows.count, 1);
         });
         block.sync();
-        block.each(1, [&](u32) { rows.first = InDevice::fetch_add(out.written, rows.count); });
+        block.each(1, [&](u32) { rows.first = GlobalMemory::fetch_add(out.written, rows.count); });
         block.template each_item<kSlots>(count, [&](Item item) {
           const u64 at = rows.first + ranks[item];
           if (slots[item].is_empty() || at >= out.room) return;

@@ -5,7 +5,7 @@
 //
 // 1. Displace: move one resident aside, without locks.
 // 2. Walk: insert as a kernel's calls do, along a path of moves.
-// 3. Claim again. A walk that failed beside others may have left room, or a twin may have added the key.
+// 3. Claim again. A walk that failed beside others may have left room, or a duplicate may have added the key.
 //
 // What is left after the last round spills or, if it may not, is counted as unplaced.
 //
@@ -59,7 +59,7 @@ struct DirectWrite {
     return claim.slot != nullptr;
   }
 
-  // A listed key was absent, so one that is found here came from a twin. Only a reduction has more to do.
+  // A listed key was absent, so one that is found here came from a duplicate. Only a reduction goes on.
   LW_DEVICE bool displace(const Table& table, u64 i) const {
     const Displacement outcome =
         displace_resident(table, table.place(batch.keys[i]), batch.entry(i), batch.equality.of(i));
@@ -124,7 +124,7 @@ void place_the_rest(Queue queue, DirectWrite<Table, Equality> work, lw_status st
         if (!work.targets) continue;
         grid.each(left, [&](u64 n) {
           if (auto* target = work.targets[list[n]])
-            work.rule.template reduce_into<InDevice>(target, work.batch.value(list[n]));
+            work.rule.template reduce_into<GlobalMemory>(target, work.batch.value(list[n]));
         });
         grid.sync();
       } else if (step % 3 == 0) {

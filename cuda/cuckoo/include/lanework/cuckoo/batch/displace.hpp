@@ -34,7 +34,7 @@ LW_DEVICE Displacement displace_resident(const Table& table, Place place, typena
     }
     const Place its = table.place_of(resident);
     const u32 other = its.other_than(bucket);
-    // In a table of rows, several residents can have one fingerprint.
+    // In an index, several residents can have one fingerprint.
     const auto is_resident = [&](u64 row) { return kSame<IsMine, AnyValue> || row == resident.value(); };
     const auto copy = claimer.find_or_claim_in(other, its, resident, is_resident);
     if (copy.is_new) {

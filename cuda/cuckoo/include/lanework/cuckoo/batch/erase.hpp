@@ -84,8 +84,8 @@ void tidy_if_due(Queue queue, TableSource<Table> source, u64 threads, lw_status 
     // Two loads are under way in each thread, as the grid is too small to keep the memory busy with one.
     const u64 half = buckets * kBucketChunks / 2;
     grid.each(half, [&](u64 number) {
-      const Chunk<typename Table::Slot> seen[] = {InDevice::load_chunk(table.chunks(0) + number),
-                                                  InDevice::load_chunk(table.chunks(0) + half + number)};
+      const Chunk<typename Table::Slot> seen[] = {GlobalMemory::load_chunk(table.chunks(0) + number),
+                                                  GlobalMemory::load_chunk(table.chunks(0) + half + number)};
       tidy_chunk(table, number, seen[0]);
       tidy_chunk(table, half + number, seen[1]);
     });

@@ -171,7 +171,7 @@ LW_DEVICE bool is_set(const u32* bitmap, u64 i) { return bitmap[i / 32] >> i % 3
 LW_DEVICE void set_bit(u32* bitmap, u64 i) {
   const Peers peers(bitmap + i / 32);
   const u32 bits = static_cast<u32>(peers.bitwise_or(1u << i % 32));
-  if (peers.leads()) InDevice::set_bits(bitmap + i / 32, bits);
+  if (peers.leads()) GlobalMemory::set_bits(bitmap + i / 32, bits);
 }
 
 // The part of a bitmap, which may be null, for the slice that starts at `first`.

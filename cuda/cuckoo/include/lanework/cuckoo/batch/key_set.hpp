@@ -21,8 +21,8 @@ struct KeySet {
   template <class HasSameKey>
   LW_DEVICE Entry find_or_add(u64 hash, u32 position, HasSameKey has_same_key) const {
     for (u32 at = scaled(static_cast<u32>(hash), size);; at = at + 1 == size ? 0 : at + 1) {
-      u32 held = InDevice::load(entries + at);
-      if (held == 0) held = InDevice::swap_if(entries + at, 0, position + 1);
+      u32 held = GlobalMemory::load(entries + at);
+      if (held == 0) held = GlobalMemory::compare_and_swap(entries + at, 0, position + 1);
       if (held == 0 || has_same_key(held - 1)) return {at, held};
     }
   }

@@ -96,7 +96,8 @@ bool answer_regrouped(Queue queue, Table table, OwnKeys equality, Lookups<Table>
   const u64 buckets = table.raw.bucket_count;
   if (all.count < 3 * buckets || !detail::is_beyond_cache(buckets * LW_CUCKOO_BUCKET_BYTES)) return false;
   return detail::answer_regrouped(
-      queue, all, [=] LW_LAMBDA(typename Table::Key key) { return table.part_of(key, detail::kWaysLog2); },
+      queue, all,
+      [=] LW_LAMBDA(typename Table::Key key) { return table.part_of(key, detail::kPartitionsLog2); },
       [&](Lookups<Table> grouped) {
         answer_lookups<Load::settled>(queue, TableSource<Table>(table), equality, grouped);
       });

@@ -95,19 +95,19 @@ void scatter(Queue queue, Table table, Source source, Bins<typename Table::Slot>
           // Key 0 goes with the last region, which passes it on.
           const u32 home = lesser(table.place_of(elements[item]).home, table.raw.bucket_count - 1);
           const u32 digit = (home / kRegionBuckets >> bins.shift) - first_bin;
-          digit_and_rank[item] = digit << 16 | InBlock::fetch_add(shared.starts + digit, 1);
+          digit_and_rank[item] = digit << 16 | SharedMemory::fetch_add(shared.starts + digit, 1);
         });
         block.sync();
         block.each(fanout, [&](u32 digit) {
           const u32 members = shared.starts[digit];
-          const u32 start = shared.starts[digit] = InBlock::fetch_add(&shared.total, members);
+          const u32 start = shared.starts[digit] = SharedMemory::fetch_add(&shared.total, members);
           if (members == 0) return;
-          const u32 at = InDevice::fetch_add(bins.offered + first_bin + digit, members);
+          const u32 at = GlobalMemory::fetch_add(bins.offered + first_bin + digit, members);
           const u32 taken = lesser(members, bins.capacity - lesser(at, bins.capacity));
           shared.to_bin[digit] = at - start;
           if (taken < members)
             shared.to_left[digit] =
-                static_cast<u32>(InDevice::fetch_add(left.count, members - taken)) - (start + taken);
+                static_cast<u32>(GlobalMemory::fetch_add(left.count, members - taken)) - (start + taken);
         });
         block.template each_item<kElements>(count, [&](Item item) {
           const u32 digit = digit_and_rank[item] >> 16,

@@ -26,7 +26,7 @@ struct RegionCopy {
 
 template <class Table>
 struct Region {
-  using Memory = InBlock;
+  using Memory = SharedMemory;
   using Slot = typename Table::Slot;
   using Copy = RegionCopy<Slot>;
   const Table& table;
@@ -37,13 +37,13 @@ struct Region {
   LW_DEVICE Slot* slots(u32 bucket) const { return copy.chunks[bucket % kRegionBuckets * kBucketChunks].at; }
   LW_DEVICE u32* flags_word(u32 bucket) const { return copy.flags + bucket % kRegionBuckets / 4; }
   LW_DEVICE void note_full(u32 bucket) const {
-    InBlock::set_bits(flags_word(bucket), kLockFlag << flags_shift(bucket));
+    SharedMemory::set_bits(flags_word(bucket), kLockFlag << flags_shift(bucket));
   }
   LW_DEVICE void note_room(u32 bucket) const {
-    InBlock::clear_bits(flags_word(bucket), kLockFlag << flags_shift(bucket));
+    SharedMemory::clear_bits(flags_word(bucket), kLockFlag << flags_shift(bucket));
   }
   LW_DEVICE bool may_have_room(u32 bucket) const {
-    return has(bucket) && !(InBlock::load(flags_word(bucket)) >> flags_shift(bucket) & kLockFlag);
+    return has(bucket) && !(SharedMemory::load(flags_word(bucket)) >> flags_shift(bucket) & kLockFlag);
   }
 
   // `prepare(slot)` may change each slot on its way in.
@@ -164,10 +164,10 @@ class RegionBuilder {
       const Slot element = bin_[position];
       const u32 home = table_.place_of(element).home;
       const u32 slot =
-          region_.has(home) ? InBlock::fetch_add(fill_counts + home % kRegionBuckets, 1) : Table::kSlots;
+          region_.has(home) ? SharedMemory::fetch_add(fill_counts + home % kRegionBuckets, 1) : Table::kSlots;
       if (slot < Table::kSlots) {
         region_.slots(home)[slot] = element;
-      } else if (const u32 at = InBlock::fetch_add(shared_.listed, 1); at < Storage::kMostWaiting) {
+      } else if (const u32 at = SharedMemory::fetch_add(shared_.listed, 1); at < Storage::kMostWaiting) {
         shared_.waiting[0][at] = position;
       }
     });
@@ -230,8 +230,8 @@ class RegionBuilder {
     if (region_.has(place.home) && !claimer_.may_be_outside(place)) {
       const auto claim = claimer_.find_or_claim(place, element, AnyValue{}, list > 0);
       if (claim.slot) return apply(claim, element);
-      const u32 at =
-          list <= Storage::kRounds ? InBlock::fetch_add(shared_.listed + list, 1) : Storage::kMostWaiting;
+      const u32 at = list <= Storage::kRounds ? SharedMemory::fetch_add(shared_.listed + list, 1)
+                                              : Storage::kMostWaiting;
       if (at < Storage::kMostWaiting) {
         shared_.waiting[list % 2][at] = position;
         return;
@@ -244,8 +244,8 @@ class RegionBuilder {
     added_ += claim.is_new;
     if (!Table::kHasValues || (claim.is_new && Claims::kClaimsWhole)) return;
     if (rule_.reduces()) {
-      rule_.template reduce_into<InBlock>(Table::value_of(claim.slot),
-                                          static_cast<typename Table::Value>(element.value()));
+      rule_.template reduce_into<SharedMemory>(Table::value_of(claim.slot),
+                                               static_cast<typename Table::Value>(element.value()));
     } else if (claim.is_new || rule_.replaces()) {
       Claims::store_value(claim.slot, element);
     }

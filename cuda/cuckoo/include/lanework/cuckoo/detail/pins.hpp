@@ -56,8 +56,8 @@ struct FencedGlobalMemory {
     return atomic::load<Order::fenced>(address);
   }
   template <Word T>
-  static LW_DEVICE T swap_if(T* address, Exactly<T> expected, Exactly<T> value) {
-    return atomic::swap_if<Order::fenced>(address, expected, value);
+  static LW_DEVICE T compare_and_swap(T* address, Exactly<T> expected, Exactly<T> value) {
+    return atomic::compare_and_swap<Order::fenced>(address, expected, value);
   }
   template <Word T>
   static LW_DEVICE T fetch_add(T* address, Exactly<T> value) {

@@ -17,7 +17,7 @@ struct Comparison {
   using V = typename Tree::Value;
 
   // A bit for each entry of an old leaf: its key is still there, and that with another value.
-  struct alignas(8) Fates {
+  struct alignas(8) EntryMasks {
     unsigned short stayed, changed, removed, unused;
   };
   // Of the old leaves before one, or of all.
@@ -33,7 +33,7 @@ struct Comparison {
   const Handle* old;
   u64 leaves;
   Rows<Tree> rows;
-  Fates* fates;
+  EntryMasks* masks;
   Counts* before;
 
   // The first row of a leaf's range whose key isn't below `key`.
@@ -42,7 +42,7 @@ struct Comparison {
                            [&](u64 row) { return rows.keys[row] < key; });
   }
 
-  LW_DEVICE void count(Grid grid, ScanRoom* scan) const {
+  LW_DEVICE void count(Grid grid, ScanScratch* scan) const {
     grid.each_tile(leaves, [&](Tile tile, u64 i) {
       auto leaf = Tree::Leaf::template load<Load::settled>(tile, tree.leaf(old[i]));
       // A lane's four searches overlap.
@@ -65,13 +65,13 @@ struct Comparison {
       const u32 both = tile.sum([&](Lane lane) { return own[lane]; }), all = (1u << leaf.count()) - 1;
       using Half = unsigned short;
       tile.elect([&] {
-        fates[i] = {static_cast<Half>(both), static_cast<Half>(both >> 16), static_cast<Half>(all & ~both),
+        masks[i] = {static_cast<Half>(both), static_cast<Half>(both >> 16), static_cast<Half>(all & ~both),
                     0};
       });
     });
     grid.sync();
     const auto weigh = [&](u64 i) {
-      const Fates own = fates[i];
+      const EntryMasks own = masks[i];
       return Counts{count_bits(u32{own.stayed}), count_bits(u32{own.changed}), count_bits(u32{own.removed})};
     };
     const Counts total =
@@ -83,9 +83,9 @@ struct Comparison {
   LW_DEVICE void write_old(u64 i, const lw_difference& out, KeyOrder<K> order) const {
     auto* leaf = tree.leaf(old[i]);
     Counts at = before[i];
-    for (u32 left = fates[i].changed | fates[i].removed; left != 0; left &= left - 1) {
+    for (u32 left = masks[i].changed | masks[i].removed; left != 0; left &= left - 1) {
       const u32 slot = lowest_bit(left);
-      const bool is_changed = fates[i].changed >> slot & 1;
+      const bool is_changed = masks[i].changed >> slot & 1;
       const lw_changed_rows& list = is_changed ? out.changed : out.removed;
       const u64 place = is_changed ? at.changed++ : at.removed++;
       static_cast<K*>(list.keys)[place] = order.decode(leaf->key(slot));
@@ -99,7 +99,7 @@ struct Comparison {
     auto* leaf = tree.leaf(old[i]);
     const K key = rows.keys[row];
     const u32 slot = leaf->template count_keys<Tree::Leaf::kCapacity>([&](K held) { return held < key; }),
-              stayed = fates[i].stayed;
+              stayed = masks[i].stayed;
     if ((stayed >> slot & 1) && leaf->key(slot) == key) return;
     const u64 place = row - before[i].stayed - count_bits(stayed & ((1u << slot) - 1));
     static_cast<K*>(out.added.keys)[place] = order.decode(key);
@@ -143,9 +143,9 @@ void diff(Queue queue, const void* parts, u64 most_versions, u64 older, const lw
                           old + 1,
                           leaves,
                           {rows, ranges.order},
-                          queue.scratch<typename Compared::Fates>(leaves),
+                          queue.scratch<typename Compared::EntryMasks>(leaves),
                           queue.scratch<typename Compared::Counts>(leaves + 1)};
-  ScanRoom* scan = queue.scratch<ScanRoom>(1);
+  ScanScratch* scan = queue.scratch<ScanScratch>(1);
   run_in_grid<CompareLeaves>(queue, leaves * kTileLanes,
                              [=] LW_LAMBDA(Grid grid) { compared.count(grid, scan); });
 

@@ -57,7 +57,7 @@ void prune(Queue queue, const void* parts, const lw_status* status, const u64* l
            u64 most_versions) {
   const Edit<Tree> edit{tree_at<Tree>(parts), {*status, 0, LW_EDIT_ASSURED, 0, 0}};
   const HeldSnapshots held{list, held_count};
-  ScanRoom* scan = held_count != 0 ? queue.scratch<ScanRoom>(1) : nullptr;
+  ScanScratch* scan = held_count != 0 ? queue.scratch<ScanScratch>(1) : nullptr;
   lw_old_version* kept = held_count != 0 ? queue.scratch<lw_old_version>(most_versions) : nullptr;
   run_in_grid<PruneVersions>(queue, most_versions, [=] LW_LAMBDA(Grid grid) {
     const Tree& tree = edit.tree;

@@ -57,7 +57,7 @@ template <class Probe>
 FirstRows find_first_rows(Queue queue, Table<Probe> table, const typename Probe::Keys& keys, i64* codes) {
   const u64 word_count = divide_up(keys.count(), 64);
   const FirstRows firsts{queue.zeroed<FirstRows::Word>(word_count + 1), word_count};
-  ScanRoom* room = queue.scratch<ScanRoom>(1);
+  ScanScratch* room = queue.scratch<ScanScratch>(1);
   claim_all(
       queue, keys.count(),
       [=] LW_LAMBDA(u64 row) {

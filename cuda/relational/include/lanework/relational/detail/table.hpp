@@ -45,7 +45,7 @@ class NarrowProbe {
   // For an empty slot. Returns what it then holds.
   LW_DEVICE Slot take(Slot* slot, u64) const {
     const Peers peers(slot);
-    const u64 before = peers.leads() ? atomic::swap_if<Order::relaxed>(&slot->key, 0, stored()) : 0;
+    const u64 before = peers.leads() ? atomic::compare_and_swap<Order::relaxed>(&slot->key, 0, stored()) : 0;
     return {peers.from_leader(before == 0 ? stored() : before), 0};
   }
 
@@ -82,7 +82,7 @@ class WideProbe {
   LW_DEVICE Slot take(Slot* slot, u64 row) const {
     const Peers peers(slot);
     const u64 own = fingerprint() | mark_of(row);
-    const u64 before = peers.leads() ? atomic::swap_if<Order::relaxed>(&slot->mark, 0, own) : 0;
+    const u64 before = peers.leads() ? atomic::compare_and_swap<Order::relaxed>(&slot->mark, 0, own) : 0;
     return {peers.from_leader(before == 0 ? own : before)};
   }
 

@@ -27,7 +27,7 @@ struct EvictionScratch {
   AgeHistogram ages;
   // All keys in the bins before this one go, and as many of its own as are still wanted.
   u32 last_bin, older;
-  ScanRoom scan;
+  ScanScratch scan;
 };
 
 class Evictor {
@@ -102,7 +102,7 @@ class Evictor {
           });
           block.each(AgeHistogram::kBins, [&](u32 bin) { own.counts[bin] = 0; });
           block.each_item<kChunk * kSlots>(slots, [&](Item item) {
-            if (bins[item] < AgeHistogram::kBins) InBlock::fetch_add(own.counts + bins[item], 1);
+            if (bins[item] < AgeHistogram::kBins) SharedMemory::fetch_add(own.counts + bins[item], 1);
           });
           block.sync();
           block.each(AgeHistogram::kBins, [&](u32 bin) {

@@ -53,9 +53,9 @@ struct Table : lw_rows_table {
   LW_DEVICE u32 find(const Index& index, u64 key, bool is_use) const {
     Index::Slot* slot = claimer_of(index).find(index.place(key), index.stored(key), cuckoo::AnyValue{});
     if (slot == nullptr) return kNoPlace;
-    const u64 entry = InDevice::load(Index::value_of(slot));
+    const u64 entry = GlobalMemory::load(Index::value_of(slot));
     if (is_use && evicts && stamp_in(entry) != now())
-      InDevice::store(Index::value_of(slot), entry_of(place_in(entry), now()));
+      GlobalMemory::store(Index::value_of(slot), entry_of(place_in(entry), now()));
     return place_in(entry);
   }
 };

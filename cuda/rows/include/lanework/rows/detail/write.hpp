@@ -156,7 +156,8 @@ void add_others(Queue queue, Write work) {
         const u32 own = work.outcomes[i];
         if (work.tickets->is_refused || (own != kNoPlace && own >= Write::kIsNew)) return;
         V* row = work.row_of<V>(own != kNoPlace ? own : work.outcomes[work.winner_of(i)]);
-        part.each([&](u32 unit) { rule.template reduce_into<InDevice>(row + unit, work.given<V>(i)[unit]); });
+        part.each(
+            [&](u32 unit) { rule.template reduce_into<GlobalMemory>(row + unit, work.given<V>(i)[unit]); });
       });
 }
 

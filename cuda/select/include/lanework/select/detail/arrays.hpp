@@ -108,7 +108,7 @@ struct Arrays {
     const auto consider = [&](Bits key, u32 slot) {
       const Rank rank = rank_of<Rank>(key, first + slot);
       if (rank > bound) return;
-      const u32 place = InBlock::fetch_add(&shared.kept, 1);
+      const u32 place = SharedMemory::fetch_add(&shared.kept, 1);
       place < Storage::kMost ? void(shared.ranks[place] = rank) : overflow(candidates, list, rank);
     };
     const u32 count = static_cast<u32>(lesser<u64>(chunks - lesser(chunks, first_chunk), most_chunks));

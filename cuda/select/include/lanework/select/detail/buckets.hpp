@@ -38,8 +38,8 @@ LW_DEVICE void start_buckets(Block<Threads> block, BucketStorage& shared, u32* c
     for (u32 bucket = run * kRun; bucket < (run + 1) * kRun; ++bucket) {
       const u32 count = counts[bucket];
       // A crowded bucket makes the kept ranks seem too many.
-      if (start < k && count > kMostInBucket) InBlock::fetch_add(&shared.kept, 2 * kMostBucketed);
-      if (start < k && start + count >= k) InBlock::fetch_add(&shared.kept, start + count);
+      if (start < k && count > kMostInBucket) SharedMemory::fetch_add(&shared.kept, 2 * kMostBucketed);
+      if (start < k && start + count >= k) SharedMemory::fetch_add(&shared.kept, start + count);
       counts[bucket] = start << 16;
       start += count;
     }
@@ -65,14 +65,14 @@ LW_DEVICE bool sort_by_buckets(Block<Threads> block, BucketStorage& shared,
     LW_UNROLL
     for (u32 quarter = 0; quarter < 4; ++quarter) radix.counts[quarter * kDigits / 4 + i] = 0;
   });
-  visit<Rank>(block, 0, count, at, [&](Rank rank) { InBlock::fetch_add(bucket_of(rank), 1); });
+  visit<Rank>(block, 0, count, at, [&](Rank rank) { SharedMemory::fetch_add(bucket_of(rank), 1); });
   block.sync();
   start_buckets(block, shared, radix.counts, k);
   if (shared.kept > kMostBucketed) return false;
 
   // The lower half of a bucket's word counts its ranks again.
   visit<Rank>(block, 0, count, at, [&](Rank rank) {
-    const u32 word = InBlock::fetch_add(bucket_of(rank), 1);
+    const u32 word = SharedMemory::fetch_add(bucket_of(rank), 1);
     if (word >> 16 < k) kept[(word >> 16) + (word & 0xffff)] = rank;
   });
   block.sync();

@@ -32,7 +32,7 @@ LW_DEVICE void select_in_block(Block<Threads> block, FinishStorage<Rank, Threads
                         .span.high;
   block.each(1, [&](u32) { shared.chosen_count = 0; });
   visit<Rank>(block, 0, count, at, [&](Rank rank) {
-    if (rank <= high) shared.chosen[InBlock::fetch_add(&shared.chosen_count, 1)] = rank;
+    if (rank <= high) shared.chosen[SharedMemory::fetch_add(&shared.chosen_count, 1)] = rank;
   });
   block.sync();
   sort_in_block(block, shared.chosen, shared.chosen_count);
@@ -64,10 +64,10 @@ LW_DEVICE Portion gather_span(Block<Threads> block, FinishStorage<Rank, Threads>
   visit<Rank>(block, 0, count, at, [&](Rank rank) {
     below += rank < own.low;
     if (rank < own.low || rank > own.high) return;
-    if (const u32 place = InBlock::fetch_add(&shared.chosen_count, 1); place < kBlockRanks)
+    if (const u32 place = SharedMemory::fetch_add(&shared.chosen_count, 1); place < kBlockRanks)
       shared.chosen[place] = rank;
   });
-  InBlock::fetch_add(&shared.below_span, below);
+  SharedMemory::fetch_add(&shared.below_span, below);
   block.sync();
   const Portion portion{shared.below_span, shared.chosen_count};
   block.sync();  // before `shared` is used again
@@ -149,7 +149,7 @@ void finish_unsorted(Queue queue, Source source, Candidates<Rank> candidates, u6
                               .span.high;
         block.each(1, [&](u32) { shared.chosen_count = 0; });
         visit<Rank>(block, 0, count, at, [&](Rank rank) {
-          if (rank <= high) emit(first + list, InBlock::fetch_add(&shared.chosen_count, 1), rank);
+          if (rank <= high) emit(first + list, SharedMemory::fetch_add(&shared.chosen_count, 1), rank);
         });
       });
 }

@@ -74,7 +74,7 @@ LW_DEVICE Interval<Rank> count_digits(Block<Threads> block, RadixStorage<Rank, T
   Interval<Rank> seen = Interval<Rank>::empty();
   visit<Rank>(block, begin, end, at, [&](Rank rank) {
     if (rank < window.span.low || rank > window.span.high) return;
-    InBlock::fetch_add(shared.counts + (static_cast<u32>(rank >> shift) - first), 1);
+    SharedMemory::fetch_add(shared.counts + (static_cast<u32>(rank >> shift) - first), 1);
     seen = seen.joined({rank, rank});
   });
   return join_shares(block, shared, seen);

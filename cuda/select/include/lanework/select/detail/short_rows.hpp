@@ -123,7 +123,7 @@ void select_held_rows(Queue queue, Source source, u32 k, Emit emit) {
           u32 count = 0;
           LW_UNROLL
           for (const Rank rank : held) count += rank <= bound;
-          Rank* to = shared.ranks + InBlock::fetch_add(&shared.count, count);
+          Rank* to = shared.ranks + SharedMemory::fetch_add(&shared.count, count);
           LW_UNROLL
           for (const Rank rank : held) {
             if (rank <= bound) *to++ = rank;

@@ -92,7 +92,7 @@ struct Cutter {
       : capacity(most_spans),
         spans(queue.scratch<Span>(2 * capacity)),
         sums(queue.scratch<u64>(capacity + 1)),
-        scan_room(queue.scratch<ScanRoom>(1)) {}
+        scan_room(queue.scratch<ScanScratch>(1)) {}
 
   // On a GPU, spans of more than some 16 entries leave most threads waiting for the longest.
   static u64 capacity_for(u64 ranges, u64 likely_nodes = 0) {
@@ -143,7 +143,7 @@ struct Cutter {
   u64 capacity;
   Span* spans;
   u64* sums;
-  ScanRoom* scan_room;
+  ScanScratch* scan_room;
 };
 
 }  // namespace lanework::inline LW_BACKEND::skiplist

@@ -38,17 +38,18 @@ void combine_into(Queue queue, Batch batch, TargetOf target_of, Rule<V> rule) {
           const u64 target = reinterpret_cast<u64>(target_of(i));
           if (target == 0) return;
           const u32 entry = static_cast<u32>(target / sizeof(V)) * 0x9e3779b1 >> (32 - Partial::kEntriesLog2);
-          u64 owner = InBlock::load(partial.targets + entry);
-          if (owner == 0) owner = InBlock::swap_if(partial.targets + entry, 0, target);
+          u64 owner = SharedMemory::load(partial.targets + entry);
+          if (owner == 0) owner = SharedMemory::compare_and_swap(partial.targets + entry, 0, target);
           if (owner == 0 || owner == target) {
-            rule.template reduce_into<InBlock>(partial.values + entry, value);
+            rule.template reduce_into<SharedMemory>(partial.values + entry, value);
           } else {
-            rule.template reduce_into<InDevice>(at_address<V>(target), value);
+            rule.template reduce_into<GlobalMemory>(at_address<V>(target), value);
           }
         });
         block.each(Partial::kEntries, [&](u32 entry) {
           if (partial.targets[entry] == 0) return;
-          rule.template reduce_into<InDevice>(at_address<V>(partial.targets[entry]), partial.values[entry]);
+          rule.template reduce_into<GlobalMemory>(at_address<V>(partial.targets[entry]),
+                                                  partial.values[entry]);
         });
       });
 }

@@ -12,7 +12,7 @@
 
 namespace lanework::inline LW_BACKEND::detail {
 
-inline constexpr u32 kWaysLog2 = 8, kWays = 1 << kWaysLog2;
+inline constexpr u32 kPartitionsLog2 = 8, kPartitions = 1 << kPartitionsLog2;
 
 // Columns of keys and their answers. `values` may be null.
 template <class K, class V>
@@ -55,31 +55,32 @@ struct PartitionKeys;
 struct RestoreOrder;
 
 template <class K, class WayOf>
-void count_partitions(Queue queue, Permutation<K> permutation, const K* keys, u64 count, WayOf way_of) {
+void count_partitions(Queue queue, Permutation<K> permutation, const K* keys, u64 count, WayOf partition_of) {
   constexpr u32 kChunk = Permutation<K>::kChunk, kThreads = 256;
-  using Storage = u32[kWays];
-  queue.zero(permutation.counts, kWays);
+  using Storage = u32[kPartitions];
+  queue.zero(permutation.counts, kPartitions);
   for_each_block<Storage, kThreads, 4, CountPartitions>(
       queue, divide_up(count, kChunk), [=] LW_LAMBDA(Block<kThreads> block, Storage & counts, u64 chunk) {
         const u32 size = Permutation<K>::keys_in(chunk, count);
         ItemRegisters<K, kChunk, kThreads> held;
         block.template each_item<kChunk>(size,
                                          [&](Item item) { held[item] = keys[chunk * kChunk + item.index]; });
-        block.each(kWays, [&](u32 partition) { counts[partition] = 0; });
+        block.each(kPartitions, [&](u32 partition) { counts[partition] = 0; });
         block.template each_item<kChunk>(size, [&](Item item) {
-          const u32 partition = way_of(held[item]);
+          const u32 partition = partition_of(held[item]);
           permutation.partitions[chunk * kChunk + item.index] = static_cast<u8>(partition);
-          InBlock::fetch_add(counts + partition, 1);
+          SharedMemory::fetch_add(counts + partition, 1);
         });
         block.sync();
-        block.each(kWays, [&](u32 partition) {
+        block.each(kPartitions, [&](u32 partition) {
           atomic::add<Order::relaxed>(permutation.counts + partition, counts[partition]);
         });
       });
-  queue.for_each<FindPartitionStarts>(kWays, [=] LW_LAMBDA(u64 partition) {
+  queue.for_each<FindPartitionStarts>(kPartitions, [=] LW_LAMBDA(u64 partition) {
     u32 start = 0;
     LW_UNROLL
-    for (u32 other = 0; other < kWays; ++other) start += other < partition ? permutation.counts[other] : 0;
+    for (u32 other = 0; other < kPartitions; ++other)
+      start += other < partition ? permutation.counts[other] : 0;
     permutation.ends[partition] = start;
   });
 }
@@ -88,7 +89,7 @@ template <class T, u32 Size>
 struct GroupedChunk {
   T elements[Size];
   u8 tags[Size];  // each key's partition, or whether it was found
-  u32 starts[kWays], shifts[kWays];
+  u32 starts[kPartitions], shifts[kPartitions];
   u32 total;
 };
 
@@ -106,24 +107,24 @@ void partition_keys(Queue queue, Permutation<K> permutation, const K* keys, u64 
           held[item] = keys[first + item.index];
           partition_and_rank[item] = permutation.partitions[first + item.index];
         });
-        block.each(kWays, [&](u32 partition) {
+        block.each(kPartitions, [&](u32 partition) {
           shared.starts[partition] = 0;
           if (partition == 0) shared.total = 0;
         });
         block.template each_item<kChunk>(size, [&](Item item) {
-          partition_and_rank[item] |= InBlock::fetch_add(shared.starts + partition_and_rank[item], 1)
-                                      << kWaysLog2;
+          partition_and_rank[item] |= SharedMemory::fetch_add(shared.starts + partition_and_rank[item], 1)
+                                      << kPartitionsLog2;
         });
         block.sync();
-        block.each(kWays, [&](u32 partition) {
+        block.each(kPartitions, [&](u32 partition) {
           const u32 members = shared.starts[partition];
-          const u32 start = shared.starts[partition] = InBlock::fetch_add(&shared.total, members);
-          permutation.shifts[chunk * kWays + partition] = shared.shifts[partition] =
-              InDevice::fetch_add(permutation.ends + partition, members) - start;
+          const u32 start = shared.starts[partition] = SharedMemory::fetch_add(&shared.total, members);
+          permutation.shifts[chunk * kPartitions + partition] = shared.shifts[partition] =
+              GlobalMemory::fetch_add(permutation.ends + partition, members) - start;
         });
         block.template each_item<kChunk>(size, [&](Item item) {
-          const u32 partition = partition_and_rank[item] % kWays,
-                    place = shared.starts[partition] + partition_and_rank[item] / kWays;
+          const u32 partition = partition_and_rank[item] % kPartitions,
+                    place = shared.starts[partition] + partition_and_rank[item] / kPartitions;
           shared.elements[place] = held[item];
           shared.tags[place] = static_cast<u8>(partition);
           permutation.positions[first + item.index] = static_cast<typename Permutation<K>::Position>(place);
@@ -147,15 +148,15 @@ void restore_order(Queue queue, Permutation<K> permutation, Lookups<K, V> groupe
         ItemRegisters<u32, kChunk, kThreads> partition_and_position;
         block.template each_item<kChunk>(size, [&](Item item) {
           partition_and_position[item] = permutation.partitions[first + item.index] |
-                                         u32{permutation.positions[first + item.index]} << kWaysLog2;
+                                         u32{permutation.positions[first + item.index]} << kPartitionsLog2;
         });
-        block.each(kWays, [&](u32 partition) {
-          shared.shifts[partition] = permutation.shifts[chunk * kWays + partition];
+        block.each(kPartitions, [&](u32 partition) {
+          shared.shifts[partition] = permutation.shifts[chunk * kPartitions + partition];
         });
         ItemRegisters<V, kChunk, kThreads> values{};
         ItemRegisters<u32, kChunk, kThreads> bytes;
         const auto source = [&](Item item) {
-          return shared.shifts[partition_and_position[item] % kWays] + item.index;
+          return shared.shifts[partition_and_position[item] % kPartitions] + item.index;
         };
         block.template each_item<kChunk>(size, [&](Item item) {
           if (out.values) values[item] = grouped.values[source(item)];
@@ -167,7 +168,7 @@ void restore_order(Queue queue, Permutation<K> permutation, Lookups<K, V> groupe
         });
         block.sync();
         block.template each_item<kChunk>(out.values ? size : 0, [&](Item item) {
-          out.values[first + item.index] = shared.elements[partition_and_position[item] / kWays];
+          out.values[first + item.index] = shared.elements[partition_and_position[item] / kPartitions];
         });
         block.template each_item<kChunk / 8>(divide_up(size, 8), [&](Item byte) {
           const u32 begin = 8 * byte.index;
@@ -191,16 +192,16 @@ inline bool is_beyond_cache(u64 bytes) {
   return bytes >= (LW_CUDA ? hardware().scaled_by_l2(256 << 20) : 16 << 20);
 }
 
-// Has `answer(Lookups)` queue the lookups, in partitioned order. `way_of(key)` runs on the device. Returns
-// false, with nothing queued, if there is no memory for that.
+// Has `answer(Lookups)` queue the lookups, in partitioned order. `partition_of(key)` runs on the device.
+// Returns false, with nothing queued, if there is no memory for that.
 template <class K, class V, class WayOf, class Answer>
-bool answer_regrouped(Queue queue, Lookups<K, V> all, WayOf way_of, Answer answer) {
+bool answer_regrouped(Queue queue, Lookups<K, V> all, WayOf partition_of, Answer answer) {
   constexpr u64 kMostKeys = 1 << 27;
   const u64 chunks = divide_up(lesser(all.count, kMostKeys), Permutation<K>::kChunk),
             capacity = chunks * Permutation<K>::kChunk;
   const u64 value_bytes = all.values ? sizeof(V) : 0;
   u8* memory = queue.scratch_if_any<u8>(capacity * (sizeof(K) + value_bytes + 3) + capacity / 8 +
-                                        (chunks + 2) * kWays * 4);
+                                        (chunks + 2) * kPartitions * 4);
   if (memory == nullptr) return false;
   const auto take = [&]<class T>(T*& column, u64 count) {
     column = reinterpret_cast<T*>(std::exchange(memory, memory + count * sizeof(T)));
@@ -211,9 +212,9 @@ bool answer_regrouped(Queue queue, Lookups<K, V> all, WayOf way_of, Answer answe
   take(keys, capacity);
   if (all.values) take(grouped.values, capacity);
   take(grouped.validity, capacity / 8);
-  take(permutation.counts, kWays);
-  take(permutation.ends, kWays);
-  take(permutation.shifts, chunks * kWays);
+  take(permutation.counts, kPartitions);
+  take(permutation.ends, kPartitions);
+  take(permutation.shifts, chunks * kPartitions);
   take(permutation.positions, capacity);
   take(permutation.partitions, capacity);
   grouped.keys = keys;
@@ -221,7 +222,7 @@ bool answer_regrouped(Queue queue, Lookups<K, V> all, WayOf way_of, Answer answe
   for (u64 first = 0; first < all.count; first += capacity) {
     const Lookups<K, V> slice = all.slice(first, capacity);
     grouped.count = slice.count;
-    count_partitions(queue, permutation, slice.keys, slice.count, way_of);
+    count_partitions(queue, permutation, slice.keys, slice.count, partition_of);
     partition_keys(queue, permutation, slice.keys, slice.count, keys);
     answer(grouped);
     restore_order(queue, permutation, grouped, slice);

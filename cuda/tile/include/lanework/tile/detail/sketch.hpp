@@ -47,13 +47,14 @@ void add_to_sketch(Queue queue, Sketch* whole, u64 count, HashOf hash_of, Counts
           block.template each_item<kAtOnce>(size, [&](Item item) {
             u32* seen = own.registers + (hashes[item] >> 32) % kRegisters;
             const u32 rank = 1u << lowest_bit(static_cast<u32>(hashes[item]) | 1u << 31);
-            if (rank > InBlock::load(seen) && counts(first + item.index)) InBlock::set_bits(seen, rank);
+            if (rank > SharedMemory::load(seen) && counts(first + item.index))
+              SharedMemory::set_bits(seen, rank);
           });
         }
         block.sync();
         block.each(kRegisters, [&](u32 i) {
           if (own.registers[i] > atomic::load<Order::relaxed>(registers + i))
-            InDevice::set_bits(registers + i, own.registers[i]);
+            GlobalMemory::set_bits(registers + i, own.registers[i]);
         });
       });
 }
