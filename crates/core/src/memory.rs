@@ -128,6 +128,15 @@ impl Memory {
         Ok(())
     }
 
+    /// Records now what a first reader would, and couldn't while the owner was being captured.
+    pub(crate) fn mark_written(&self) -> Result<()> {
+        let mut sharing = self.sharing.lock();
+        if sharing.written.is_none() {
+            sharing.written = self.device.stream().record_event()?;
+        }
+        Ok(())
+    }
+
     /// Orders the owner's later work after the reads that others have queued.
     pub(crate) fn end_sharing(&self) -> Result<()> {
         let mut sharing = self.sharing.lock();

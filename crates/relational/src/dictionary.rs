@@ -1,6 +1,6 @@
 //! Distinct keys in order of their codes, and a table that finds them.
 
-use lanework_core::raw::Call;
+use lanework_core::raw::{self, Call};
 use lanework_core::{Buffer, Device, Result};
 
 use crate::ffi::{lw_dictionary, lw_key_table};
@@ -46,6 +46,14 @@ impl Dictionary {
 
     pub(crate) fn device_bytes(&self) -> usize {
         self.table.memory.len() + self.uniques.iter().map(OwnedColumn::device_bytes).sum::<usize>()
+    }
+
+    /// Once its buffers are written, or some are new.
+    pub(crate) fn mark_written(&self) -> Result<()> {
+        for (bytes, offsets) in self.uniques.iter().map(OwnedColumn::buffers) {
+            raw::mark_written(bytes).and(offsets.map_or(Ok(()), raw::mark_written))?;
+        }
+        raw::mark_written(&self.table.memory)
     }
 
     /// Its memory is then released only after the call's work. Nothing here is on the host, so the call needn't hold it.

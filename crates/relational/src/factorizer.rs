@@ -80,6 +80,7 @@ impl Factorizer {
         let uniques = keys.shapes().into_iter().map(|shape| OwnedColumn::empty(&self.device, shape));
         let table = Table::new(&self.device, &given, 1)?;
         let mut first = Dictionary { uniques: uniques.collect::<Result<_>>()?, table };
+        first.mark_written()?;
         self.extend(&call, &mut first, given).inspect(|_| *held = Some(first))
     }
 
@@ -136,9 +137,10 @@ impl Factorizer {
         let first_rows = unsafe { number(call, &keys, &mut batch) }?;
 
         let extents = Vec::from_iter(dictionary.uniques.iter().map(OwnedColumn::extent));
-        self.add(call, dictionary, &keys, &first_rows).map(|()| codes).inspect_err(|_| {
+        let added = self.add(call, dictionary, &keys, &first_rows).inspect_err(|_| {
             dictionary.uniques.iter_mut().zip(extents).for_each(|(column, extent)| column.cut_back(extent));
-        })
+        });
+        added.and(dictionary.mark_written()).map(|()| codes)
     }
 
     /// On failure, only the uniques have changed.

@@ -110,6 +110,8 @@ impl MultiMap {
                 rows,
             }
         };
+        built.dictionary.mark_written()?;
+        [&built.starts, &built.rows].into_iter().try_for_each(lanework_core::raw::mark_written)?;
         Ok(Self { built: Arc::new(built), device: device.clone() })
     }
 

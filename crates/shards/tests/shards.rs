@@ -108,7 +108,8 @@ fn runs_merge_as_a_stable_sort_would(device: &Device) -> Result<()> {
         distances[*start as usize..].sort_by(f64::total_cmp);
     }
     for (limit, by_distance) in [(0, true), (7, true), (7, false), (u64::MAX, true), (u64::MAX, false)] {
-        let (mut offsets, mut merged) = (vec![0; of_query.len() + 1], vec![0; distances.len()]);
+        let (mut offsets, mut merged) =
+            (vec![0; of_query.len() + 1], lanework_core::Buffer::zeroed(device, distances.len())?);
         let runs = Runs {
             of_query: (&of_query).into(),
             starts: (&starts).into(),
@@ -116,6 +117,7 @@ fn runs_merge_as_a_stable_sort_would(device: &Device) -> Result<()> {
             distances: by_distance.then_some((&distances).into()),
         };
         merge(device, runs, limit, (&mut offsets).into(), (&mut merged).into())?;
+        let merged = merged.to_vec()?;
         let mut runs = starts.iter().zip(&lengths).map(|(&start, length)| start..start + length);
         for (ends, &count) in offsets.windows(2).zip(&of_query) {
             let mut rows = Vec::from_iter(runs.by_ref().take(count as usize).flatten());

@@ -167,6 +167,11 @@ pub unsafe fn zero<T: Pod>(device: &Device, buffer: &crate::Buffer<T>) -> Result
     unsafe { device.stream().zero(buffer.as_ptr() as u64, buffer.len() * size_of::<T>()) }
 }
 
+/// For a buffer of a structure that threads share. Other streams can then read it even while its own is being captured.
+pub fn mark_written<T>(buffer: &crate::Buffer<T>) -> Result<()> {
+    buffer.memory.mark_written()
+}
+
 /// Runs `release` now or, if `device`'s stream is being captured, in a later call. It is for a drop that has to launch.
 pub fn release_outside_capture(device: &Device, release: impl FnOnce(&Device) + Send + 'static) {
     if matches!(device.stream().capture(), Ok(Some(_))) {

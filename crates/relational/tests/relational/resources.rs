@@ -7,7 +7,7 @@ use lanework_relational::{
 };
 use lanework_testing::drops::{holding, in_every_order};
 use lanework_testing::refusals::{Contents, Trials, contents_of};
-use lanework_testing::{cost, on_both_back_ends, scattered};
+use lanework_testing::{cost, is_under_sanitizer, on_both_back_ends, scattered};
 
 use crate::data::{Ids, KINDS, Spelled};
 
@@ -15,13 +15,14 @@ on_both_back_ends!(
     refused_memory_changes_nothing,
     a_limit_keeps_every_code,
     owners_go_in_any_order,
-    lookups_do_not_wait
+    lookups_do_not_wait,
+    other_threads_read_while_the_builders_stream_is_captured
 );
 
 fn refused_memory_changes_nothing(device: &Device) -> Result<()> {
     let [old, all]: [Ids; 2] =
         [(0..100).map(Some).collect(), (0..900).rev().map(|id| Some(id / 2)).collect()];
-    for kind in KINDS {
+    for kind in KINDS.into_iter().step_by(if is_under_sanitizer() { 3 } else { 1 }) {
         let (old, all) = (Spelled::new(kind, &old), Spelled::new(kind, &all));
         let make = |device: &Device| {
             let factorizer = Factorizer::new(device);
@@ -81,5 +82,18 @@ fn lookups_do_not_wait(device: &Device) -> Result<()> {
     assert_eq!(cost(&device, &meter, || factorizer.get(&keys).map(drop))?, [0, 1]);
     assert_eq!(cost(&device, &meter, || isin_into(&device, &keys, &keys, &mut found))?, [0, 0]);
     assert_eq!(cost(&device, &meter, || factorize(&device, &keys).map(drop))?[0], 1);
+    Ok(())
+}
+
+fn other_threads_read_while_the_builders_stream_is_captured(device: &Device) -> Result<()> {
+    let (ids, table, other) =
+        (Factorizer::new(device), MultiMap::new(device, &[7u64, 9])?, device.new_stream()?);
+    ids.factorize(&[7u64, 9])?;
+    let read = || -> Result<_> {
+        Ok((ids.on(&other)?.get(&[9u64])?.to_vec()?, table.on(&other)?.join(&[9u64], Join::Inner)?.to_vec()?))
+    };
+    let (_, answers) =
+        device.capture(|| std::thread::scope(|threads| threads.spawn(read).join().unwrap()))?;
+    assert_eq!(answers, (vec![1], vec![(0, 1)]));
     Ok(())
 }

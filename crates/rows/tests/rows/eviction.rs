@@ -39,7 +39,10 @@ impl Lru {
 fn the_hit_rate_is_near_that_of_exact_lru(device: &Device) -> Result<()> {
     const CAPACITY: usize = 4096;
     // A rank's chance is in proportion to its power of minus the skew.
-    for (skew, batch) in [(0.7, 512), (0.99, 32), (0.99, 512), (0.99, 4096), (1.2, 512)] {
+    let cases = [(0.99, 4096), (0.7, 512), (0.99, 32), (0.99, 512), (1.2, 512)];
+    for (skew, batch) in
+        cases.into_iter().take(if lanework_testing::is_under_sanitizer() { 1 } else { usize::MAX })
+    {
         let table = RowTable::<u32, u32>::builder(1).evicting(CAPACITY as u64).seed(1).build(device)?;
         let (mut random, mut exact, mut lead) = (fastrand::Rng::with_seed(2), Lru::default(), 0.0);
         let (power, turns) = (1.0 - skew, 32 * CAPACITY / batch);

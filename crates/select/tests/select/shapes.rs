@@ -87,7 +87,10 @@ fn every_shape_matches_a_sort(device: &Device) -> Result<()> {
         [1, 7, 16, 64, 100, 256, 512, 513, 2048, 2056, 4096, 5001, 16_384, sized(device, 20_000, 150_000)]
     {
         let rows = if len > 600 { 5 } else { 37 };
-        for (gap, is_ragged) in [(0, false), (3, false), (8, true), (1, true)] {
+        let layouts = [(0, false), (3, false), (8, true), (1, true)];
+        for (gap, is_ragged) in
+            layouts.into_iter().step_by(if lanework_testing::is_under_sanitizer() { 3 } else { 1 })
+        {
             let shape = Shape { rows, len, stride: len + gap, is_ragged };
             check(device, &mut rng, shape, f32::from)?;
             check(
