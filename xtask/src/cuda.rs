@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::env;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Result, ensure};
@@ -78,7 +78,13 @@ impl Cuda {
     }
 
     /// Compiles every kernel, with warnings as errors. It links nothing.
-    pub fn check_kernels(&self, architecture: u32, is_quick: bool) -> Result<()> {
+    ///
+    /// Unless `has_variants`, it leaves out the files that only use the libraries' templates with other types.
+    pub fn check_kernels(&self, architecture: u32, is_quick: bool, has_variants: bool) -> Result<()> {
+        let is_variant = |source: &Path| {
+            let (name, folders) = (source.to_string_lossy(), ["crates", "cuda/bench", "cuda/examples"]);
+            name.ends_with("_keys.cu") || folders.iter().any(|folder| source.starts_with(root().join(folder)))
+        };
         let includes = include_flags(&root().join("cuda"))?;
         // Some kernels use instructions that only Hopper has.
         let target = if architecture == 90 { "90a".into() } else { architecture.to_string() };
@@ -86,7 +92,9 @@ impl Cuda {
             [files_under(&root().join("cuda"), &["cu"])?, files_under(&root().join("crates"), &["cu"])?]
                 .concat()
         {
-            if source.parent().is_some_and(|folder| folder.ends_with("src") || folder.ends_with("kernels")) {
+            let is_built =
+                source.parent().is_some_and(|folder| folder.ends_with("src") || folder.ends_with("kernels"));
+            if is_built && (has_variants || !is_variant(&source)) {
                 command(&self.nvcc)
                     .args([
                         "-std=c++20",

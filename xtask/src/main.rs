@@ -48,7 +48,7 @@ enum Task {
         /// The architectures that it checks
         #[arg(long, value_name = "LIST", value_delimiter = ',', default_value = "90", requires = "check")]
         architectures: Vec<u32>,
-        /// Check without optimising, which needs CUDA 13
+        /// Check without optimising, which needs CUDA 13, and after the first architecture only the libraries
         #[arg(long, requires = "check")]
         quick: bool,
     },
@@ -155,9 +155,9 @@ fn main() -> Result<()> {
         Task::BuildCuda { check, architectures, quick } => {
             let cuda = Cuda::find_or_install()?;
             if check {
-                architectures
-                    .into_iter()
-                    .try_for_each(|architecture| cuda.check_kernels(architecture, quick))?;
+                for (number, architecture) in architectures.into_iter().enumerate() {
+                    cuda.check_kernels(architecture, quick, !quick || number == 0)?;
+                }
                 refresh_bindings(true)?;
             } else {
                 refresh_bindings(false)?;

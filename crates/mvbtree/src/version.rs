@@ -82,13 +82,25 @@ impl RawSnapshot {
         let committed = || tree.before_transaction().map(|(before, _)| Ok(Self::attach(&*before, tree)));
         committed().unwrap_or_else(|| {
             // One may have begun, and written, while this waited.
-            tree.take_snapshot(|access| committed().unwrap_or_else(|| Self::take_under(tree, access)))
+            tree.take_snapshot(|access| Self::take_unless(tree, access, committed))
         })
     }
 
     /// The present version. The pass is this tree's, and keeps other writers out.
     pub(crate) fn take_under(tree: &Tree, access: &Access<'_, '_>) -> Result<Self> {
+        Self::take_unless(tree, access, || None)
+    }
+
+    /// Transactions open under the clock's lock, so `committed` is asked under it.
+    fn take_unless(
+        tree: &Tree,
+        access: &Access<'_, '_>,
+        committed: impl Fn() -> Option<Result<Self>>,
+    ) -> Result<Self> {
         let mut clock = tree.domain().map(Domain::clock);
+        if let Some(before) = committed() {
+            return before;
+        }
         let snapshot = Self::take_numbered(tree, access, clock.as_deref().copied().unwrap_or(0))?;
         clock.iter_mut().for_each(|next| **next = snapshot.number() + 1);
         Ok(snapshot)

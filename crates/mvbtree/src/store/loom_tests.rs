@@ -72,6 +72,24 @@ fn a_snapshot_sees_all_of_a_transaction_or_none() {
 }
 
 #[test]
+fn versions_do_not_fall_when_a_transaction_opens() {
+    for is_of_store in [true, false] {
+        check(move || {
+            let counters = Counters::new()?;
+            let store = counters.store.clone();
+            let writer = spawn(move || store.transaction(|| Ok(())));
+            let version = || match is_of_store {
+                true => counters.store.snapshot().map(|view| view.version()),
+                false => counters.trees[0].snapshot().map(|view| view.version()),
+            };
+            assert!(version()? <= version()?);
+            writer.join().unwrap();
+            Ok(())
+        });
+    }
+}
+
+#[test]
 fn plain_reads_see_nothing_of_a_transaction_before_it_commits() {
     for commits in [true, false] {
         check(move || {

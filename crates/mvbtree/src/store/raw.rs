@@ -141,6 +141,11 @@ impl RawStore {
 
     /// The present or, while a transaction is open, the moment before it.
     pub fn snapshot(&self) -> Result<RawStoreSnapshot> {
+        self.snapshot_and_then(|_| {})
+    }
+
+    /// A new snapshot goes to `then` before any later one is taken.
+    fn snapshot_and_then(&self, then: impl FnOnce(&RawStoreSnapshot)) -> Result<RawStoreSnapshot> {
         let call = Call::new(&self.device, "Store::snapshot")?;
         let mut timeout = FIRST_TIMEOUT;
         loop {
@@ -153,10 +158,11 @@ impl RawStore {
                 continue;
             };
             // While this waited, a transaction may have begun, or one may have written a tree that is new.
-            if self.domain.before().is_some() || self.trees.lock().len() != trees.len() {
+            let has_new_tree = self.trees.lock().len() != trees.len();
+            let mut clock = self.domain.clock();
+            if has_new_tree || self.domain.before().is_some() {
                 continue;
             }
-            let mut clock = self.domain.clock();
             let version = trees.iter().try_fold(*clock, |least, (_, tree)| {
                 Ok::<_, Error>(Versions::of(tree).next_version(&self.device)?.max(least))
             })?;
@@ -164,11 +170,10 @@ impl RawStore {
             let snapshots = trees.iter().zip(&passes).map(|((name, tree), access)| {
                 Ok((name.clone(), RawSnapshot::take_numbered(tree, access, version)?))
             });
-            return Ok(RawStoreSnapshot {
-                trees: snapshots.collect::<Result<_>>()?,
-                version,
-                store: self.clone(),
-            });
+            let taken =
+                RawStoreSnapshot { trees: snapshots.collect::<Result<_>>()?, version, store: self.clone() };
+            then(&taken);
+            return Ok(taken);
         }
     }
 
@@ -189,7 +194,10 @@ impl RawStore {
         unsafe {
             self.domain.recover_room_with_turn(&self.device)?;
             self.all_trees()?.iter().try_for_each(|(_, tree)| tree.prepare_for_transaction(&call))?;
-            self.domain.open(self.snapshot()?.trees.into_iter().map(|(_, snapshot)| snapshot.detach()));
+            // Others get this snapshot from now on, so none of them may have got a later one.
+            self.snapshot_and_then(|before| {
+                self.domain.open(before.trees.iter().map(|(_, own)| own.clone().detach()))
+            })?;
         }
         Ok(RawTransaction { store: self.clone(), turn: Some(turn) })
     }
