@@ -150,7 +150,9 @@ def check_reads(tree, model, backend, span):
 
 
 def a_tree_follows_a_plain_one(backend, folder):
-    for dtype, key_of in KEYS.items():
+    # Two ranks, which have a core each in CI, try every type.
+    for dtype in KEYS if SIZE == 2 or backend.device != "cpu" else ["int64", "bytes"]:
+        key_of = KEYS[dtype]
         tree = ShardedVersionedBTree(dtype, "int32", backend.device)
         model, held = lw.VersionedBTree(dtype, "int32", "cpu"), []
         check_reads(tree, model, backend, 3000)

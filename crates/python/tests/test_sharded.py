@@ -58,7 +58,7 @@ def test_the_others_raise_when_a_rank_dies_and_a_restart_loses_nothing(device, t
     arguments = HERE / "sharded_ranks.py", "gloo", device, "numpy", tmp_path
     assert torchrun(3, *arguments, "die_while_saving").returncode != 0
     assert sorted(path.name for path in tmp_path.glob("raised-*")) == ["raised-0", "raised-1"]
-    assert torchrun(2, *arguments, "restart").returncode == 0
+    assert torchrun(1, *arguments, "restart").returncode == 0
 
 
 @pytest.fixture
