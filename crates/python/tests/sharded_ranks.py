@@ -233,7 +233,8 @@ def an_index_follows_a_plain_one(backend, folder):
         dtype = "uint8" if "bits" in shape else "float32"
         assert index.search(draw(2, shape), 3)[0].shape == (2, 0)
         for call in ["add", "upsert", "add", "delete", "upsert"]:
-            batches = [[names(n) for n in random.integers(0, 400, count).tolist()] for count in lengths(150)]
+            counts = [60, *lengths(150)[1:]]
+            batches = [[names(n) for n in random.integers(0, 400, count).tolist()] for count in counts]
             ids = [name for batch in batches for name in batch]
             vectors = draw(len(ids), shape)
             own = backend.array(*own_part([vectors], batches), dtype)
