@@ -76,6 +76,8 @@ pub fn test(mut build: Command, python: &Path, arguments: &[String]) -> Result<(
         .current_dir(&folder)
         .env("PYTHONPATH", &folder)
         .env("PYTHONPYCACHEPREFIX", folder.join("cache"))
+        // Each rank of the sharded tests would otherwise compile torch's source again.
+        .env_remove("PYTHONDONTWRITEBYTECODE")
         .args(["-m", "pytest", "-p", "no:cacheprovider", "--quiet", "--config-file"])
         .arg(root().join("crates/python/pyproject.toml"))
         .arg(root().join("crates/python/tests"))
