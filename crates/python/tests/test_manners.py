@@ -151,6 +151,8 @@ on_cpu.insert(keys, keys), other.insert(keys, keys)
 if os.fork() == 0:
     on_cpu.insert(-keys, keys)
     print(len(on_cpu))
+    # It can't use its parent's pool of threads.
+    assert os.cpu_count() == 1 or sys.platform != "linux" or len(os.listdir("/proc/self/task")) > 1
     for use in (lambda: other.get([1]), lambda: len(other), lambda: lw.CuckooSet("int64", sys.argv[1])):
         try:
             use()

@@ -124,9 +124,7 @@ class Queue {
 #else
   template <class Name = Unnamed, class Body>
   void for_each(u64 count, Body body, u64 grain = 1 << 14) const {
-    detail::share_out(count, grain, [&](u64 begin, u64 end) {
-      for (u64 i = begin; i < end; ++i) body(i);
-    });
+    detail::for_each_index(count, grain, body);
   }
 
   template <class T>

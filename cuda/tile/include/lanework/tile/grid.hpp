@@ -212,9 +212,7 @@ class Grid {
 
   template <class F>
   void each(u64 count, F f, u64 grain = 1 << 13) const {
-    detail::share_out(count, grain, [&](u64 begin, u64 end) {
-      for (u64 i = begin; i < end; ++i) f(i);
-    });
+    detail::for_each_index(count, grain, f);
   }
 
   template <class F>

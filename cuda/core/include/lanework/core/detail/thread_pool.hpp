@@ -1,7 +1,8 @@
 // The CPU back end's threads. A caller always works on its own job and never waits for a helper to start, so
-// jobs may come from many threads at once, and a process that has forked still gets its work done. Not for
-// NVRTC.
+// jobs may come from many threads at once. Not for NVRTC.
 #pragma once
+
+#include <pthread.h>
 
 #include <algorithm>
 #include <atomic>
@@ -17,7 +18,11 @@ class ThreadPool {
  public:
   // It is never destroyed, as its threads sleep until the process ends.
   static ThreadPool& get() {
-    static ThreadPool* pool = new ThreadPool;
+    static ThreadPool* pool = [] {
+      // A forked process has none of the threads, and one of them may have held the lock.
+      pthread_atfork(nullptr, nullptr, [] { pool = new ThreadPool; });
+      return new ThreadPool;
+    }();
     return *pool;
   }
 
@@ -84,6 +89,18 @@ void share_out(u64 count, u64 grain, const Body& body) {
     }
   };
   count < 2 * grain ? work() : ThreadPool::get().run(count / grain - 1, work);
+}
+
+// Likewise, with `f(i)` for each index. The concurrency tests interleave those calls by themselves.
+template <class F>
+void for_each_index(u64 count, [[maybe_unused]] u64 grain, const F& f) {
+#ifdef LW_INTERLEAVE_LOOP
+  LW_INTERLEAVE_LOOP(count, f);
+#else
+  share_out(count, grain, [&](u64 begin, u64 end) {
+    for (u64 i = begin; i < end; ++i) f(i);
+  });
+#endif
 }
 
 }  // namespace lanework::inline LW_BACKEND::detail
