@@ -82,6 +82,15 @@ struct Sharing {
     readers: Users,
 }
 
+impl Sharing {
+    fn mark_written(&mut self, owner: &Stream) -> Result<()> {
+        if self.written.is_none() {
+            self.written = owner.record_event()?;
+        }
+        Ok(())
+    }
+}
+
 impl Memory {
     pub(crate) fn new(device: &Device, bytes: usize) -> Result<Arc<Self>> {
         let origin = device.outside_capture()?.stream().clone();
@@ -120,9 +129,7 @@ impl Memory {
         if sharing.readers.has(reader) || (capture.is_some() && capture == stream.capture()?) {
             return Ok(());
         }
-        if sharing.written.is_none() {
-            sharing.written = owner.record_event()?;
-        }
+        sharing.mark_written(owner)?;
         sharing.written.iter().try_for_each(|written| stream.wait(written))?;
         sharing.readers.add(owner, reader);
         Ok(())
@@ -130,11 +137,7 @@ impl Memory {
 
     /// Records now what a first reader would, and couldn't while the owner was being captured.
     pub(crate) fn mark_written(&self) -> Result<()> {
-        let mut sharing = self.sharing.lock();
-        if sharing.written.is_none() {
-            sharing.written = self.device.stream().record_event()?;
-        }
-        Ok(())
+        self.sharing.lock().mark_written(self.device.stream())
     }
 
     /// Orders the owner's later work after the reads that others have queued.

@@ -78,7 +78,7 @@ impl Stream {
             // SAFETY: the caller's promise still holds then.
             return deferred::later(move || unsafe { stream.free(address, bytes) });
         }
-        self.meter.iter().for_each(|meter| meter.give_back(bytes));
+        self.meter.iter().for_each(|meter| meter.refund(bytes));
         // SAFETY: the caller's promise is passed on, to the source that the memory came from.
         unsafe {
             match &self.source {

@@ -100,7 +100,7 @@ impl Meter {
         })
     }
 
-    pub(crate) fn give_back(&self, bytes: usize) {
+    pub(crate) fn refund(&self, bytes: usize) {
         self.0.lock().bytes -= bytes as u64;
     }
 
@@ -139,7 +139,7 @@ impl Reservation for MeteredRange {
     }
 
     unsafe fn release(&mut self, bytes: usize) -> Result<()> {
-        self.meter.give_back(std::mem::replace(&mut self.committed, bytes) - bytes);
+        self.meter.refund(std::mem::replace(&mut self.committed, bytes) - bytes);
         // SAFETY: the caller's promise is passed on.
         unsafe { self.inner.release(bytes) }
     }
@@ -147,6 +147,6 @@ impl Reservation for MeteredRange {
 
 impl Drop for MeteredRange {
     fn drop(&mut self) {
-        self.meter.give_back(self.committed);
+        self.meter.refund(self.committed);
     }
 }
