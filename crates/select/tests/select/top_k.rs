@@ -51,7 +51,12 @@ fn random<K: Key>(len: usize) -> Vec<K> {
 fn every_key_type_matches_a_sort(device: &Device) -> Result<()> {
     fn check_type<K: Key>(device: &Device) -> Result<()> {
         for len in [1, 33, 4096, 4097, sized(device, 70_001, 3_000_001)] {
-            check(device, &random::<K>(len), len, &[1, 100, 2048, 2049, len / 2 + 1, usize::MAX])?;
+            check(
+                device,
+                &random::<K>(len),
+                len,
+                &[1, 100, 2048, 2049, 4096, 4097, len / 2 + 1, usize::MAX],
+            )?;
         }
         Ok(())
     }
@@ -94,7 +99,7 @@ fn rows_are_selected_one_by_one(device: &Device) -> Result<()> {
 /// With 32 rows and the greatest `k`, many of the spans are too long for their blocks.
 fn a_few_rows_are_shared_among_blocks(device: &Device) -> Result<()> {
     for (rows, len) in [(2, 50_000), (32, 8000), (64, 8000), (65, 8000), (129, 5000)] {
-        check(device, &random::<u32>(rows * len), len, &[1, 100, 2048])?;
+        check(device, &random::<u32>(rows * len), len, &[1, 100, 2048, 4096])?;
         check(device, &random::<f64>(rows * len), len, &[1, 2048])?;
     }
     Ok(())

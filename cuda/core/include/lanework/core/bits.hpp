@@ -44,6 +44,15 @@ LW_DEVICE u32 highest_bit(u32 bits) { return 31 - __builtin_clz(bits); }
 LW_DEVICE u32 highest_bit(u64 bits) { return 63 - __builtin_clzll(bits); }
 #endif
 
+LW_DEVICE u32 bits_needed(u64 number) { return number == 0 ? 0 : highest_bit(number) + 1; }
+
+#ifndef __CUDACC_RTC__
+LW_DEVICE u32 bits_needed(__uint128_t number) {
+  const u64 upper = static_cast<u64>(number >> 64);
+  return upper == 0 ? bits_needed(static_cast<u64>(number)) : 64 + bits_needed(upper);
+}
+#endif
+
 // A word whose lowest `count` bits are set, for a count of up to 64.
 LW_DEVICE u64 low_bits(u32 count) { return count >= 64 ? ~0ull : (1ull << count) - 1; }
 

@@ -3,14 +3,14 @@
 #pragma once
 
 #include <lanework/select/detail/radix.hpp>
+#include <lanework/tile/detail/prefix_sums.hpp>
 
 namespace lanework::inline LW_BACKEND::selection {
 
 inline constexpr u32 kMostBucketed = 8192, kMostInBucket = 128;
 
 struct BucketStorage {
-  static constexpr u32 kRun = 8, kRuns = kDigits / kRun, kGroup = 16;
-  u32 of_run[kRuns], of_group[kRuns / kGroup];
+  detail::PrefixSums<kDigits> sums;
   // The ranks in the buckets that start before `k`.
   u32 kept;
 };
@@ -18,31 +18,11 @@ struct BucketStorage {
 // Replaces each count by its bucket's start, in the upper half of the word.
 template <u32 Threads>
 LW_DEVICE void start_buckets(Block<Threads> block, BucketStorage& shared, u32* counts, u32 k) {
-  constexpr u32 kRun = BucketStorage::kRun, kGroup = BucketStorage::kGroup;
-  const auto sum_of = [](const u32* numbers, u32 count, u32 most) {
-    u32 sum = 0;
-    LW_UNROLL
-    for (u32 i = 0; i < most; ++i) sum += i < count ? numbers[i] : 0;
-    return sum;
-  };
-  block.each(BucketStorage::kRuns,
-             [&](u32 run) { shared.of_run[run] = sum_of(counts + run * kRun, kRun, kRun); });
-  block.each(kGroup, [&](u32 group) {
-    shared.of_group[group] = sum_of(shared.of_run + group * kGroup, kGroup, kGroup);
-    if (group == 0) shared.kept = 0;
-  });
-  block.each(BucketStorage::kRuns, [&](u32 run) {
-    u32 start = sum_of(shared.of_group, run / kGroup, kGroup) +
-                sum_of(shared.of_run + run / kGroup * kGroup, run % kGroup, kGroup);
-    LW_UNROLL
-    for (u32 bucket = run * kRun; bucket < (run + 1) * kRun; ++bucket) {
-      const u32 count = counts[bucket];
-      // A crowded bucket makes the kept ranks seem too many.
-      if (start < k && count > kMostInBucket) SharedMemory::fetch_add(&shared.kept, 2 * kMostBucketed);
-      if (start < k && start + count >= k) SharedMemory::fetch_add(&shared.kept, start + count);
-      counts[bucket] = start << 16;
-      start += count;
-    }
+  shared.sums.each(block, counts, [&](u32 bucket, u32 start, u32 count) {
+    // A crowded bucket makes the kept ranks seem too many.
+    if (start < k && count > kMostInBucket) SharedMemory::fetch_add(&shared.kept, 2 * kMostBucketed);
+    if (start < k && start + count >= k) SharedMemory::fetch_add(&shared.kept, start + count);
+    counts[bucket] = start << 16;
   });
 }
 
@@ -62,6 +42,7 @@ LW_DEVICE bool sort_by_buckets(Block<Threads> block, BucketStorage& shared,
   };
 
   block.each(kDigits / 4, [&](u32 i) {
+    if (i == 0) shared.kept = 0;
     LW_UNROLL
     for (u32 quarter = 0; quarter < 4; ++quarter) radix.counts[quarter * kDigits / 4 + i] = 0;
   });

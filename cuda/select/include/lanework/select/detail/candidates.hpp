@@ -8,6 +8,10 @@
 #include <lanework/tile/block.hpp>
 #include <utility>
 
+#if LW_CUDA
+#include <cub/block/block_merge_sort.cuh>
+#endif
+
 namespace lanework::inline LW_BACKEND::selection {
 
 // Kernels' names.
@@ -17,6 +21,12 @@ struct MergeRuns;
 
 // The most ranks that a block sorts.
 inline constexpr u32 kBlockRanks = 2048;
+
+// A GPU's largest block has a multiprocessor to itself, and so has room for more of the narrow ranks.
+inline constexpr u32 kLargeBlockThreads = 1024;
+template <class Rank, u32 Threads = kLargeBlockThreads>
+inline constexpr u32 kRanksInBlock =
+    LW_CUDA && Threads == kLargeBlockThreads && sizeof(Rank) == 8 ? 2 * kBlockRanks : kBlockRanks;
 
 // Whether the lists are so few that only large blocks would keep the device busy.
 inline bool suit_large_blocks(u64 lists) { return lists <= hardware().scaled_by_multiprocessors(256); }
@@ -50,19 +60,45 @@ LW_DEVICE bool has_missed(const Candidates<Rank>& candidates, u64 list, u64 k) {
   return candidates.counts[list] < k || candidates.counts[list] > candidates.capacity;
 }
 
+#if LW_CUDA
+// CUB's merges are quicker once each thread has several ranks. `ranks` has room for more than `Most`.
+template <u32 Most, class Rank, u32 Threads>
+LW_DEVICE void sort_many_in_block(Block<Threads> block, Rank* ranks, u32 count) {
+  constexpr u32 kEach = Most / Threads;
+  using Sort = cub::BlockMergeSort<Rank, Threads, kEach>;
+  static_assert(sizeof(typename Sort::TempStorage) <= (Most + kMostInBucket) * sizeof(Rank));
+  Rank held[kEach];
+  LW_UNROLL
+  for (u32 i = 0; i < kEach; ++i)
+    held[i] = i * Threads + threadIdx.x < count ? ranks[i * Threads + threadIdx.x] : kAbsent<Rank>;
+  block.sync();
+  Sort(*reinterpret_cast<typename Sort::TempStorage*>(ranks)).Sort(held, [](Rank a, Rank b) {
+    return a < b;
+  });
+  block.sync();
+  LW_UNROLL
+  for (u32 i = 0; i < kEach; ++i) ranks[threadIdx.x * kEach + i] = held[i];
+  block.sync();
+}
+#endif
+
 // Sorts up to `Most` in shared memory. On a GPU, runs merge in pairs: each rank finds its new place by a
 // search of the other run.
 template <u32 Most = kBlockRanks, class Rank, u32 Threads>
 LW_DEVICE void sort_in_block([[maybe_unused]] Block<Threads> block, Rank* ranks, u32 count) {
 #if LW_CUDA
+  if constexpr (Most > kBlockRanks) {
+    if (count > kBlockRanks) return sort_many_in_block<Most>(block, ranks, count);
+  }
+  constexpr u32 kMost = lesser(Most, kBlockRanks);
   if constexpr (Most > Threads) {
     if (count <= Threads) return sort_in_block<Threads>(block, ranks, count);
   }
-  ItemRegisters<Rank, Most, Threads> held;
-  ItemRegisters<u32, Most, Threads> places;
+  ItemRegisters<Rank, kMost, Threads> held;
+  ItemRegisters<u32, kMost, Threads> places;
   LW_NO_UNROLL
   for (u32 width = 1; width < count; width *= 2) {
-    block.template each_item<Most>(count, [&](Item item) {
+    block.template each_item<kMost>(count, [&](Item item) {
       const Rank rank = held[item] = ranks[item.index];
       const u32 other = (item.index & -width) ^ width;
       const u32 limit = lesser(other + width, count);
@@ -74,7 +110,7 @@ LW_DEVICE void sort_in_block([[maybe_unused]] Block<Threads> block, Rank* ranks,
       places[item] = (item.index & ~width) + (end - other);
     });
     block.sync();
-    block.template each_item<Most>(count, [&](Item item) { ranks[places[item]] = held[item]; });
+    block.template each_item<kMost>(count, [&](Item item) { ranks[places[item]] = held[item]; });
     block.sync();
   }
 #else
@@ -98,7 +134,7 @@ LW_DEVICE void merge_piece(const Rank* a, u64 a_count, const Rank* b, u64 b_coun
 
 template <class Rank, u32 Threads>
 struct SortStorage {
-  Rank chosen[kBlockRanks + kMostInBucket];
+  alignas(16) Rank chosen[kRanksInBlock<Rank, Threads> + kMostInBucket];
   BucketStorage buckets;
   RadixStorage<Rank, Threads> radix;
 };

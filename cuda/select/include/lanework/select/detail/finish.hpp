@@ -24,7 +24,8 @@ struct FinishStorage : SortStorage<Rank, Threads> {
 template <class Rank, u32 Threads, class At>
 LW_DEVICE void select_in_block(Block<Threads> block, FinishStorage<Rank, Threads>& shared, u32 k, u64 count,
                                Rank bound, const At& at) {
-  const u32 most = lesser(k + k / 4 + 64, kBlockRanks);
+  constexpr u32 kRoom = kRanksInBlock<Rank, Threads>;
+  const u32 most = lesser(k + k / 4 + 64, kRoom);
   // This changes nothing. Without it, CUDA 12's optimiser never finishes with a loaded 128-bit bound.
   bound = lesser(bound, kOpen<Rank>);
   const Rank high = narrow_in_block(block, shared.radix, Window<Rank>::of(count, bound), k, count, at,
@@ -35,7 +36,7 @@ LW_DEVICE void select_in_block(Block<Threads> block, FinishStorage<Rank, Threads
     if (rank <= high) shared.chosen[SharedMemory::fetch_add(&shared.chosen_count, 1)] = rank;
   });
   block.sync();
-  sort_in_block(block, shared.chosen, shared.chosen_count);
+  sort_in_block<kRoom>(block, shared.chosen, shared.chosen_count);
 }
 
 // Some of a list's ranks that are neighbours in its order.
@@ -64,7 +65,8 @@ LW_DEVICE Portion gather_span(Block<Threads> block, FinishStorage<Rank, Threads>
   visit<Rank>(block, 0, count, at, [&](Rank rank) {
     below += rank < own.low;
     if (rank < own.low || rank > own.high) return;
-    if (const u32 place = SharedMemory::fetch_add(&shared.chosen_count, 1); place < kBlockRanks)
+    if (const u32 place = SharedMemory::fetch_add(&shared.chosen_count, 1);
+        place < kRanksInBlock<Rank, Threads>)
       shared.chosen[place] = rank;
   });
   SharedMemory::fetch_add(&shared.below_span, below);
@@ -120,8 +122,8 @@ void finish_in_blocks(Queue queue, Source source, Candidates<Rank> candidates, u
       const Portion portion = gather_span(block, shared, ranks, count, span, spans);
       first_place = portion.first_place;
       if (first_place >= k) return;
-      if (portion.count <= kBlockRanks) {
-        sort_in_block(block, shared.chosen, portion.count);
+      if (portion.count <= kRanksInBlock<Rank, Threads>) {
+        sort_in_block<kRanksInBlock<Rank, Threads>>(block, shared.chosen, portion.count);
         return emit_sorted(first_place, lesser(portion.count, k - first_place), shared.chosen);
       }
     }
@@ -157,11 +159,12 @@ void finish_unsorted(Queue queue, Source source, Candidates<Rank> candidates, u6
 template <class Source, class Rank, class Emit>
 void finish_few(Queue queue, Source source, Candidates<Rank> candidates, u32 k, u64 first, Emit emit) {
 #if LW_CUDA
-  if (suit_large_blocks(source.lists)) {
+  if (suit_large_blocks(source.lists) || k > kBlockRanks) {
     // About one block for each multiprocessor. Spans that seldom fit would only waste a pass.
     const u32 share = static_cast<u32>(hardware().scaled_by_multiprocessors(128) / source.lists);
     const bool is_shared = candidates.ranks && candidates.capacity <= share * kBlockRanks;
-    return finish_in_blocks<1024>(queue, source, candidates, is_shared ? share : 1, k, first, emit);
+    return finish_in_blocks<kLargeBlockThreads>(queue, source, candidates, is_shared ? share : 1, k, first,
+                                                emit);
   }
 #endif
   finish_in_blocks<256>(queue, source, candidates, 1, k, first, emit);

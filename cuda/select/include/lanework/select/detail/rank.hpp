@@ -47,9 +47,4 @@ LW_ANYWHERE constexpr u64 key_of(Rank rank) {
 LW_DEVICE u64 position_of(u64 rank) { return static_cast<u32>(rank); }
 LW_DEVICE u64 position_of(WideRank rank) { return static_cast<u64>(rank); }
 
-LW_DEVICE u32 bits_needed(u64 rank) { return rank == 0 ? 0 : highest_bit(rank) + 1; }
-LW_DEVICE u32 bits_needed(WideRank rank) {
-  return key_of(rank) == 0 ? bits_needed(position_of(rank)) : 64 + bits_needed(key_of(rank));
-}
-
 }  // namespace lanework::inline LW_BACKEND::selection

@@ -92,7 +92,7 @@ template <class Source, class Rank, class Emit>
 void select_within_bounds(Queue queue, Round<Source> round, Candidates<Rank> candidates, Rank* spare,
                           u64 first, [[maybe_unused]] bool is_sorted, Emit emit) {
   const auto& [source, k, plan] = round;
-  const bool is_few = k <= kBlockRanks;
+  const bool is_few = k <= kRanksInBlock<Rank>;
   source.keep(queue, candidates);
   if constexpr (Source::kIsStored) {
     // Otherwise a sort is as quick.
@@ -115,7 +115,7 @@ void smallest(Queue queue, Source all, u64 k, u64 budget, bool is_sorted, Emit e
   u64 capacity = 0;
   for (const Round<Source>& round : rounds) capacity = greater(capacity, round.plan.capacity);
   // Counts, two rounds' bounds, minima, candidates, and the sort's spare.
-  const u64 per_list = 4 + groups + (k <= kBlockRanks ? 1 : 2) * capacity;
+  const u64 per_list = 4 + groups + (k <= kRanksInBlock<Rank> ? 1 : 2) * capacity;
   const u64 turn = divide_up(all.lists, divide_up(all.lists, greater(budget / sizeof(Rank) / per_list, 1)));
   Rank* counts = queue.scratch<Rank>(turn * per_list);
   Rank *bounds = counts + 2 * turn, *minima = bounds + 2 * turn, *ranks = minima + turn * groups;
