@@ -165,7 +165,7 @@ impl Access<'_, '_> {
         self.merge_after_erases(count)
     }
 
-    /// A radix sort beats the kernel's own grouping for batches that are large, or that have a key for most leaves. If the
+    /// A sort of its own beats the kernel's own grouping for batches that are large, or that have a key for most leaves. If the
     /// last of its kind ascended, this one is likely to need neither.
     fn sort_if_worthwhile(
         &self,

@@ -10,6 +10,7 @@ mod memory;
 mod model;
 mod refusals;
 mod regrouped;
+mod sorting;
 mod streams;
 
 use lanework_btree::BTree as Subject;

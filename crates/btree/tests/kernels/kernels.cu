@@ -1,3 +1,4 @@
+#include <lanework/btree/batch/sample_sort.hpp>
 #include <lanework/btree/btree.hpp>
 #include <lanework/testing/judge.hpp>
 
@@ -94,5 +95,29 @@ LW_EXPORT_FUNCTION(fill_integers)
 LW_EXPORT_FUNCTION(fill_arrays)
 LW_EXPORT_FUNCTION(fill_pairs)
 LW_EXPORT_FUNCTION(fill_triples)
+
+template <Word K>
+void sort_keys(Queue queue, Span<const u64> given, u32 misleads, Judge judge) {
+  namespace sort = btree::sample_sort;
+  const u32 count = static_cast<u32>(given.size), samples = sort::bins_for(count) * sort::kSamplesPerBin;
+  K *keys = queue.scratch<K>(count), *sorted = queue.zeroed<K>(count);
+  u32* positions = queue.zeroed<u32>(count);
+  queue.for_each(count, [=] LW_LAMBDA(u64 i) { keys[i] = static_cast<K>(given[i]); });
+  queue.for_each(misleads ? samples : 0, [=]
+                 LW_LAMBDA(u64 i) { keys[sort::sampled_position(static_cast<u32>(i), samples, count)] = 0; });
+  sort::run<K>(
+      queue, count, [=] LW_LAMBDA(u32 position) { return keys[position]; },
+      [=] LW_LAMBDA(u32 place, K key, u32 position) { sorted[place] = key, positions[place] = position; });
+  for_each_solo(queue, count, [=] LW_LAMBDA(Solo solo, u64 i) {
+    const auto entry = [&](u64 place) { return sort::entry_of(sorted[place], positions[place]); };
+    judge.expect(solo, keys[positions[i]] == sorted[i] && (i == 0 || entry(i - 1) < entry(i)));
+    judge.count(solo);
+  });
+}
+
+constexpr auto sort_32_bits = sort_keys<u32>;
+constexpr auto sort_64_bits = sort_keys<u64>;
+LW_EXPORT_FUNCTION(sort_32_bits)
+LW_EXPORT_FUNCTION(sort_64_bits)
 
 }  // namespace lanework::inline LW_BACKEND::testing

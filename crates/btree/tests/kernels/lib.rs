@@ -1,6 +1,7 @@
 //! The C++ that the tests of `lanework-btree` call. It is a crate apart, so that users don't compile it.
 
 use lanework_btree::BTree;
+use lanework_core::View;
 use lanework_core::kernel::{ReadRef, WriteRef};
 use lanework_testing::judged_functions;
 
@@ -19,4 +20,6 @@ judged_functions! {
     fn fill_pairs(tree: WriteRef<BTree<(i32, f32), u32>>, tiles: usize);
     /// Likewise.
     fn fill_triples(tree: WriteRef<BTree<(f32, i64, u32), u32>>, tiles: usize);
+    /// Sorts the keys, cut to the width, by samples. With `misleads`, those that are sampled become the least first.
+    fn sort_32_bits | sort_64_bits(keys: View<u64>, misleads: u32);
 }

@@ -13,11 +13,12 @@ on_both_back_ends!(writes_that_repeat_keys, regrouped_lookups_of_wide_keys, regr
 fn writes_that_repeat_keys(device: &Device) -> Result<()> {
     let span = sized(device, 20_000, 300_000);
     repeat_keys(&new_tree::<u32, u32>(device, span)?, span)?;
+    repeat_keys(&new_tree::<i64, u64>(device, span)?, span)?;
     repeat_keys(&new_tree::<u128, u64>(device, span)?, sized(device, span, (1 << 22) + 5))?;
     repeat_keys(&new_tree::<Vec<u8>, u32>(device, span)?, span)
 }
 
-/// The sizes reach each way of grouping a batch: by leaf, by the kernel's own sort, and by a radix sort.
+/// The sizes reach each way of grouping a batch: by leaf, by the kernel's own sort, and by a sort before the kernel.
 fn repeat_keys(tree: &dyn Tree, most: usize) -> Result<()> {
     let mut model = Model::new();
     for count in [2, 100, 1025, 4000, most] {

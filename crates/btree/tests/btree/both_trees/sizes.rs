@@ -31,7 +31,8 @@ fn a_small_tree_is_small(device: &Device) -> Result<()> {
 }
 
 fn memory_goes_back(device: &Device) -> Result<()> {
-    let count = sized(device, 300_000, 1 << 25);
+    // Even under a sanitizer, as a GPU sorts a smaller batch with more scratch for each key.
+    let count = if device.is_gpu() { 1 << 25 } else { 300_000 };
     let keys = Buffer::from_slice(device, &scattered(0..count))?;
     let (device, meter) = Meter::attach(device)?;
     let tree = Subject::<u32, u32>::new(&device)?;

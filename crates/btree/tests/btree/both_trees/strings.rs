@@ -163,7 +163,8 @@ fn the_memory_of_strings_follows_the_keys(device: &Device) -> Result<()> {
     tree.erase(&keys[keys.len() / 16..]).and_then(|()| tree.compact())?;
     assert!(meter.bytes() < full / 6, "{} of {full} bytes", meter.bytes());
     tree.validate().and_then(|()| tree.clear())?;
-    assert!(meter.bytes() < full / 20, "{} of {full} bytes", meter.bytes());
+    // An empty tree has up to 64 KiB.
+    assert!(meter.bytes() < (full / 20).max(64 << 10), "{} of {full} bytes", meter.bytes());
     drop(tree);
     assert_eq!(meter.bytes(), 0);
     Ok(())

@@ -56,11 +56,9 @@ void fill_roomy_leaves(Queue queue, Edit<Tree> edit, Batch<Tree> batch, lw_sorte
         // Each lane finds one key's leaf, and keeps it if that is the leaf's first key.
         auto routes = tile.map([&](Lane lane) -> Route {
           if (first + lane.rank >= sorted.count) return {kNoHandle, kNoHandle};
-          const u32 i = static_cast<u32>(first + lane.rank);
-          const auto before = sorted.key(i - (i != 0));
-          typename Tree::Key low;
-          const Route route = find_route(edit.tree, sorted.key(i), low);
-          if (i != 0 && before >= low) return {kNoHandle, kNoHandle};
+          const auto [is_first, route] =
+              sorted.route_if_first(edit.tree, static_cast<u32>(first + lane.rank));
+          if (!is_first) return {kNoHandle, kNoHandle};
           atomic::prefetch(edit.tree.leaf(route.leaf)->keys),
               atomic::prefetch(edit.tree.leaf(route.leaf)->values);
           return route;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <lanework/btree/batch/common.hpp>
+#include <lanework/btree/batch/sample_sort.hpp>
 #include <lanework/core/merge_sort.hpp>
 #include <lanework/tile/grid_sort.hpp>
 
@@ -31,6 +32,14 @@ struct SortedBatch {
 
   LW_DEVICE K key(u32 i) const { return order.encode(keys[i]); }
   LW_DEVICE V value(u32 i) const { return values[positions ? positions[i] : i]; }
+
+  // The leaf of key `i`, if no earlier key has it. Neighbouring threads that ask share nearly every load.
+  LW_DEVICE Found<Route> route_if_first(const Tree& tree, u32 i) const {
+    const K before = key(i - (i != 0));
+    K low;
+    const Route route = find_route(tree, key(i), low);
+    return {i == 0 || before < low, route};
+  }
 };
 
 // Copies the last of each run of equal keys, and returns how many there are. It ends with a barrier.
@@ -44,32 +53,57 @@ LW_OUT_OF_LINE u32 keep_last_of_equal(Grid grid, ScanScratch* room, TaggedColumn
       }));
 }
 
-// A sort of its own, for batches that are large or dense. Values of 4 bytes go with their keys, and wider
-// ones stay where they are. An erase has no tags, and keeps its repeats.
-template <class Tree>
-void sort_batch(Queue queue, const lw_tree_batch* raw, const lw_sorted_batch* out) {
-  using K = typename Tree::Key;
-  const Batch<Tree> batch(*raw);
+// As `sort_with_repeats`. Without values, the tags are positions.
+template <Word K>
+void* sort_by_samples(Queue queue, Pairs<K, u32> input, KeyOrder<K> order, TaggedColumns<K> sorted,
+                      u32* kept) {
+  const u32 count = static_cast<u32>(input.count);
+  return sample_sort::run<K>(
+      queue, count, [=] LW_LAMBDA(u32 position) { return order.encode(input.keys[position]); },
+      [=] LW_LAMBDA(u32 place, K key, u32 position) {
+        if (place == 0) *kept = count;
+        sorted.keys[place] = key;
+        if (sorted.tags) sorted.tags[place] = input.values ? input.values[position] : position;
+      });
+}
+
+// Sorts into `sorted`, and sets `*kept` to the count. Returns scratch memory with room for a second copy.
+template <class Tree, class K = typename Tree::Key>
+void* sort_with_repeats(Queue queue, Batch<Tree> batch, TaggedColumns<K> sorted, u32* kept) {
+  constexpr bool kTagsAreValues = sizeof(typename Tree::Value) == 4;
   const u32 count = static_cast<u32>(batch.count);
+  const u32* values = reinterpret_cast<const u32*>(batch.values);
+  if constexpr (LW_CUDA && !WideWord<K>) {
+    if (sample_sort::suits<K>(count))
+      return sort_by_samples<K>(queue, {batch.keys, kTagsAreValues ? values : nullptr, count}, batch.order,
+                                sorted, kept);
+  }
   K* encoded = batch.order.is_identity() ? nullptr : queue.scratch<K>(count);
-  u32* positions = batch.values && sizeof(typename Tree::Value) > 4 ? queue.scratch<u32>(count) : nullptr;
-  ScanScratch* room = queue.scratch<ScanScratch>(1);
-  u32* kept = out->count;
+  u32* positions = values && !kTagsAreValues ? queue.scratch<u32>(count) : nullptr;
   queue.for_each<TagKeys>(encoded || positions ? count : 1, [=] LW_LAMBDA(u64 i) {
     if (i == 0) *kept = count;
     if (encoded) encoded[i] = batch.key(i);
     if (positions) positions[i] = static_cast<u32>(i);
   });
-  const TaggedColumns<K> sorted{static_cast<K*>(out->keys), out->tags};
-  const Pairs<K, u32> input{encoded ? encoded : batch.keys,
-                            positions ? positions : reinterpret_cast<const u32*>(batch.values), count};
-  K* spare_keys;
+  const Pairs<K, u32> input{encoded ? encoded : batch.keys, positions ? positions : values, count};
   if constexpr (WideWord<K>) {
-    spare_keys = static_cast<K*>(merge_sort_into(queue, input, sorted.keys, sorted.tags));
+    return merge_sort_into(queue, input, sorted.keys, sorted.tags);
   } else {
-    spare_keys = static_cast<K*>(sort_into(queue, input, sorted.keys, sorted.tags));
+    return sort_into(queue, input, sorted.keys, sorted.tags);
   }
-  if (!batch.values) return;
+}
+
+// A sort of its own, for batches that are large or dense. Values of 4 bytes go with their keys, and wider
+// ones stay where they are. An erase has no tags, and keeps its repeats.
+template <class Tree>
+void sort_batch(Queue queue, const lw_tree_batch* raw, const lw_sorted_batch* out) {
+  using K = typename Tree::Key;
+  const u32 count = static_cast<u32>(raw->count);
+  const TaggedColumns<K> sorted{static_cast<K*>(out->keys), out->tags};
+  ScanScratch* room = queue.scratch<ScanScratch>(1);
+  u32* kept = out->count;
+  K* spare_keys = static_cast<K*>(sort_with_repeats(queue, Batch<Tree>(*raw), sorted, kept));
+  if (!raw->values) return;
 
   const TaggedColumns<K> spare{spare_keys, reinterpret_cast<u32*>(spare_keys + count)};
   run_in_grid<DropRepeatedKeys, 6>(queue, count / 4, [=] LW_LAMBDA(Grid grid) {

@@ -188,11 +188,8 @@ LW_DEVICE void write_leaves(Grid grid, const Edit<Tree>& edit, const Grouping<Tr
   const auto leaf_if_first = [&](u32 i) -> Found<Claim> {
     if (cramped) return {true, {cramped[i].route, 0}};
     if (i >= sorted.count) return grouping.claims.owned_by(tree, i - sorted.count, !is_dry);
-    // Neighbouring threads hold neighbouring keys, so they share nearly every load.
-    const auto before = sorted.key(i - (i != 0));
-    typename Tree::Key low;
-    const Route route = find_route(tree, sorted.key(i), low);
-    return {i == 0 || before < low, {route, 0}};
+    const auto [is_first, route] = sorted.route_if_first(tree, i);
+    return {is_first, {route, 0}};
   };
   const auto first_key = [&](u32 i) { return cramped ? cramped[i].first_key : i; };
   grid.each_chosen(
