@@ -13,6 +13,7 @@ use crate::oracle::{Held, Versioned, check_diff};
 
 on_both_back_ends!(
     hundreds_of_snapshots_end_in_any_order,
+    a_diff_has_all_that_one_leaf_has_become,
     long_ranges_of_a_snapshot_outlast_splits_and_merges,
     snapshots_keep_their_strings_while_others_are_collected
 );
@@ -63,6 +64,19 @@ fn hold_hundreds(tree: &dyn Versioned, steps: usize, mut random: Rng) -> Result<
             check_contents(tree, &held[number].1).and(tree.validate())?;
         }
         held.remove(number);
+    }
+    Ok(())
+}
+
+/// The sizes lie on both sides of a diff's guess at its rows.
+fn a_diff_has_all_that_one_leaf_has_become(device: &Device) -> Result<()> {
+    for count in [1, 15, 16, 17, 3000] {
+        let tree = new_tree::<u64, u32>(device, 3000)?;
+        tree.insert(&[0], &[1])?;
+        let older = (tree.snapshot()?, Model::from([(0, 1)]));
+        let keys = Vec::from_iter(0..count);
+        tree.insert(&keys, &vec![2; count])?;
+        check_diff(&tree, &older, &(tree.snapshot()?, keys.into_iter().map(|key| (key, 2)).collect()))?;
     }
     Ok(())
 }

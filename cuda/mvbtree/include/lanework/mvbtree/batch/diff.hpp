@@ -28,6 +28,11 @@ struct Comparison {
       return {stayed + other.stayed, changed + other.changed, removed + other.removed};
     }
   };
+  // If the rows didn't fit, there are no counts.
+  struct Totals {
+    Counts counts;
+    u64 rows;
+  };
 
   Tree tree;
   const Handle* old;
@@ -35,6 +40,7 @@ struct Comparison {
   Rows<Tree> rows;
   EntryMasks* masks;
   Counts* before;
+  Totals* totals;
 
   // The first row of a leaf's range whose key isn't below `key`.
   LW_DEVICE u64 row_for(u64 leaf, K key) const {
@@ -43,6 +49,8 @@ struct Comparison {
   }
 
   LW_DEVICE void count(Grid grid, ScanScratch* scan) const {
+    const u64 row_count = rows.offsets[leaves];
+    if (row_count > rows.room) return grid.once([&] { *totals = {{}, row_count}; });
     grid.each_tile(leaves, [&](Tile tile, u64 i) {
       auto leaf = Tree::Leaf::template load<Load::settled>(tile, tree.leaf(old[i]));
       // A lane's four searches overlap.
@@ -76,7 +84,7 @@ struct Comparison {
     };
     const Counts total =
         grid.scan<Counts>(scan, leaves, weigh, [&](u64 i, Counts earlier, Counts) { before[i] = earlier; });
-    grid.once([&] { before[leaves] = total; });
+    grid.once([&] { *totals = {total, row_count}; });
   }
 
   // The changed and removed keys of one old leaf.
@@ -136,28 +144,39 @@ void diff(Queue queue, const void* parts, u64 most_versions, u64 older, const lw
   const u64 leaves = queue.read(old);
 
   const Batch<Tree> ranges({nullptr, lows, nullptr, highs, leaves, {0, 0}});
-  lw_tree_rows rows{queue.scratch<u64>(leaves + 1), nullptr, nullptr, 0, true};
-  read_ranges(queue, tree, History::Moment(*newer), ranges, kAllRows, &rows);
   using Compared = Comparison<Tree>;
-  const Compared compared{tree,
-                          old + 1,
-                          leaves,
-                          {rows, ranges.order},
-                          queue.scratch<typename Compared::EntryMasks>(leaves),
-                          queue.scratch<typename Compared::Counts>(leaves + 1)};
+  lw_tree_rows rows{queue.scratch<u64>(leaves + 1), nullptr, nullptr, 0, true};
+  Compared compared{tree,
+                    old + 1,
+                    leaves,
+                    {rows, ranges.order},
+                    queue.scratch<typename Compared::EntryMasks>(leaves),
+                    queue.scratch<typename Compared::Counts>(leaves),
+                    queue.scratch<typename Compared::Totals>(1)};
+  // In a small diff, a wait for the number of rows costs as much as reading them. So it guesses.
+  if (const u64 guess = leaves * kNodeSlots; guess <= 1 << 21)
+    rows = {rows.offsets, queue.scratch<K>(guess), queue.scratch<V>(guess), guess, false};
   ScanScratch* scan = queue.scratch<ScanScratch>(1);
-  run_in_grid<CompareLeaves>(queue, leaves * kTileLanes,
-                             [=] LW_LAMBDA(Grid grid) { compared.count(grid, scan); });
+  typename Compared::Totals totals;
+  do {
+    read_ranges(queue, tree, History::Moment(*newer), ranges, kAllRows, &rows);
+    compared.rows = {rows, ranges.order};
+    run_in_grid<CompareLeaves>(queue, leaves * kTileLanes,
+                               [=] LW_LAMBDA(Grid grid) { compared.count(grid, scan); });
+    totals = queue.read(compared.totals);
+    rows.is_sized_by_call = true;
+  } while (totals.rows > rows.room);
+  compared.rows.room = totals.rows;
 
-  const auto counts = queue.read(compared.before + leaves);
-  const u64 added = rows.room - counts.stayed;
+  const auto counts = totals.counts;
+  const u64 added = totals.rows - counts.stayed;
   const lw_difference out = *difference = {
       {queue.result<K>(added), nullptr, queue.result<V>(added), added},
       {queue.result<K>(counts.changed), queue.result<V>(counts.changed), queue.result<V>(counts.changed),
        counts.changed},
       {queue.result<K>(counts.removed), queue.result<V>(counts.removed), nullptr, counts.removed}};
   const KeyOrder<K> order(*key_order);
-  queue.for_each<WriteDifference>(leaves + (added != 0 ? rows.room : 0), [=] LW_LAMBDA(u64 i) {
+  queue.for_each<WriteDifference>(leaves + (added != 0 ? totals.rows : 0), [=] LW_LAMBDA(u64 i) {
     i < leaves ? compared.write_old(i, out, order)
                : compared.write_if_added(compared.leaf_of(i - leaves), i - leaves, out, order);
   });
