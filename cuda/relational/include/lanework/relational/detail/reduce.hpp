@@ -24,14 +24,15 @@ void reduce_as(Queue queue, const i64* codes, const void* values, u64 count, lw_
   const detail::Rule<V> rule(raw);
   V* results = static_cast<V*>(out);
   queue.for_each<StartResults>(distinct, [=] LW_LAMBDA(u64 code) { results[code] = rule.identity(); });
-  detail::combine_into(
-      queue, RowValues<V>{static_cast<const V*>(values), count},
-      [=] LW_LAMBDA(u64 row) -> V* {
-        // Streamed loads leave the cache to the results.
-        const u64 code = atomic::load_streamed(reinterpret_cast<const u64*>(codes) + row);
-        return code < distinct ? results + code : nullptr;
-      },
-      rule);
+  // Codes are in order of first appearance, so the lowest are the likeliest.
+  detail::combine_into<4096>(queue, RowValues<V>{static_cast<const V*>(values), count},
+                             [=] LW_LAMBDA(u64 row) -> V* {
+                               // Streamed loads leave the cache to the results.
+                               const u64 code =
+                                   atomic::load_streamed(reinterpret_cast<const u64*>(codes) + row);
+                               return code < distinct ? results + code : nullptr;
+                             },
+                             rule, {results, distinct});
 }
 
 inline void reduce(Queue queue, const i64* codes, const void* values, u64 count, u32 value_bytes,

@@ -43,10 +43,31 @@ class NarrowProbe {
   LW_DEVICE bool is_mine(Slot seen, const Keys&) const { return seen.key == stored(); }
 
   // For an empty slot. Returns what it then holds.
-  LW_DEVICE Slot take(Slot* slot, u64) const {
+  LW_DEVICE Slot take(Slot* slot, [[maybe_unused]] u64 row) const {
     const Peers peers(slot);
+#if __CUDA_ARCH__ >= 900
+    const Slot own{stored(), mark_of(row)}, before = peers.leads() ? swap(slot, {}, own) : Slot{};
+    const Slot held = is_empty(before) ? own : before;
+    return {peers.from_leader(held.key), peers.from_leader(held.mark)};
+#else
     const u64 before = peers.leads() ? atomic::compare_and_swap<Order::relaxed>(&slot->key, 0, stored()) : 0;
     return {peers.from_leader(before == 0 ? stored() : before), 0};
+#endif
+  }
+
+  // For a slot that held `seen`. Returns its mark before.
+  static LW_DEVICE u64 raise_mark(Slot* slot, [[maybe_unused]] Slot seen, u64 mark) {
+#if __CUDA_ARCH__ >= 900
+    // PTX orders only atomics of one size.
+    while (seen.mark < mark) {
+      const Slot before = swap(slot, seen, {seen.key, mark});
+      if (before.mark == seen.mark) break;
+      seen = before;
+    }
+    return seen.mark;
+#else
+    return atomic::fetch_max<Order::relaxed>(&slot->mark, mark);
+#endif
   }
 
   static LW_DEVICE bool is_empty(Slot seen) { return seen.key == 0; }
@@ -54,6 +75,21 @@ class NarrowProbe {
 
  private:
   LW_DEVICE u64 stored() const { return word_ == 0 ? 1 : word_; }
+
+#if __CUDA_ARCH__ >= 900
+  // Compares and swaps a whole slot, which saves a new key its second atomic.
+  static LW_DEVICE Slot swap(Slot* slot, Slot expected, Slot wanted) {
+    Slot before;
+    asm volatile(
+        "{ .reg .b128 expected, wanted, before; mov.b128 expected, {%3,%4}; mov.b128 wanted, {%5,%6};"
+        "atom.relaxed.gpu.global.cas.b128 before, [%2], expected, wanted; mov.b128 {%0,%1}, before; }"
+        : "=l"(before.key), "=l"(before.mark)
+        : "l"(__cvta_generic_to_global(slot)), "l"(expected.key), "l"(expected.mark), "l"(wanted.key),
+          "l"(wanted.mark)
+        : "memory");
+    return before;
+  }
+#endif
 
   u64 word_, hash_;
 };
@@ -84,6 +120,10 @@ class WideProbe {
     const u64 own = fingerprint() | mark_of(row);
     const u64 before = peers.leads() ? atomic::compare_and_swap<Order::relaxed>(&slot->mark, 0, own) : 0;
     return {peers.from_leader(before == 0 ? own : before)};
+  }
+
+  static LW_DEVICE u64 raise_mark(Slot* slot, Slot seen, u64 mark) {
+    return atomic::fetch_max<Order::relaxed>(&slot->mark, with_mark(seen, mark));
   }
 
   static LW_DEVICE bool is_empty(Slot seen) { return seen.mark == 0; }
@@ -140,8 +180,7 @@ struct Table {
     if (row_of(seen.mark) <= row) return {row_of(seen.mark), kNoRow};
     // A warp's rows ascend, so its leader has the first.
     const Peers peers(slots() + at);
-    const u64 mark = Probe::with_mark(seen, mark_of(row));
-    const u64 before = peers.leads() ? row_of(atomic::fetch_max<Order::relaxed>(&slots()[at].mark, mark)) : 0;
+    const u64 before = peers.leads() ? row_of(Probe::raise_mark(slots() + at, seen, mark_of(row))) : 0;
     return {peers.from_leader(lesser(before, row)), before};
   }
 
