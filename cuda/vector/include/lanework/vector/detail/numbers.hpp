@@ -54,6 +54,24 @@ LW_DEVICE Packed<Size> load_whole(const u8* row, u32 octet) {
   return packed;
 }
 
+#if LW_CUDA
+// Likewise, for a caller that goes on through the row. Halves come a line at a time, so L2 fetches the next
+// too.
+template <u32 Size>
+LW_DEVICE Packed<Size> load_in_sequence(const u8* row, u32 octet) {
+#if __CUDA_ARCH__ >= 800
+  if constexpr (Size == 2) {
+    Packed<Size> packed;
+    asm volatile("ld.global.nc.L2::256B.v4.b32 {%0,%1,%2,%3}, [%4];"
+                 : "=r"(packed.words[0]), "=r"(packed.words[1]), "=r"(packed.words[2]), "=r"(packed.words[3])
+                 : "l"(row + octet * sizeof packed));
+    return packed;
+  } else
+#endif
+    return load_whole<Size>(row, octet);
+}
+#endif
+
 // For any octet. Numbers past the width are zeroes.
 template <u32 Size>
 LW_DEVICE Packed<Size> load_packed(const Matrix& matrix, const u8* row, u32 octet) {

@@ -2,11 +2,11 @@
 //
 //   architecture     bits                              floats
 //   any              one query: population counts      up to 16 numbers: differences of floats
-//                                                      up to 128 queries: halves, m16n8k8
-//   7.5              8-bit tensor cores, m8n8k16       staged halves, m16n8k8
-//   8.0 to 9.0       1-bit tensor cores, m16n8k256     staged halves, m16n8k16
-//   9.0              many wide codes: staged, wgmma    staged halves, wgmma
-//   10.0 and later   8-bit tensor cores, m16n8k32      staged halves, m16n8k16
+//                                                      up to 8 queries: halves, m16n8k8
+//   7.5              8-bit tensor cores, m8n8k16       halves, m16n8k8
+//   8.0 to 9.0       1-bit tensor cores, m16n8k256     halves, m16n8k16
+//   9.0              many wide codes: staged, wgmma    over 128 queries: staged, wgmma
+//   10.0 and later   8-bit tensor cores, m16n8k32      halves, m16n8k16
 //
 // Code for 9.0 has every one of these, so a test can run them all on one GPU.
 #pragma once
@@ -56,12 +56,8 @@ inline void prepare_scans(Queue queue, const AllPairs& pairs, u64 budget, Prepar
 
 inline void scan(Queue queue, const AllPairs& pairs, const Prepared& prepared, Candidates candidates) {
   if (needs_frame(pairs)) {
-    if (prepared.queries.is_tiled) {
-      scan_staged(queue, pairs, prepared, candidates, choose_instructions());
-    } else {
-      (pairs.lists <= kTileQueries ? scan_plain_floats<1> : scan_plain_floats<8>)(queue, pairs, prepared,
-                                                                                  candidates);
-    }
+    (prepared.queries.is_tiled ? scan_staged : scan_plain)(queue, pairs, prepared, candidates,
+                                                           choose_instructions());
     return check_backlog(queue, pairs, candidates, prepared.backlog);
   }
   if (prepared.queries.is_tiled)
