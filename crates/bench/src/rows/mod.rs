@@ -89,6 +89,8 @@ pub fn all<W: Unsigned>() -> Vec<(&'static str, Row<W>)> {
         ("vector.clustered64", |workload| Data::CLUSTERED64.latency(workload, 1, 1000)),
         ("vector.clustered256_batch", |workload| Data::CLUSTERED256.throughput(workload, 1024, 100)),
         ("vector.f32", |workload| Data::F32.latency(workload, 1, 100)),
+        ("vector.f32_tenth", |workload| Data::F32.filtered_latency(workload, 10)),
+        ("vector.f32_thousandth", |workload| Data::F32.filtered_latency(workload, 1000)),
         ("vector.f32_batch", |workload| Data::F32.latency(workload, 1024, 100)),
         ("vector.f16x768", |workload| Data::F16X768.latency(workload, 1, 100)),
         ("vector.f16x768_batch", |workload| Data::F16X768.latency(workload, 1024, 100)),

@@ -80,7 +80,13 @@ fn check<W>(workload: &Workload<'_, W>, query: usize, k: usize, reply: &[u8]) ->
         |found: &Value| Some((Id::from(found["id"].as_str()?), found["distance"].as_str()?.parse().ok()?));
     let found: Option<Vec<_>> =
         reply["matches"].as_array().and_then(|matches| matches.iter().map(read).collect());
-    Data::BITS64.check(Data::BITS64.rows(workload), query, k, &found.context("the reply is malformed")?, uuid)
+    Data::BITS64.check(
+        0..Data::BITS64.rows(workload),
+        query,
+        k,
+        &found.context("the reply is malformed")?,
+        uuid,
+    )
 }
 
 pub fn query<W: Unsigned>(workload: &Workload<'_, W>) -> Result<Figure> {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use anyhow::{Result, ensure};
-use lanework_vector::{Batch, Element, Id, Match, Metric, Schema, Search, VectorIndex, Vectors};
+use lanework_vector::{Batch, Buffer, Element, Id, Match, Metric, Schema, Search, VectorIndex, Vectors};
 use rayon::prelude::*;
 use tempfile::TempDir;
 
@@ -41,6 +41,11 @@ impl Data {
         k: usize,
     ) -> Result<Figure> {
         Ok(Figure::milliseconds(self.time(workload, queries, k)?))
+    }
+
+    /// Among every `stride`th row, by a bitset that is on the device.
+    pub fn filtered_latency<W: Unsigned>(self, workload: &Workload<'_, W>, stride: usize) -> Result<Figure> {
+        Ok(Figure::milliseconds(self.time_among(workload, 1, 100, stride)?))
     }
 
     pub fn throughput<W: Unsigned>(
@@ -127,6 +132,16 @@ impl Data {
     }
 
     fn time<W: Unsigned>(self, workload: &Workload<'_, W>, queries: usize, k: usize) -> Result<f64> {
+        self.time_among(workload, queries, k, 1)
+    }
+
+    fn time_among<W: Unsigned>(
+        self,
+        workload: &Workload<'_, W>,
+        queries: usize,
+        k: usize,
+        stride: usize,
+    ) -> Result<f64> {
         let rows = self.rows(workload);
         let index = workload.kept_if(
             |(data, _): &(Self, VectorIndex)| *data == self,
@@ -136,26 +151,30 @@ impl Data {
                 Ok((self, index))
             },
         )?;
+        let bitset = (stride > 1).then(|| every(workload, stride, rows)).transpose()?;
+        let search = bitset.iter().fold(Search::nearest(k), Search::among_bitset);
         let (seconds, found) = self.with_vectors(FIRST_QUERY..FIRST_QUERY + queries, |queries| {
-            workload.timer.time_read(|| Ok(index.1.search(queries.clone(), &Search::nearest(k))?))
+            workload.timer.time_read(|| Ok(index.1.search(queries.clone(), &search)?))
         })?;
         // Each check is a pass over all the data on the host, so a batch has only a few.
         let found = found.to_vec()?;
         for query in (0..queries).rev().step_by(queries.div_ceil(3)) {
-            self.check(rows, query, k, &plain(&found[query]), |row| (row as u64).into())?;
+            self.check((0..rows).step_by(stride), query, k, &plain(&found[query]), |row| {
+                (row as u64).into()
+            })?;
         }
         Ok(seconds)
     }
 
     pub fn check(
         self,
-        rows: usize,
+        rows: impl ExactSizeIterator<Item = usize> + Clone + Sync,
         query: usize,
         k: usize,
         found: &[(Id, f64)],
         id: impl Fn(usize) -> Id,
     ) -> Result<()> {
-        ensure!(found.len() == k.min(rows), "the wrong number of matches were found");
+        ensure!(found.len() == k.min(rows.len()), "the wrong number of matches were found");
         let (query, slack) = (FIRST_QUERY + query, 1e-6);
         let words: Vec<u64> = (0..self.width / 64).map(|i| self.word(query, i)).collect();
         let floats: Vec<f32> = (0..self.width).map(|i| self.float(query, i)).collect();
@@ -179,8 +198,9 @@ impl Data {
             }
         };
         let furthest = found[found.len() - 1].1 + slack;
-        let mut near: Vec<_> = (0..rows)
+        let mut near: Vec<_> = (0..rows.len())
             .into_par_iter()
+            .filter_map(|place| rows.clone().nth(place))
             .map(|row| (distance(row), row))
             .filter(|near| near.0 <= furthest)
             .collect();
@@ -194,6 +214,12 @@ impl Data {
         );
         Ok(())
     }
+}
+
+fn every<W: Unsigned>(workload: &Workload<'_, W>, stride: usize, rows: usize) -> Result<Buffer<u8>> {
+    let mut bits = vec![0; rows.div_ceil(8)];
+    (0..rows).step_by(stride).for_each(|row| bits[row / 8] |= 1 << (row % 8));
+    Ok(Buffer::from_slice(workload.device(), &bits)?)
 }
 
 fn plain(found: &[Match]) -> Vec<(Id, f64)> {
@@ -227,7 +253,7 @@ pub fn open<W: Unsigned>(workload: &Workload<'_, W>) -> Result<Figure> {
     let found = data.with_vectors(FIRST_QUERY..FIRST_QUERY + 1, |query| {
         Ok(index.search(query, &Search::nearest(1000))?.to_vec()?)
     })?;
-    data.check(data.rows(workload), 0, 1000, &plain(&found[0]), uuid)?;
+    data.check(0..data.rows(workload), 0, 1000, &plain(&found[0]), uuid)?;
     ensure!(index.get(found[0].iter().map(|found| &found.id))?.iter().all(Option::is_some), "an id was lost");
     Ok(Figure::new(seconds, "s"))
 }
