@@ -28,8 +28,8 @@ class Histogram {
   static u32 lane() { return 0; }
 #endif
 
-  LW_DEVICE Histogram(u32* counters, u32 bins) : counters_(counters), bins_(bins) {
-    for (u32 bin = lane(); bin < bins_; bin += kLanes) counters_[bin] = 0;
+  LW_DEVICE Histogram(u32* counters, u32 bins) : counters_(counters) {
+    for (u32 bin = lane(); bin < bins; bin += kLanes) counters_[bin] = 0;
     sync();
   }
 
@@ -39,13 +39,7 @@ class Histogram {
   // order.
   LW_DEVICE u32 add(u32 bin) const {
 #if LW_CUDA
-    // A vote for each bit of the bins. `__match_any_sync` takes a turn for each bin that the warp has.
-    u32 peers = ~0u;
-    LW_NO_UNROLL
-    for (u32 bit = 1; bit < bins_; bit *= 2) {
-      const u32 have_it = __ballot_sync(~0u, bin & bit);
-      peers &= bin & bit ? have_it : ~have_it;
-    }
+    const u32 peers = __match_any_sync(~0u, bin);
     const u32 before = counters_[bin];
     sync();
     if (lane() == lowest_bit(peers)) counters_[bin] = before + count_bits(peers);
@@ -64,7 +58,6 @@ class Histogram {
   }
 
   u32* counters_;
-  u32 bins_;
 };
 
 // Calls `body(Histogram, span)` in all of each span's lanes.
