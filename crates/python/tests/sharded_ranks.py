@@ -344,6 +344,34 @@ def one_full_rank_stops_the_write_on_all(backend, folder):
     assert index.search(np.ones((1, 16), "float32"), 9)[0].tolist() == [[0] * SIZE]
 
 
+def an_erase_that_fails_on_one_rank_is_undone_on_all(backend, folder):
+    tree, keys = ShardedVersionedBTree("int64", "int64", backend.device), np.arange(RANK, 9000, SIZE)
+    tree.insert(keys, keys)
+    tree.rebalance()
+    before, lack = sorted(pairs_of(tree)), lw.DeviceFullError("no scratch")
+    for method, call in [
+        ("erase", lambda: tree.erase(keys)),
+        ("_erase_between", lambda: tree.erase_range(10, 8990)),
+        ("clear", tree.clear),
+    ]:
+        failing = mock.Mock(side_effect=lack) if IS_LAST else getattr(tree._local, method)
+        with mock.patch.object(tree._local, method, failing), pytest.raises(lw.DeviceFullError):
+            call()
+        assert sorted(pairs_of(tree)) == before and len(tree) == 9000
+
+    # No shard has room for a transaction, and only the last has no scratch either.
+    clear = mock.Mock(side_effect=lack) if IS_LAST else tree._local.clear
+    with (
+        mock.patch.object(tree._store, "transaction", side_effect=MemoryError),
+        mock.patch.object(tree._local, "clear", clear),
+        pytest.raises(lw.PartlyAppliedError if SIZE > 1 else lw.DeviceFullError),
+    ):
+        tree.clear()
+    assert len(tree) > 0 and len(pairs_of(tree)) == (len(tree) if IS_LAST else 0)
+    tree.clear()
+    assert len(tree) == 0
+
+
 def any_allocation_may_fail(backend, folder):
     """The last rank's nth buffer is refused, for each n until the call succeeds."""
     table, tree = (
@@ -525,6 +553,7 @@ ONCE = [
     ascending_keys_stay_even,
     bad_input_on_one_rank_raises_on_all,
     one_full_rank_stops_the_write_on_all,
+    an_erase_that_fails_on_one_rank_is_undone_on_all,
     any_allocation_may_fail,
     checkpoints_load_on_other_ranks,
     a_save_may_stop_anywhere,

@@ -24,6 +24,10 @@ class Distinct(NamedTuple):
         return torch.zeros_like(self.codes, dtype=torch.bool).index_fill_(0, self.rows, True)
 
 
+def lend(stream: _native.Stream, *tensors: Tensor) -> list[_native.Tensor]:
+    return [_native.Tensor(stream, tensor, False) for tensor in tensors]
+
+
 class Kernels:
     """Row numbers are int64."""
 
@@ -44,13 +48,13 @@ class Kernels:
         by = columns[0] if owners is None else owners
         hashed = [torch.empty_like(by)] if owners is None else []
         stream = self._stream()
-        lent = [_native.Tensor(stream, tensor, False) for tensor in (by, counts, places, *hashed)]
+        lent = lend(stream, by, counts, places, *hashed)
         _native.partition(stream, lent[0], last, lent[1], lent[2], lent[3] if hashed else None)
         return hashed + self._scatter(columns[len(hashed) :], places), counts, places
 
     def count_repeats(self, keys: Tensor) -> Tensor:
         stream, repeats = self._stream(), self._room(1)
-        _native.count_repeats(stream, *(_native.Tensor(stream, tensor, False) for tensor in (keys, repeats)))
+        _native.count_repeats(stream, *lend(stream, keys, repeats))
         return repeats
 
     def gather(self, columns: Sequence[Column], rows: Tensor, tails: Sequence[Tensor] = ()) -> list[Column]:
@@ -88,12 +92,9 @@ class Kernels:
         """The offsets of the queries, and their rows. `runs` has the number of each one's, their starts, and their
         lengths. With no `distances`, runs are joined end to end."""
         stream, offsets, merged = self._stream(), self._room(len(runs[0]) + 1), self._room(rows)
-
-        def lend(tensor: Tensor) -> _native.Tensor:
-            return _native.Tensor(stream, tensor, False)
-
-        order = None if distances is None else lend(distances)
-        _native.merge(stream, list(map(lend, runs)), order, limit, lend(offsets), lend(merged))
+        order = None if distances is None else lend(stream, distances)[0]
+        lent_offsets, lent_merged = lend(stream, offsets, merged)
+        _native.merge(stream, lend(stream, *runs), order, limit, lent_offsets, lent_merged)
         return offsets, merged[: offsets[-1]]
 
     def _scatter(self, columns: list[Column], places: Tensor) -> list[Column]:
@@ -107,11 +108,9 @@ class Kernels:
         outputs = [column.new_empty((len(indices), *column.shape[1:])) for column in columns]
         if outputs:
             stream = self._stream()
-            first, second, to = (
-                [_native.Tensor(stream, t, False) for t in some] for some in (columns, tails, outputs)
-            )
+            first, second, to = (lend(stream, *some) for some in (columns, tails, outputs))
             moved = [(first[n], second[n] if second else None, to[n]) for n in range(len(to))]
-            _native.move_rows(stream, moved, _native.Tensor(stream, indices, False), scatters)
+            _native.move_rows(stream, moved, lend(stream, indices)[0], scatters)
         return outputs
 
     def _room(self, count: int) -> Tensor:

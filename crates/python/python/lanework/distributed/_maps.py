@@ -170,8 +170,8 @@ class ShardedMap(Sharded):
             is_new = is_new if request.distinct is None else is_new & request.distinct.is_chosen()
             return request.results([held, is_new]), pairs, step
 
-    def _contents(self) -> list[Column]:
-        keys, values = self._local.export()
+    def _contents(self, like: Array = None) -> list[Column]:
+        keys, values = self._local.export(like=like)
         return [*as_columns(keys), values]
 
     def _pairs_in(self, piece: list[Any] | None) -> tuple[Keys, Array]:

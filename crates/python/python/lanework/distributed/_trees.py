@@ -5,16 +5,16 @@ rank fails.
 """
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, Self, TypeVar
 from weakref import WeakSet
 
 from .._convert import Array
-from .._errors import DeviceFullError, PartlyAppliedError
+from .._errors import PartlyAppliedError
 from .._keys import Keys, form_for_tree
 from .._store import Store
 from .._trees import BTree, VersionedBTree
-from ._columns import Column, as_columns, whole_columns
+from ._columns import Column, whole_columns
 from ._maps import Request
 from ._ranks import Step
 from ._routes import Route, gather_objects
@@ -23,6 +23,9 @@ from ._structure import Writable
 from ._tree_reads import ShardedTreeReads
 
 T = TypeVar("T")
+
+# A step's note, in place of a shard's length.
+IS_FULL = -1
 
 
 class ShardedSnapshot(ShardedTreeReads):
@@ -118,7 +121,7 @@ class ShardedVersionedBTree(ShardedTreeReads, Writable):
         request, step = self._post("erase", keys)
         with step.next():
             own = self._as_keys(request.received()[0])
-        self._erase(lambda: self._local.erase(own), needs_scratch=True)
+        self._erase(lambda: self._local.erase(own))
 
     def erase_returning(self, keys: Keys) -> tuple[Array, Array]:
         """Like `erase`, and returns what `insert_returning` does."""
@@ -146,6 +149,9 @@ class ShardedVersionedBTree(ShardedTreeReads, Writable):
         """Erases all keys, and gives back the memory that no snapshot needs."""
         self._ranks.confirm("clear")
         self._erase(self._local.clear)
+        # A transaction gives back no memory.
+        with suppress(MemoryError):
+            self._local.clear()
 
     def snapshot(self) -> ShardedSnapshot:
         """The present version of all shards. It copies nothing."""
@@ -174,12 +180,8 @@ class ShardedVersionedBTree(ShardedTreeReads, Writable):
         """Checks every shard, and that it has only keys of its own range."""
         self._on_each("validate")
         with self._ranks.step("validate"):
-            if (self._owners(self._shard()[:-1]) != self._ranks.rank).any():
+            if (self._owners(self._contents(self._ranks.kernels.numbers(0))[:-1]) != self._ranks.rank).any():
                 raise RuntimeError("the shard has keys of another's range")
-
-    def _shard(self) -> list[Column]:
-        keys, values = self._local.export(like=self._ranks.kernels.numbers(0))
-        return [*as_columns(keys), values]
 
     @contextmanager
     def _transaction(self) -> Iterator[None]:
@@ -211,28 +213,42 @@ class ShardedVersionedBTree(ShardedTreeReads, Writable):
         with step.next():
             return request.results(request.answers())
 
-    def _erase(self, erase: Callable[[], None], needs_scratch: bool = False) -> None:
-        """A transaction copies leaves, which a shard at its limit can't. With no snapshot, an erase does without."""
+    def _erase(self, erase: Callable[[], None]) -> None:
+        """A transaction copies leaves, which a full shard can't. If there is no snapshot, such a shard erases without
+        one. It goes last, so that the others are undone if it fails."""
         with self._ranks.step("erase") as step:
             step.note = len(self._snapshots)
-        has_snapshots = any(step.notes)
-        if has_snapshots or needs_scratch:
-            try:
-                with self._transaction(), self._writing(step):
-                    erase()
-                return self._even_out()
-            except MemoryError as error:
-                if has_snapshots or isinstance(error, DeviceFullError):
-                    raise
+        has_snapshots, lens = any(step.notes), self._lens
         try:
-            with step.next() as step:
-                erase()
-                step.note = len(self._local)
+            with self._transaction():
+                with step.next() as step:
+                    is_full = not self._erase_undoably(erase, has_snapshots)
+                    step.note = IS_FULL if is_full else len(self._local)
+                if IS_FULL in step.notes:
+                    with step.next() as step:
+                        if is_full:
+                            erase()
+                        step.note = len(self._local)
+                self._lens = step.notes
         except MemoryError as error:
             self._share_lens()
-            raise PartlyAppliedError(f"{error}. Other ranks have erased their keys: call it again") from error
-        self._lens = step.notes
+            if self._lens == lens:
+                raise
+            raise PartlyAppliedError(f"{error}. A full shard has erased its keys: call it again") from error
         self._even_out()
+
+    def _erase_undoably(self, erase: Callable[[], None], must: bool) -> bool:
+        """Returns whether there was room. If not, nothing has changed."""
+        try:
+            with ExitStack() as own:
+                own.enter_context(self._store.transaction())
+                erase()
+                self._undo.enter_context(own.pop_all())
+        except MemoryError:
+            if must:
+                raise
+            return False
+        return True
 
     def _insert(self, name: str, keys: Keys, values: Array, write: Callable[[Request, Step], T]) -> T:
         """If the new keys would make the shards uneven, it rebalances first, so that no rank is swamped."""
@@ -288,7 +304,7 @@ class ShardedVersionedBTree(ShardedTreeReads, Writable):
         ranks, kernels = self._ranks, self._ranks.kernels
         stride = sample_stride(len(self) + new, ranks)
         with ranks.step("rebalance"):
-            pairs = self._shard()
+            pairs = self._contents(kernels.numbers(0))
             samples = [kernels.every(keys, stride) for keys in (pairs[:-1], new_keys) if keys is not None]
         splitters = self._splitters.chosen_from(samples)
         with ranks.step("rebalance") as step:
