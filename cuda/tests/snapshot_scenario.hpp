@@ -36,6 +36,16 @@ class SnapshotScenario {
     }});
   }
 
+  // For a program that interleaves the threads of each write.
+  void run_bulk_writes_alone() {
+    snapshots_.push_back({take_snapshot(), contents_});
+    insert(random_), erase(random_, false), insert(random_);
+    check_range(parts(), Parts::Moment::present(), contents_, 0, kMax<u32>, btree::kAllRows);
+    TestQueue queue;
+    check_range(parts(), moment_of(snapshots_.back(), parts(), queue), snapshots_.back().contents, 0,
+                kMax<u32>, btree::kAllRows);
+  }
+
   // Snapshots that end with their pins make stamps rise beside the readers, with and without copies.
   void run_beside_concurrent_writes() {
     Contents of_writers[2];
@@ -87,7 +97,8 @@ class SnapshotScenario {
 
  private:
   // A large batch in one place splits a leaf's parent into pieces that are written in a step of their own.
-  static constexpr u32 kBlocks = 2048, kMostLeaves = 600, kGap = 1024, kLargeBatch = 700;
+  static constexpr u32 kBlocks = 2048, kMostLeaves = 600, kGap = 1024, kLargeBatch = 700,
+                       kMostNumbers = 1200 * kGap;
 
   struct Snapshot {
     u64 version;
@@ -96,11 +107,26 @@ class SnapshotScenario {
 
   // Both halves of a wide key vary, so a torn one is out of order.
   static K key(u32 number) {
-    if constexpr (WideWord<K>) {
+    if constexpr (kSame<K, btree::StringKey>) {
+      return string_key(number);
+    } else if constexpr (WideWord<K>) {
       return {~u64{number}, number};
     } else {
       return number;
     }
+  }
+
+  // Of 16 bytes. Many share their first 8, and so are compared through their records.
+  static K string_key(u32 number) {
+    static const auto records = [] {
+      std::vector<u64> words(kMostNumbers + 2);
+      for (u32 i = 0; i <= kMostNumbers; ++i) words[i + 1] = i;
+      return words;
+    }();
+    number = lesser(number, kMostNumbers);
+    K key = K::of(number / (8 * kGap), 16);
+    key.set_record(&records[number]);
+    return key;
   }
 
   Parts parts() const {
@@ -127,7 +153,9 @@ class SnapshotScenario {
       erases ? void(contents_.erase(number)) : values.push_back(contents_[number] = random());
     }
     const Parts tree = parts();
-    const lw_tree_edit edit{{}, 0, LW_EDIT_ASSURED, kMax<u32>, keeps_leaves};
+    // A graph's replay checks its own room.
+    const lw_tree_edit edit{
+        {}, 0, random() % 4 == 0 ? LW_EDIT_CHECKED : LW_EDIT_ASSURED, kMax<u32>, keeps_leaves};
     const lw_tree_batch batch{nullptr, keys.data(), erases ? nullptr : values.data(),
                               nullptr, keys.size(), {}};
     const lw_sorted_batch unsorted{};
@@ -151,6 +179,15 @@ class SnapshotScenario {
     write(numbers, random, true, keeps_leaves);
   }
 
+  // It lasts as long as the queue.
+  static typename Parts::Moment moment_of(const Snapshot& snapshot, const Parts& tree, TestQueue& queue) {
+    const lw_moment moment{snapshot.version, reinterpret_cast<u64>(queue.get().scratch<K>(kMostLeaves)),
+                           reinterpret_cast<u64>(queue.get().scratch<Handle>(kMostLeaves + 1)), kMostLeaves,
+                           LW_MOMENT_BESIDE_WRITERS};
+    btree::list_orphans<Parts>(queue.get(), &tree, &moment);
+    return btree::History::Moment(moment);
+  }
+
   void run_beside(const std::vector<Body>& writers, const Body& settle = [] {}) {
     std::atomic<size_t> writing{writers.size()};
     std::vector<Body> bodies;
@@ -162,13 +199,10 @@ class SnapshotScenario {
         const Snapshot& snapshot =
             snapshots_[random() % 2 ? snapshots_.size() - 1 : random() % snapshots_.size()];
         TestQueue lasting;
-        const lw_moment moment{snapshot.version, reinterpret_cast<u64>(lasting.get().scratch<K>(kMostLeaves)),
-                               reinterpret_cast<u64>(lasting.get().scratch<Handle>(kMostLeaves + 1)),
-                               kMostLeaves, LW_MOMENT_BESIDE_WRITERS};
-        btree::list_orphans<Parts>(lasting.get(), &tree, &moment);
+        const auto moment = moment_of(snapshot, tree, lasting);
         for (u32 reads = 0; reads < 60 * kWorkScale && writing.load(std::memory_order_relaxed) != 0;
              ++reads) {
-          read(tree, btree::History::Moment(moment), snapshot.contents, random);
+          read(tree, moment, snapshot.contents, random);
           let_others_run();
         }
       });

@@ -50,7 +50,15 @@ const LATE_STAMP: Fault = Fault {
     scenario: ("snapshots", "beside bulk writes, 32"),
 };
 
-const FAULTS: [Fault; 15] = [
+const FAULTS: [Fault; 16] = [
+    Fault {
+        name: "a first row that isn't withdrawn",
+        header: "relational/include/lanework/relational/detail/factorize.hpp",
+        sound: "firsts.remove(claim.displaced);",
+        faulty: "firsts.add(row, 0);",
+        caught_by: Harness::SeededScheduler,
+        scenario: ("tables", "a join of numbers"),
+    },
     Fault {
         name: "a node that is linked with no release",
         header: "skiplist/include/lanework/skiplist/detail/list.hpp",
@@ -152,7 +160,7 @@ pub fn check(seeds: u64) -> Result<()> {
     }
     for harness in [Harness::SeededScheduler, Harness::ThreadSanitizer] {
         println!("{harness:?}:");
-        for program in ["parts", "trees", "snapshots", "cuckoo", "skiplist"] {
+        for program in ["parts", "trees", "snapshots", "strings", "cuckoo", "skiplist", "tables"] {
             test_command(&compile(program, &cuda, harness, &out)?, harness, seeds).run()?;
         }
     }
