@@ -177,7 +177,8 @@ def test_a_tree_holds_more_than_2_to_the_31_pairs():
         lw.VersionedBTree("int32", "int32", "cuda"),
         torch.arange(-100, PAST_31 - 100, dtype=torch.int32, device="cuda"),
     )
-    for some in keys.split(1 << 28):
+    # An insert takes room for the worst case, which for larger batches would pass 80 GB.
+    for some in keys.split(1 << 26):
         tree.insert(some, some)
     everything = [-(2**31)], [2**31 - 1]
     assert [len(tree), *tree.count(*everything)] == [PAST_31] * 2

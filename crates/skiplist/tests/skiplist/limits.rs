@@ -53,7 +53,12 @@ fn a_memory_limit_bounds_nodes_and_arena_together(device: &Device) -> Result<()>
         let fill = |write: &dyn Fn(u32) -> Result<()>, stats: &dyn Fn() -> Result<Stats>| {
             assert_eq!((0..).find_map(|key| write(key).err()), Some(Error::MemoryLimit { bytes }));
             let Stats { node_bytes, arena_bytes, device_bytes, .. } = stats()?;
-            assert!(device_bytes <= bytes && node_bytes + arena_bytes > bytes / 10 * 8, "{:?}", stats());
+            // The entry that was refused has up to 256 bytes.
+            assert!(
+                device_bytes <= bytes && node_bytes + arena_bytes + 256 > bytes / 10 * 8,
+                "{:?}",
+                stats()
+            );
             Ok::<_, Error>(())
         };
         let list = SkipList::<u32, u32>::builder().memory_limit(bytes).build(device)?;
