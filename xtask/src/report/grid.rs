@@ -45,7 +45,7 @@ pub fn draw(records: &[Record]) -> Result<String> {
     Ok(format!(
         r#"<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {} {top}" font-family="sans-serif" font-size="13">
 <rect width="100%" height="100%" fill="white"/>
-<text x="12" y="22" font-weight="bold">Our time as a multiple of torch's, from Python on an H200. Blue is a win, and orange a loss.</text>
+<text x="12" y="22" font-weight="bold">Our time as a multiple of torch's, from Python on an H100. Blue is a win, and orange a loss.</text>
 {body}</svg>
 "#,
         2 * PANEL_WIDTH

@@ -28,7 +28,7 @@ pub fn refresh(only_check: bool) -> Result<()> {
     let results = Results::read(&root().join("docs/results"))?;
     let mut files = vec![
         ("docs/speed.svg", chart::draw(&results)?),
-        ("docs/grid.svg", grid::draw(results.all("h200-grid")?)?),
+        ("docs/grid.svg", grid::draw(results.all("h100-grid")?)?),
     ];
     for (file, chart, run) in [
         ("docs/sweeps.svg", sweeps::RATES, "h100-sweep"),
