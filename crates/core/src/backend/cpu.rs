@@ -162,14 +162,13 @@ impl Reservation for Mapping {
         // A multiple of every system's page size.
         let kept = bytes.next_multiple_of(1 << 16);
         if kept < self.bytes {
+            let (rest, rest_bytes) = ((self.address as usize + kept) as *mut c_void, self.bytes - kept);
             // SAFETY: the pages lie within this mapping, and the caller gives up their contents.
             unsafe {
-                libc::madvise(
-                    (self.address as usize + kept) as *mut c_void,
-                    self.bytes - kept,
-                    libc::MADV_DONTNEED,
-                )
-            };
+                libc::madvise(rest, rest_bytes, libc::MADV_DONTNEED);
+                // A stray access then faults, as it would on a GPU.
+                libc::mprotect(rest, rest_bytes, libc::PROT_NONE);
+            }
         }
         Ok(())
     }
