@@ -177,7 +177,9 @@ lw_failure guarded(const lw_queue* queue, Work work) noexcept {
   }
 }
 
-// Turns `void function(Queue, Args...)` into the C function `lw_failure(const lw_queue*, Args...)`.
+// Turns `void function(Queue, Args...)` into the C function `lw_failure(const lw_queue*, Args...)`. A
+// template's table of these must come from a function, as CUDA 12.4 fails on designators in a variable
+// template.
 template <auto Function>
 struct Entry;
 template <class... Args, void (*Function)(Queue, Args...)>

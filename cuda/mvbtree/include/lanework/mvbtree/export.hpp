@@ -10,12 +10,17 @@
 namespace lanework::inline LW_BACKEND::btree {
 
 template <class Tree>
-inline constexpr lw_history_functions kHistoryFunctions = {
-    .prune = Entry<prune<Tree>>::call,
-    .undo = Entry<undo<Tree>>::call,
-    .list_orphans = Entry<list_orphans<Tree>>::call,
-    .diff = Entry<diff<Tree>>::call,
-};
+constexpr lw_history_functions history_functions() {
+  return {
+      .prune = Entry<prune<Tree>>::call,
+      .undo = Entry<undo<Tree>>::call,
+      .list_orphans = Entry<list_orphans<Tree>>::call,
+      .diff = Entry<diff<Tree>>::call,
+  };
+}
+
+template <class Tree>
+inline constexpr lw_history_functions kHistoryFunctions = history_functions<Tree>();
 
 template <class A, class R>
 struct VersionedFunctions {

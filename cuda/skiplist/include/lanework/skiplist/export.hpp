@@ -9,18 +9,23 @@
 
 namespace lanework::inline LW_BACKEND::skiplist {
 
-template <class Keys, Allocator A, class L = List<Keys, A, Phase::read>>
-inline constexpr lw_skiplist_functions kFunctions = {
-    .list_bytes = sizeof(L),
-    .create = Entry<create_list<L>>::call,
-    .insert = Entry<insert_batch<L>>::call,
-    .extend = Entry<extend_arena>::call,
-    .release = Entry<release_list<L>>::call,
-    .seek = Entry<seek_batch<L>>::call,
-    .count_rows = Entry<count_rows<L>>::call,
-    .write_rows = Entry<write_rows<L>>::call,
-    .validate = Entry<validate_list<L>>::call,
-};
+template <class L>
+constexpr lw_skiplist_functions list_functions() {
+  return {
+      .list_bytes = sizeof(L),
+      .create = Entry<create_list<L>>::call,
+      .insert = Entry<insert_batch<L>>::call,
+      .extend = Entry<extend_arena>::call,
+      .release = Entry<release_list<L>>::call,
+      .seek = Entry<seek_batch<L>>::call,
+      .count_rows = Entry<count_rows<L>>::call,
+      .write_rows = Entry<write_rows<L>>::call,
+      .validate = Entry<validate_list<L>>::call,
+  };
+}
+
+template <class Keys, Allocator A>
+inline constexpr lw_skiplist_functions kFunctions = list_functions<List<Keys, A, Phase::read>>();
 
 template <class C, Allocator A>
 const void* functions_for(u32 key_bytes) {

@@ -44,10 +44,15 @@ void free_blocks(Queue queue, const lw_pool* raw, const Handle* handles, u64 cou
 }
 
 template <Allocator A>
-inline constexpr lw_pool_functions kPoolFunctions = {
-    .extend = Entry<extend_pool<A>>::call,
-    .allocate = Entry<allocate_blocks<A>>::call,
-    .free = Entry<free_blocks<A>>::call,
-};
+constexpr lw_pool_functions pool_functions() {
+  return {
+      .extend = Entry<extend_pool<A>>::call,
+      .allocate = Entry<allocate_blocks<A>>::call,
+      .free = Entry<free_blocks<A>>::call,
+  };
+}
+
+template <Allocator A>
+inline constexpr lw_pool_functions kPoolFunctions = pool_functions<A>();
 
 }  // namespace lanework::inline LW_BACKEND::detail
