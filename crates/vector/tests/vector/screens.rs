@@ -2,11 +2,15 @@
 
 use fastrand::Rng;
 use lanework_testing::{on_both_back_ends, sized};
-use lanework_vector::{Device, Metric, Result, Schema, Search, Vector, Vectors};
+use lanework_vector::{Device, Metric, Result, Schema, Search, Vector, VectorIndex, Vectors};
 
 use super::reference::Case;
 
-on_both_back_ends!(hard_floats_match_brute_force, a_sample_of_a_sample_bounds_many_queries);
+on_both_back_ends!(
+    hard_floats_match_brute_force,
+    roundings_that_all_go_one_way_lose_no_row,
+    a_sample_of_a_sample_bounds_many_queries
+);
 
 /// A number, from its row's place from 0 to 1, a draw for its row, and one of its own.
 type Shape = fn(f32, f32, f32) -> f32;
@@ -58,6 +62,21 @@ fn hard_floats_match_brute_force(device: &Device) -> Result<()> {
             let case = Case::new(device, Schema::f32(width, metric)?, &rows, queries.clone())?;
             check_batches(&case, &[1, 35, sized(device, 6, 300)], &format!("{name}, {width}, {metric}"))?;
         }
+    }
+    Ok(())
+}
+
+/// Equal numbers round alike, so at some of these widths a product has nearly the worst error that it can. The last are
+/// on both sides of the widest that the CPU multiplies in tiles.
+fn roundings_that_all_go_one_way_lose_no_row(device: &Device) -> Result<()> {
+    for width in (15..80).chain([8191, 8192, 8193]) {
+        let index = VectorIndex::new(device, Schema::f32(width, Metric::Dot)?)?;
+        // The zero rows keep the centre at the origin.
+        index.add(Vectors::floats(width, &[vec![1.0; width], vec![0.0; 40 * width]].concat()))?;
+        let queries = sized(device, 8, 130);
+        let found = index
+            .search(Vectors::floats(width, &vec![1.0; queries * width]), &Search::within(-(width as f64)))?;
+        assert_eq!(found.distances().to_vec()?, vec![-(width as f64); queries], "{width}");
     }
     Ok(())
 }

@@ -199,7 +199,11 @@ void bound_in_blocks(Queue queue, u64 lists, Plan plan, MinimumOf minimum_of, Se
           for (u32 other = group + groups; other < plan.groups; other += groups)
             shared[group] = lesser(shared[group], shared[other]);
         });
+#if LW_CUDA
         sort_in_block(block, shared, groups);
+#else
+        std::partial_sort(shared, shared + plan.bounding_group + 1, shared + groups);
+#endif
         block.each(1, [&](u32) { set_bound(list, shared[plan.bounding_group]); });
       });
 }

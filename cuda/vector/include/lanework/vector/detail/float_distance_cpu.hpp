@@ -17,10 +17,11 @@ struct FloatPair {
   FloatSums& sums;
 };
 
+LW_BEGIN_SIMD
+
 template <class Set>
 struct SumOfPair {
-  using Doubles = RegisterOf<double, sizeof(typename Set::Words)>::type;
-  using Floats = RegisterOf<float, sizeof(Doubles) / 2>::type;
+  using Doubles = typename Set::Doubles;
   static constexpr u32 kLanes = sizeof(Doubles) / sizeof(double);
 
   static void run(const FloatPair& pair, u64, u64) {
@@ -41,19 +42,23 @@ struct SumOfPair {
     const Matrix& rows = pair.rows;
     FloatSums sums{};
     if (rows.whole_octets != 0) {
-      Doubles products{}, query_squares{}, row_squares{};
-      for_each_whole_octet(rows, pair.row, [&](u32 octet, const Octet& numbers) {
+      // Each register of an octet has its own sums, so that they don't wait for each other.
+      Doubles products[8 / kLanes] = {}, query_squares[8 / kLanes] = {}, row_squares[8 / kLanes] = {};
+      for_each_whole_octet<Set>(rows, pair.row, [&](u32 octet, const EightFloats& numbers) {
         LW_UNROLL
         for (u32 first = 0; first < 8; first += kLanes) {
-          Floats ours, theirs;
-          __builtin_memcpy(&ours, pair.query[octet].at + first, sizeof ours);
-          __builtin_memcpy(&theirs, numbers.at + first, sizeof theirs);
-          add<IsL2>(__builtin_convertvector(ours, Doubles), __builtin_convertvector(theirs, Doubles),
-                    products, query_squares, row_squares);
+          Doubles ours, theirs;
+          Set::widen_floats(ours, pair.query[octet].at + first);
+          Set::widen_floats(theirs, reinterpret_cast<const float*>(&numbers) + first);
+          add<IsL2>(ours, theirs, products[first / kLanes], query_squares[first / kLanes],
+                    row_squares[first / kLanes]);
         }
       });
+      LW_UNROLL
+      for (u32 i = 1; i < 8 / kLanes; ++i)
+        products[0] += products[i], query_squares[0] += query_squares[i], row_squares[0] += row_squares[i];
       for (u32 lane = 0; lane < kLanes; ++lane)
-        sums.add({products[lane], query_squares[lane], row_squares[lane]});
+        sums.add({products[0][lane], query_squares[0][lane], row_squares[0][lane]});
     }
     for (u32 i = 8 * rows.whole_octets; i < rows.width; ++i)
       add<IsL2, double>(pair.query[i / 8].at[i % 8], number_at(rows, pair.row, i), sums.products,
@@ -61,6 +66,8 @@ struct SumOfPair {
     pair.sums = sums;
   }
 };
+
+LW_END_SIMD
 
 LW_OUT_OF_LINE double float_distance(Metric metric, const Octet* query, const Matrix& rows, u64 row) {
   static const Runner<FloatPair> runner = best_runner<Kind::floats, SumOfPair, FloatPair>();

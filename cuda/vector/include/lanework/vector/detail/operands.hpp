@@ -6,6 +6,7 @@
 // swizzling.
 //
 // On the CPU only queries have such a form: floats, in tiles whose queries alternate number by number.
+// products_cpu.hpp may then make those into integers.
 #pragma once
 
 #include <lanework/vector/detail/float_screen.hpp>

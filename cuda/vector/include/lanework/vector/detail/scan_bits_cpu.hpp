@@ -18,6 +18,8 @@ struct BitJob {
 // Rows that stay in cache while all the queries pass.
 inline constexpr u32 kMostSlabRows = 1024;
 
+LW_BEGIN_SIMD
+
 template <class Set, u32 Queries>
 class BitScan {
  public:
@@ -102,6 +104,8 @@ class BitScan {
     }
   }
 };
+
+LW_END_SIMD
 
 template <class Set>
 using BitScanOfOne = BitScan<Set, 1>;

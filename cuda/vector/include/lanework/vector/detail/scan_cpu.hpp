@@ -13,7 +13,10 @@ inline bool suits_tiles(const AllPairs& pairs) {
 }
 
 // Slabs lie on the threads' stacks.
-inline void prepare_scans(Queue, const AllPairs&, u64, Prepared&) {}
+inline void prepare_scans(Queue queue, const AllPairs& pairs, u64, Prepared& prepared) {
+  if (prepared.queries.is_tiled && ShortProducts::suit(pairs.rows.width))
+    ShortProducts::convert_queries(queue, prepared.queries, pairs.queries, pairs.lists);
+}
 
 inline void scan(Queue queue, const AllPairs& pairs, const Prepared& prepared, Candidates candidates) {
   pairs.rows.has_bits() ? scan_bits(queue, pairs, candidates)

@@ -4,12 +4,14 @@
 #pragma once
 
 #include <lanework/vector/detail/pairs.hpp>
-#include <lanework/vector/detail/simd.hpp>
+#include <lanework/vector/detail/products_cpu.hpp>
 
 namespace lanework::inline LW_BACKEND::vector {
 
-// The numbers of a slab, which stays in L2, and the most rows that a step multiplies at once.
-inline constexpr u32 kSlabNumbers = 48 << 10, kMostStepRows = 12, kMostFloatSlabRows = 32 * kMostStepRows;
+// The words of a slab, which stays in L2, and the most rows that a step multiplies at once.
+inline constexpr u32 kSlabWords = 48 << 10, kMostStepRows = 12, kMostFloatSlabRows = 32 * kMostStepRows;
+
+LW_BEGIN_SIMD
 
 struct FloatJob {
   AllPairs pairs;
@@ -32,29 +34,33 @@ struct FloatJob {
   }
 
   // Calls `use(octet, its part of x)` along a row. This is `RowSums::add`, in each lane.
-  template <class Use>
-  RowTerms centre(u64 position, Use use) const {
+  template <class Set, class Use>
+  RowSums centre(u64 position, Use use) const {
     const u8* row = pairs.float_row(position);
     const Frame frame = *prepared.frame.frame;
     EightFloats squares{}, along{};
     EightWords bits{};
-    const auto add = [&](u32 octet, const Octet& loaded) {
-      EightFloats numbers, middle;
-      __builtin_memcpy(&numbers, &loaded, sizeof numbers);
+    const auto add = [&](u32 octet, const EightFloats& numbers) {
+      EightFloats middle;
       __builtin_memcpy(&middle, prepared.frame.centre + octet, sizeof middle);
       const EightFloats centred = numbers * frame.scale - middle;
       squares += centred * centred, along += centred * middle, bits |= EightWords(numbers);
       use(octet, centred);
     };
     const Matrix& rows = pairs.rows;
-    for_each_whole_octet(rows, row, add);
-    if (rows.width % 8 != 0) add(rows.whole_octets, load_octet(rows, row, rows.whole_octets));
+    for_each_whole_octet<Set>(rows, row, add);
+    if (rows.width % 8 != 0)
+      add(rows.whole_octets, __builtin_bit_cast(EightFloats, load_octet(rows, row, rows.whole_octets)));
     RowSums sums{total(squares), 0, 0};
     if (pairs.measure.metric != Metric::l2) {
       sums.along_centre = total(along);
       for (u32 lane = 0; lane < 8; ++lane) sums.bits |= bits[lane];
     }
-    return prepared.screen.row(sums, static_cast<float>(frame.centre_length));
+    return sums;
+  }
+
+  RowTerms row_terms(const RowSums& sums) const {
+    return prepared.screen.row(sums, static_cast<float>(prepared.frame.frame->centre_length));
   }
 };
 
@@ -73,7 +79,7 @@ struct FloatScanAlongRows {
     const float* queries = job.queries(first_list);
     const u64 stride = blocks_of(job.pairs.rows) * 64;
     EightFloats sums[Count] = {};
-    const RowTerms terms = job.centre(position, [&](u32 octet, const EightFloats& theirs) {
+    const RowSums of_row = job.centre<Set>(position, [&](u32 octet, const EightFloats& theirs) {
       LW_UNROLL
       for (u32 i = 0; i < Count; ++i) {
         EightFloats ours;
@@ -81,6 +87,7 @@ struct FloatScanAlongRows {
         sums[i] += ours * theirs;
       }
     });
+    const RowTerms terms = job.row_terms(of_row);
     LW_UNROLL
     for (u32 i = 0; i < Count; ++i) {
       if (!(score(FloatJob::total(sums[i]), terms, job.terms[first_list + i]) < 0))
@@ -89,8 +96,9 @@ struct FloatScanAlongRows {
   }
 };
 
-template <class Set>
-struct FloatScanInTiles {
+template <class Set, class Products>
+struct ScanInTiles {
+  using Sums = typename Products::template Sums<Set>;
   using Floats = typename Set::Floats;
   using Counts = typename Set::Counts;
   static constexpr u32 kLanes = sizeof(Floats) / sizeof(float);
@@ -100,21 +108,30 @@ struct FloatScanInTiles {
   // The terms of two registers of queries.
   struct Queries {
     Floats gain[2], offset[2], reach[2];
-    const float* numbers;
+    const float* words;
     u64 first_list;
+  };
+
+  struct Row {
+    RowTerms terms;
+    float unit;
   };
 
   // A step's rows alternate octet by octet, so that one pointer walks them all.
   static void run(const FloatJob& job, u64 first, u64 end) {
-    const u32 octets = job.pairs.rows.octets(),
+    const u32 width = job.pairs.rows.width, octets = divide_up(Products::words_of(width), 8),
               count = divide_up(static_cast<u32>(end - first), kStepRows) * kStepRows;
-    Octet slab[kSlabNumbers / 8];
-    RowTerms terms[kMostFloatSlabRows];
+    EightWords slab[kSlabWords / 8];
+    Row rows[kMostFloatSlabRows];
+    EightFloats centred[2 * kSlabWords / 8 / kMostStepRows + 1];
+    centred[job.pairs.rows.octets()] = EightFloats{};
     for (u32 i = 0; i < count; ++i) {
-      Octet* to = slab + i / kStepRows * kStepRows * octets + i % kStepRows;
-      terms[i] = job.centre(first + i, [&](u32 octet, const EightFloats& numbers) {
-        __builtin_memcpy(to + octet * kStepRows, &numbers, sizeof numbers);
-      });
+      const RowSums sums = job.centre<Set>(
+          first + i, [&](u32 octet, const EightFloats& numbers) { centred[octet] = numbers; });
+      EightWords* to = slab + i / kStepRows * kStepRows * octets + i % kStepRows;
+      const Rounding rounding = Products::store_row(centred, width, sums.squares, to, kStepRows);
+      rows[i] = {job.row_terms(sums), rounding.unit};
+      rows[i].terms.error += rounding.error;
     }
     for (u64 query = 0; query < job.lead + job.pairs.lists; query += 2 * kLanes) {
       Queries queries;
@@ -124,57 +141,79 @@ struct FloatScanInTiles {
         queries.offset[i / kLanes][i % kLanes] = own.offset;
         queries.reach[i / kLanes][i % kLanes] = own.reach;
       }
-      queries.numbers = job.queries(query / kQueryTile * kQueryTile) + query % kQueryTile;
+      queries.words = job.queries(query / kQueryTile * kQueryTile) + query % kQueryTile;
       queries.first_list = query - job.lead;
       const bool fills_both = query + kLanes < job.lead + job.pairs.lists;
       for (u32 i = 0; i < count; i += kStepRows) {
-        fills_both ? screen<2>(job, queries, slab + i * octets, terms + i, first + i)
-                   : screen<1>(job, queries, slab + i * octets, terms + i, first + i);
+        fills_both ? screen<2>(job, queries, slab + i * octets, rows + i, first + i)
+                   : screen<1>(job, queries, slab + i * octets, rows + i, first + i);
       }
     }
   }
 
   template <u32 Registers>
-  static void screen(const FloatJob& job, const Queries& queries, const Octet* rows, const RowTerms* terms,
+  static void screen(const FloatJob& job, const Queries& queries, const EightWords* theirs, const Row* rows,
                      u64 first) {
-    Floats sums[kStepRows][2] = {};
-    const float* numbers = queries.numbers;
-    for (u64 left = job.pairs.rows.width; left != 0; left -= lesser<u64>(left, 8), rows += kStepRows) {
-      for (u64 place = 0; place < lesser<u64>(left, 8); ++place, numbers += kQueryTile) {
-        Floats ours[2];
-        __builtin_memcpy(&ours[0], numbers, sizeof(Floats));
-        __builtin_memcpy(&ours[1], numbers + kLanes, sizeof(Floats));
+    Sums sums[kStepRows][2] = {};
+    const float* words = queries.words;
+    for (u64 left = Products::words_of(job.pairs.rows.width); left != 0;
+         left -= lesser<u64>(left, 8), theirs += kStepRows) {
+      for (u64 place = 0; place < lesser<u64>(left, 8); ++place, words += kQueryTile) {
+        Sums ours[2];
+        __builtin_memcpy(&ours[0], words, sizeof(Sums));
+        __builtin_memcpy(&ours[1], words + kLanes, sizeof(Sums));
         LW_UNROLL
         for (u64 i = 0; i < kStepRows; ++i) {
-          sums[i][0] += ours[0] * rows[i].at[place];
-          if constexpr (Registers == 2) sums[i][1] += ours[1] * rows[i].at[place];
+          const u32 word = reinterpret_cast<const u32*>(theirs + i)[place];
+          Products::template add<Set>(sums[i][0], ours[0], word);
+          if constexpr (Registers == 2) Products::template add<Set>(sums[i][1], ours[1], word);
         }
       }
     }
-    Counts hits{};
+    // A bit for each of a lane's pairs, with the first pair's highest.
+    constexpr u32 kPairs = kStepRows * Registers;
+    Counts misses{};
     LW_UNROLL
     for (u32 i = 0; i < kStepRows; ++i) {
       LW_UNROLL
       for (u32 half = 0; half < Registers; ++half) {
+        const RowTerms& terms = rows[i].terms;
+        Floats products;
+        Products::template finish<Set>(products, sums[i][half], rows[i].unit);
         // This is `score`, in each lane.
-        const Floats scores = sums[i][half] + terms[i].error + queries.gain[half] * terms[i].bias +
-                              queries.reach[half] * terms[i].length + queries.offset[half];
-        hits = scores < 0 ? hits : hits | 1 << (2 * i + half);
+        const Floats scores = products + terms.error + queries.gain[half] * terms.bias +
+                              queries.reach[half] * terms.length + queries.offset[half];
+        misses = misses + misses - (scores < 0);
       }
     }
+    const Counts hits = misses ^ ((1 << kPairs) - 1);
     if (!Set::any(hits)) return;
     for (u32 lane = 0; lane < kLanes; ++lane) {
       for (u32 left = static_cast<u32>(hits[lane]); left != 0; left &= left - 1) {
-        const u32 bit = lowest_bit(left);
-        job.pairs.offer<Kind::floats>(job.candidates, queries.first_list + bit % 2 * kLanes + lane,
-                                      first + bit / 2);
+        const u32 pair = kPairs - 1 - lowest_bit(left);
+        job.pairs.offer<Kind::floats>(job.candidates, queries.first_list + pair % Registers * kLanes + lane,
+                                      first + pair / Registers);
       }
     }
   }
 };
 
+LW_END_SIMD
+
+template <class Set>
+using FloatScanInTiles = ScanInTiles<Set, FloatProducts>;
+template <class Set>
+using ShortScanInTiles = ScanInTiles<Set, Choose<kHasPairProducts, ShortProducts, FloatProducts>>;
+
 inline u64 slab_rows_of(const Matrix& rows) {
-  return lesser(kSlabNumbers / 8 / rows.octets() / kMostStepRows * kMostStepRows, kMostFloatSlabRows);
+  const u32 words = ShortProducts::suit(rows.width) ? ShortProducts::words_of(rows.width) : 8 * rows.octets();
+  return lesser(kSlabWords / words / kMostStepRows * kMostStepRows, kMostFloatSlabRows);
+}
+
+inline Runner<FloatJob> choose_runner(const Matrix& rows, bool is_tiled) {
+  if (!is_tiled) return best_runner<Kind::floats, FloatScanAlongRows, FloatJob>();
+  return ShortProducts::suit(rows.width) ? best_runner<Kind::floats, ShortScanInTiles, FloatJob>()
+                                         : best_runner<Kind::floats, FloatScanInTiles, FloatJob>();
 }
 
 inline void scan_floats(Queue queue, const AllPairs& pairs, const Prepared& prepared,
@@ -185,8 +224,7 @@ inline void scan_floats(Queue queue, const AllPairs& pairs, const Prepared& prep
             slab_rows = greater(slab_rows_of(pairs.rows), 1);
   const FloatJob job{pairs, prepared, candidates,
                      query_terms(queue, pairs, prepared, candidates, lead, count), lead};
-  const Runner<FloatJob> runner = is_tiled ? best_runner<Kind::floats, FloatScanInTiles, FloatJob>()
-                                           : best_runner<Kind::floats, FloatScanAlongRows, FloatJob>();
+  const Runner<FloatJob> runner = choose_runner(pairs.rows, is_tiled);
   queue.for_each(
       divide_up(pairs.length, slab_rows),
       [&](u64 slab) { runner.run(job, slab * slab_rows, lesser((slab + 1) * slab_rows, pairs.length)); },

@@ -10,6 +10,16 @@
 #include <immintrin.h>
 #endif
 
+// Code between these takes the instruction set of the runner that it is inlined into. GCC's `flatten` does
+// that alone, but Clang's inlines only a function's own calls.
+#ifdef __clang__
+#define LW_BEGIN_SIMD _Pragma("clang attribute push(__attribute__((always_inline)), apply_to = function)")
+#define LW_END_SIMD _Pragma("clang attribute pop")
+#else
+#define LW_BEGIN_SIMD
+#define LW_END_SIMD
+#endif
+
 namespace lanework::inline LW_BACKEND::vector {
 
 // Registers are passed by reference, as their calling convention depends on the instruction set.
@@ -18,6 +28,7 @@ struct Registers {
   using Words = typename RegisterOf<u64, Size>::type;
   using Counts = typename RegisterOf<int, Size>::type;
   using Floats = typename RegisterOf<float, Size>::type;
+  using Doubles = typename RegisterOf<double, Size>::type;
   static constexpr u32 kWords = Size / 8, kRows = 2 * kWords;
   // As many as leave their sums in registers.
   static constexpr u32 kQueries = Size == 64 ? 8 : 4;
@@ -38,12 +49,37 @@ struct Registers {
   static void take_roots(Floats& lanes) {
     for (u32 i = 0; i < kRows; ++i) lanes[i] = __builtin_sqrtf(lanes[i]);
   }
+
+  static void widen_halves(EightFloats& numbers, const Packed<2>& halves) {
+    numbers = __builtin_bit_cast(EightFloats, unpack(Element::f16, halves));
+  }
+
+  // As many as a register has words.
+  static void widen_floats(Doubles& to, const float* from) {
+    for (u32 i = 0; i < kWords; ++i) to[i] = from[i];
+  }
 };
 
-#ifdef __x86_64__
-#define LW_AVX2 gnu::target("avx2,fma,popcnt")
-#define LW_AVX512 gnu::target("avx2,fma,popcnt,avx512f,avx512dq,avx512bw,avx512vl")
-#define LW_AVX512_COUNTS gnu::target("avx2,fma,popcnt,avx512f,avx512dq,avx512bw,avx512vl,avx512vpopcntdq")
+#ifndef __x86_64__
+inline constexpr bool kHasPairProducts = false;
+
+using Baseline = Registers<16>;
+#else
+#define LW_AVX2_FEATURES "avx2,fma,f16c,popcnt"
+#define LW_AVX512_FEATURES LW_AVX2_FEATURES ",avx512f,avx512dq,avx512bw,avx512vl"
+#define LW_AVX2 gnu::target(LW_AVX2_FEATURES)
+#define LW_AVX512 gnu::target(LW_AVX512_FEATURES)
+#define LW_AVX512_COUNTS gnu::target(LW_AVX512_FEATURES ",avx512vpopcntdq")
+
+inline constexpr bool kHasPairProducts = true;
+
+struct Baseline : Registers<16> {
+  // Each lane of `pairs`, and `pair`, holds two 16-bit integers. The lane gains their dot product.
+  static void add_pair_products(Counts& sums, const Counts& pairs, u32 pair) {
+    const __m128i products = _mm_madd_epi16(__m128i(pairs), _mm_set1_epi32(static_cast<int>(pair)));
+    sums = Counts(_mm_add_epi32(__m128i(sums), products));
+  }
+};
 
 // With no instruction that counts bits, each half of a byte looks up its count in these 16 bytes.
 inline constexpr u64 kLowCounts = 0x0302020102010100, kHighCounts = 0x0403030203020201,
@@ -60,6 +96,16 @@ struct Avx2 : Registers<32> {
     return !_mm256_testz_si256(__m256i(lanes), __m256i(lanes));
   }
   [[LW_AVX2]] static void take_roots(Floats& lanes) { lanes = _mm256_sqrt_ps(lanes); }
+  [[LW_AVX2]] static void add_pair_products(Counts& sums, const Counts& pairs, u32 pair) {
+    const __m256i products = _mm256_madd_epi16(__m256i(pairs), _mm256_set1_epi32(static_cast<int>(pair)));
+    sums = Counts(_mm256_add_epi32(__m256i(sums), products));
+  }
+  [[LW_AVX2]] static void widen_halves(EightFloats& numbers, const Packed<2>& halves) {
+    numbers = _mm256_cvtph_ps(bit_cast<__m128i>(halves));
+  }
+  [[LW_AVX2]] static void widen_floats(Doubles& to, const float* from) {
+    to = _mm256_cvtps_pd(_mm_loadu_ps(from));
+  }
 };
 
 struct Avx512 : Registers<64> {
@@ -74,6 +120,16 @@ struct Avx512 : Registers<64> {
     return _mm512_test_epi32_mask(__m512i(lanes), __m512i(lanes)) != 0;
   }
   [[LW_AVX512]] static void take_roots(Floats& lanes) { lanes = _mm512_maskz_sqrt_ps(0xffff, lanes); }
+  [[LW_AVX512]] static void add_pair_products(Counts& sums, const Counts& pairs, u32 pair) {
+    const __m512i products = _mm512_madd_epi16(__m512i(pairs), _mm512_set1_epi32(static_cast<int>(pair)));
+    sums = Counts(_mm512_add_epi32(__m512i(sums), products));
+  }
+  [[LW_AVX512]] static void widen_halves(EightFloats& numbers, const Packed<2>& halves) {
+    Avx2::widen_halves(numbers, halves);
+  }
+  [[LW_AVX512]] static void widen_floats(Doubles& to, const float* from) {
+    to = _mm512_maskz_cvtps_pd(0xff, _mm256_loadu_ps(from));
+  }
 };
 
 struct Avx512WithCounts : Avx512 {
@@ -83,20 +139,24 @@ struct Avx512WithCounts : Avx512 {
 };
 #endif
 
-// Calls `use(octet, its numbers)` along a row, from a loop of its own for each element.
-template <class Use>
+LW_BEGIN_SIMD
+
+// Calls `use(octet, its numbers)` along a row, from a loop of its own for each element. They come as one
+// register, since an `Octet` would pass through memory in halves.
+template <class Set, class Use>
 void for_each_whole_octet(const Matrix& rows, const u8* row, Use use) {
   const auto walk = [&]<u32 Size>(Element element) {
     for (u32 octet = 0, end = rows.whole_octets; octet < end; ++octet) {
       prefetch_line(row + 8 * Size * octet + 2048);
+      EightFloats numbers;
       if constexpr (Size == 4) {
-        // As one register, and not as two halves that would have to pass through memory.
-        EightFloats numbers;
         __builtin_memcpy(&numbers, row + octet * sizeof numbers, sizeof numbers);
-        use(octet, __builtin_bit_cast(Octet, numbers));
+      } else if (element == Element::f16) {
+        Set::widen_halves(numbers, load_whole<2>(row, octet));
       } else {
-        use(octet, unpack(element, load_whole<Size>(row, octet)));
+        numbers = __builtin_bit_cast(EightFloats, unpack(element, load_whole<Size>(row, octet)));
       }
+      use(octet, numbers);
     }
   };
   if (rows.type() == Element::f32) return walk.template operator()<4>(Element::f32);
@@ -105,13 +165,15 @@ void for_each_whole_octet(const Matrix& rows, const u8* row, Use use) {
   walk.template operator()<1>(rows.type());
 }
 
+LW_END_SIMD
+
 // Each calls `Scan<Set>::run`, compiled for that set.
 #define LW_DEFINE_RUNNER(name, Set, ...)                          \
   template <template <class> class Scan, class Job>               \
   [[__VA_ARGS__]] void name(const Job& job, u64 first, u64 end) { \
     Scan<Set>::run(job, first, end);                              \
   }
-LW_DEFINE_RUNNER(run_with_baseline, Registers<16>, gnu::flatten)
+LW_DEFINE_RUNNER(run_with_baseline, Baseline, gnu::flatten)
 #ifdef __x86_64__
 LW_DEFINE_RUNNER(run_with_avx2, Avx2, gnu::flatten, LW_AVX2)
 LW_DEFINE_RUNNER(run_with_avx512, Avx512, gnu::flatten, LW_AVX512)
@@ -130,6 +192,7 @@ template <Kind K, template <class> class Scan, class Job>
 Runner<Job> best_runner() {
 #ifdef __x86_64__
   static const std::string_view most = std::getenv("LANEWORK_SIMD") ? std::getenv("LANEWORK_SIMD") : "";
+  // Every processor with AVX2 has F16C, which not every compiler can ask about.
   const bool has_avx2 = most != "baseline" && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
   const bool has_avx512 = has_avx2 && most != "avx2" && __builtin_cpu_supports("avx512dq") &&
                           __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl");
@@ -140,7 +203,7 @@ Runner<Job> best_runner() {
   if (has_avx512) return {run_with_avx512<Scan, Job>, Avx512::kQueries};
   if (has_avx2) return {run_with_avx2<Scan, Job>, Avx2::kQueries};
 #endif
-  return {run_with_baseline<Scan, Job>, Registers<16>::kQueries};
+  return {run_with_baseline<Scan, Job>, Baseline::kQueries};
 }
 
 }  // namespace lanework::inline LW_BACKEND::vector
