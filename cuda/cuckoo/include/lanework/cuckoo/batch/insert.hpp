@@ -75,6 +75,8 @@ void write_batch(Queue queue, const lw_cuckoo_target* target, const lw_cuckoo_ba
       erase_directly(queue, source, slice, bits_from(is_new, first));
     });
   } else if (is_partial) {
+    // The lookup writes bytes, and the next try reads whole words.
+    queue.zero(how->applied + words - 1, 1);
     // A key is either present with all its elements applied, or absent with none.
     look_up(queue, source, slicer, nullptr, reinterpret_cast<u8*>(how->applied));
   } else if (is_new) {
