@@ -16,6 +16,11 @@ pub fn device() -> Result<Device> {
     Ok(device)
 }
 
+/// The larger size on a GPU, unless `LANEWORK_SANITIZER` says that a slow checking tool is watching.
+pub fn sized<T>(device: &Device, small: T, large: T) -> T {
+    if device.is_gpu() && std::env::var_os("LANEWORK_SANITIZER").is_none() { large } else { small }
+}
+
 /// Runs `work` twice, and times the second run until its stream is idle. The first loads kernels and maps memory.
 pub fn timed<T>(device: &Device, mut work: impl FnMut() -> Result<T>) -> Result<(T, Duration)> {
     work()?;

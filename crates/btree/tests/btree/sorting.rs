@@ -2,7 +2,7 @@
 
 use lanework_btree_test_kernels::{sort_32_bits, sort_64_bits};
 use lanework_core::{Buffer, Device, Result};
-use lanework_testing::{judged, on_both_back_ends, sized};
+use lanework_testing::{is_under_sanitizer, judged, on_both_back_ends, sized};
 
 on_both_back_ends!(any_keys_are_sorted_stably);
 
@@ -17,7 +17,8 @@ fn any_keys_are_sorted_stably(device: &Device) -> Result<()> {
         |position, random| (position % 100).rotate_right(7) + random % 50,
     ];
     let mut random = fastrand::Rng::with_seed(1);
-    for count in [128, 129, 4097, 20_000, sized(device, 33_333, 2_400_000)] {
+    let counts = [129, 5200, 128, 4097, 20_000, sized(device, 33_333, 2_400_000)];
+    for count in counts.into_iter().take(if is_under_sanitizer() { 2 } else { usize::MAX }) {
         for kind in kinds {
             let keys = Vec::from_iter((0..count as u64).map(|position| kind(position, random.u64(..))));
             let keys = Buffer::from_slice(device, &keys)?;

@@ -6,7 +6,7 @@ use std::thread;
 
 use anyhow::{Result, ensure};
 use fastrand::Rng;
-use lanework_examples::{device, report, timed_once};
+use lanework_examples::{device, report, sized, timed_once};
 use lanework_mvbtree::{Store, StoreSnapshot};
 
 const LEDGERS: [&str; 2] = ["checking", "savings"];
@@ -25,7 +25,7 @@ struct Transfer {
 
 fn main() -> Result<()> {
     let device = device()?;
-    let (store, accounts) = (Store::new(&device), if device.is_gpu() { 1 << 21 } else { 1 << 14 });
+    let (store, accounts) = (Store::new(&device), sized(&device, 1 << 14, 1 << 21));
     for ledger in 0..2 {
         credit(&store, ledger, &Vec::from_iter(0..accounts), OPENING_BALANCE)?;
     }

@@ -9,7 +9,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use anyhow::{Result, ensure};
-use lanework_examples::{device, report, timed, timed_once};
+use lanework_examples::{device, report, sized, timed, timed_once};
 use lanework_relational::{Buffer, ByteStringBuffer, Device, Join, Reduction, View, factorize, join, take};
 
 const NATIONS: [&str; 6] = ["Brazil", "Egypt", "France", "India", "Japan", "Peru"];
@@ -89,7 +89,7 @@ fn simple_query(tables: &Tables) -> Revenue {
 
 fn main() -> Result<()> {
     let device = device()?;
-    let tables = generate(if device.is_gpu() { 600_000 } else { 15_000 });
+    let tables = generate(sized(&device, 15_000, 600_000));
     let (revenue, ours) = query(&device, &tables)?;
     let (expected, simple) = timed_once(|| simple_query(&tables));
     ensure!(revenue == expected, "the revenue is wrong");
