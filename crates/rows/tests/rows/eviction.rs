@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use lanework_rows::{Device, Result, RowTable};
+use lanework_rows::{Device, EvictedOutput, Result, RowTable};
 use lanework_testing::{counting, on_both_back_ends};
 
 use crate::rows_for;
@@ -10,7 +10,8 @@ use crate::rows_for;
 on_both_back_ends!(
     the_hit_rate_is_near_that_of_exact_lru,
     a_get_is_a_use_and_contains_is_not,
-    what_is_evicted_feeds_another_table
+    what_is_evicted_feeds_another_table,
+    each_write_hands_back_into_the_callers_memory
 );
 
 /// Exact, and one key at a time within a batch. As in the table, a batch's hits are the keys held when it begins.
@@ -86,5 +87,23 @@ fn what_is_evicted_feeds_another_table(device: &Device) -> Result<()> {
     assert_eq!(all.len(), 900);
     all.extend(crate::contents(&cache)?);
     assert!(all.into_iter().eq((0..1000).map(|key| (key, vec![key; 5]))));
+    Ok(())
+}
+
+fn each_write_hands_back_into_the_callers_memory(device: &Device) -> Result<()> {
+    type Write = fn(&RowTable<u32, u32>, EvictedOutput<'_, u32, u32>) -> Result<()>;
+    let writes: [(Write, _); 3] = [
+        (|table, out| table.insert_into(&[2, 3], &[5, 6], out), [5, 6]),
+        (|table, out| table.add_into(&[2, 3], &[5, 6], out), [25, 6]),
+        (|table, out| table.get_or_insert_into(&[2, 3], &[5, 6], &mut [0; 2], &mut [0], Some(out)), [20, 6]),
+    ];
+    for (write, held) in writes {
+        let table = RowTable::builder(1).evicting(2).build(device)?;
+        table.insert(&[1, 2], &[10, 20])?;
+        let (mut keys, mut rows, mut count) = ([0; 2], [0; 2], [0]);
+        write(&table, EvictedOutput::new(&mut keys, &mut rows, &mut count))?;
+        assert_eq!((count, keys[0], rows[0]), ([1], 1, 10));
+        assert_eq!(table.get(&[2, 3])?.rows().to_vec()?, held);
+    }
     Ok(())
 }
