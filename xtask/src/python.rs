@@ -100,5 +100,7 @@ pub fn build_wheel(cuda: &Cuda) -> Result<()> {
     maturin("sdist").run()?;
     let mut build = maturin("build");
     cuda.turn_on(&mut build, "cuda");
+    // This halves the kernels' share of the wheel, which PyPI limits to 100 MB.
+    build.env("NVCC_APPEND_FLAGS", "--compress-mode=size");
     build.args(["--release", "--locked"]).run()
 }
