@@ -65,14 +65,16 @@ struct ShortProducts {
 
   // In place. A query's length is at most 1.
   static void convert_queries(Queue queue, QueryOperands operands, const Matrix& queries, u64 count) {
-    constexpr u32 kAcross = kQueryTile / 8;
+    // The octets that hold one number of each of a tile's queries, and those that hold eight.
+    constexpr u32 kAcross = kQueryTile / 8, kRun = 8 * kAcross;
     queue.for_each(divide_up<u64>(count, kQueryTile), [&](u64 tile) {
       Octet* numbers = static_cast<Octet*>(operands.memory) + tile * blocks_of(queries) * 64 * kAcross;
       for (u32 i = 0; i < words_of(queries.width) * kAcross; ++i) {
-        const u32 low = i + i / (8 * kAcross) * (8 * kAcross);
+        // Two runs of floats become one of words.
+        const u32 low = i / kRun * 2 * kRun + i % kRun;
         EightWords words;
         pack(words, __builtin_bit_cast(EightFloats, numbers[low]),
-             __builtin_bit_cast(EightFloats, numbers[low + 8 * kAcross]), kLength);
+             __builtin_bit_cast(EightFloats, numbers[low + kRun]), kLength);
         __builtin_memcpy(numbers + i, &words, sizeof words);
       }
     });
