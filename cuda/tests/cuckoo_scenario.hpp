@@ -132,7 +132,10 @@ class CuckooScenario {
     std::copy_if(all.begin(), all.end(), std::back_inserter(crowded),
                  [&](K key) { return !map_.contains(tile_, key); });
     on_each_key(crowded, [&](K key) {
-      if (displace_resident(table_, table_.place(key), entry_of(key), any) == cuckoo::Displacement::added)
+      const u32 stuck =
+          key % 2 == 0 ? 0 : count_stuck_residents(Tile{}, table_, table_.place(key), table_.stored(key));
+      if (displace_resident(table_, table_.place(key), entry_of(key), any, stuck) ==
+          cuckoo::Displacement::added)
         note_added();
     });
     require(count_present() >= claimed, "wrong answer: a resident was lost");

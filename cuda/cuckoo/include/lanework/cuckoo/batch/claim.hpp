@@ -90,6 +90,12 @@ class Claimer {
     return claimed;
   }
 
+  // Whether a bucket has neither the key nor room for it, which no claim can change.
+  LW_DEVICE bool shuts_out(u32 bucket, Half key) const {
+    const Search seen = search(bucket, key, AnyValue{});
+    return !seen.match && seen.empties == 0;
+  }
+
   // As far as the extent goes.
   template <class IsMine>
   LW_DEVICE Slot* find(Place place, Half key, IsMine is_mine) const {
@@ -151,6 +157,8 @@ class Claimer {
   }
 
   LW_DEVICE void set_hint(Place place) const {
+    // The load also brings the word to L2. Atomics that miss there took a quarter of a large table's inserts.
+    if (kIsWhole && is_hinted(place)) return;
     Memory::set_bits(extent_.flags_word(place.home), place.hint << flags_shift(place.home));
   }
 

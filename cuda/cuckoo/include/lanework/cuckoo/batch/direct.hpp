@@ -23,6 +23,9 @@ namespace lanework::inline LW_BACKEND::cuckoo {
 struct ClaimSlots;
 struct PlaceCrowdedKeys;
 
+// A step with up to so many elements takes as long as its slowest. A CPU has no use for that.
+inline constexpr u64 kShortList = LW_CUDA ? 1 << 13 : 0;
+
 // One slice's work on the device. Each step returns whether it has settled element `i`.
 template <class Table, class Equality>
 struct DirectWrite {
@@ -60,9 +63,9 @@ struct DirectWrite {
   }
 
   // A listed key was absent, so one that is found here came from a duplicate. Only a reduction goes on.
-  LW_DEVICE bool displace(const Table& table, u64 i) const {
+  LW_DEVICE bool displace(const Table& table, u64 i, u32 stuck) const {
     const Displacement outcome =
-        displace_resident(table, table.place(batch.keys[i]), batch.entry(i), batch.equality.of(i));
+        displace_resident(table, table.place(batch.keys[i]), batch.entry(i), batch.equality.of(i), stuck);
     if (outcome == Displacement::added) count_as_added(table, i);
     return outcome == Displacement::added || (outcome == Displacement::found && !rule.reduces());
   }
@@ -102,7 +105,7 @@ void claim_slots(Queue queue, DirectWrite<Table, Equality> work) {
 
 template <class Table, class Equality>
 void place_the_rest(Queue queue, DirectWrite<Table, Equality> work, lw_status status) {
-  run_in_grid<PlaceCrowdedKeys, 3>(queue, work.batch.count / 8, [=] LW_LAMBDA(Grid grid) {
+  run_in_grid<PlaceCrowdedKeys, 3>(queue, work.batch.count / 4, [=] LW_LAMBDA(Grid grid) {
     Table table = work.source.table();
     lw_cuckoo_state& state = *table.state();
     const bool may_move = table.raw.eviction_bound > 0 && may_move_keys(table, work.may_spill);
@@ -127,8 +130,17 @@ void place_the_rest(Queue queue, DirectWrite<Table, Equality> work, lw_status st
             work.rule.template reduce_into<GlobalMemory>(target, work.batch.value(list[n]));
         });
         grid.sync();
+      } else if (step % 3 == 0 && left <= kShortList) {
+        grid.each_tile(left, [&](Tile tile, u64 n) {
+          const auto key = work.batch.keys[list[n]];
+          const u32 stuck = count_stuck_residents(tile, table, table.place(key), table.stored(key));
+          tile.elect([&] {
+            if (!work.displace(table, list[n], stuck)) work.pass_on(table, step + 1, list[n]);
+          });
+        });
+        grid.sync();
       } else if (step % 3 == 0) {
-        run_step([&](u32 i) { return work.displace(table, i); });
+        run_step([&](u32 i) { return work.displace(table, i, 0); });
       } else {
         table.raw.refusals = reinterpret_cast<u64>(state.refusals + step / 3);
         run_step([&](u32 i) { return work.walk(table, i); });
