@@ -68,17 +68,26 @@ fn hold_hundreds(tree: &dyn Versioned, steps: usize, mut random: Rng) -> Result<
     Ok(())
 }
 
-/// The sizes lie on both sides of a diff's guess at its rows.
+/// The largest ranges are cut up, and the old leaf's kept, changed and removed keys then fall in different parts.
 fn a_diff_has_all_that_one_leaf_has_become(device: &Device) -> Result<()> {
-    for count in [1, 15, 16, 17, 3000] {
-        let tree = new_tree::<u64, u32>(device, 3000)?;
-        tree.insert(&[0], &[1])?;
-        let older = (tree.snapshot()?, Model::from([(0, 1)]));
-        let keys = Vec::from_iter(0..count);
-        tree.insert(&keys, &vec![2; count])?;
-        check_diff(&tree, &older, &(tree.snapshot()?, keys.into_iter().map(|key| (key, 2)).collect()))?;
+    fn check(tree: &dyn Versioned) -> Result<()> {
+        let span = tree.span();
+        let old = Vec::from_iter((0..9).map(|ninth| ninth * (span - 1) / 8));
+        tree.insert(&old, &[1; 9])?;
+        let older = (tree.snapshot()?, Model::from_iter(old.iter().map(|&key| (key, 1))));
+        let (kept, removed) = ([old[1], old[4], old[7]], [old[2], old[3], old[6]]);
+        let written = Vec::from_iter((0..span).filter(|key| !kept.contains(key)));
+        tree.insert(&written, &vec![2; written.len()])?;
+        tree.erase(&removed)?;
+        let newer = (0..span)
+            .filter(|key| !removed.contains(key))
+            .map(|key| (key, 2 - u64::from(kept.contains(&key))));
+        check_diff(tree, &older, &(tree.snapshot()?, newer.collect()))
     }
-    Ok(())
+    for span in [20, 80, 100, 640, 700, 9000] {
+        check(&new_tree::<u64, u32>(device, span)?)?;
+    }
+    check(&new_tree::<Vec<u8>, i64>(device, 3000)?)
 }
 
 fn long_ranges_of_a_snapshot_outlast_splits_and_merges(device: &Device) -> Result<()> {
