@@ -37,7 +37,7 @@ pub fn values<V: From<u32>>() -> Vec<V> {
     counting(0..HELD).into_iter().map(V::from).collect()
 }
 
-/// Checks `get`, and again with no memory for regrouping.
+/// Checks `get`, and again with no memory for regrouping. A tree on a GPU then takes many sweeps.
 pub fn check<V>(
     device: &Device,
     meter: &Meter,

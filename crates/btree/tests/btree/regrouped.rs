@@ -15,5 +15,13 @@ fn answers_come_in_order(device: &Device) -> Result<()> {
     tree.insert(bytemuck::cast_slice::<_, i32>(&padding), &vec![0; padding.len()])?;
     tree.insert(&signed[..HELD], &values())?;
     let queries = column(&signed, &picks);
+    // On a GPU, so few go in one sweep.
+    let few = 300_001;
+    assert!(
+        tree.contains(&queries[..few])?
+            .to_vec()?
+            .into_iter()
+            .eq(picks[..few].iter().map(|&pick| pick < HELD))
+    );
     check(&device, &meter, &picks, || tree.get(&queries))
 }

@@ -3,7 +3,7 @@
 
 #include <lanework/btree/batch/absent_keys.hpp>
 #include <lanework/btree/batch/erase_range.hpp>
-#include <lanework/btree/batch/lookup.hpp>
+#include <lanework/btree/batch/lookup_order.hpp>
 #include <lanework/btree/batch/mixed.hpp>
 #include <lanework/btree/batch/range.hpp>
 #include <lanework/btree/batch/rebuild.hpp>

@@ -12,7 +12,6 @@ struct GetFewKeys;
 struct GetPresentKeys;
 struct GetWideKeys;
 struct GetBesideWriters;
-struct ChooseSplitters;
 struct FindNearest;
 
 // Null if the key is absent.
@@ -198,67 +197,6 @@ void answer_lookups(Queue queue, Tree tree, typename Tree::Moment moment, KeyOrd
           return get_for_lanes<kTileLanes>(tile, tree, moment, keys, values);
         });
   }
-}
-
-// Keys that cut the tree into parts of about one size, as a binary heap from position 1 on. They take every
-// node's children to be equally large.
-template <class Tree>
-void choose_splitters(Queue queue, Tree tree, typename Tree::Key* splitters) {
-  queue.for_each<ChooseSplitters>(detail::kPartitions - 1, [=] LW_LAMBDA(u64 before) {
-    const u32 position = static_cast<u32>(before) + 1;
-    u32 fraction = (2 * position + 1) << (31 - highest_bit(position));
-    Handle handle = atomic::load_live(&tree.state()->height) - 1;
-    // Beside a write, a node may be torn. Any splitters give right answers.
-    for (u32 level = handle + 1; level > 0 && handle != kNoHandle; --level) {
-      auto* node = tree.inner(handle);
-      const u64 scaled = u64{fraction} * node->status().count();
-      splitters[position] = atomic::load_live(&node->key(upper(scaled)));
-      handle = atomic::load_live(&node->value(upper(scaled)));
-      fraction = lower(scaled);
-    }
-  });
-}
-
-template <class Tree>
-bool answer_regrouped(Queue queue, Tree tree, typename Tree::Moment moment,
-                      KeyOrder<typename Tree::Key> order, Lookups<Tree> all) {
-  using K = typename Tree::Key;
-  const u64 leaves = tree.raw.most_leaves;
-  if (all.count < leaves / 4 || !detail::is_beyond_cache(leaves * sizeof(typename Tree::Leaf::Stored)))
-    return false;
-  K* splitters = queue.scratch_if_any<K>(detail::kPartitions);
-  if (splitters == nullptr) return false;
-  choose_splitters(queue, tree, splitters);
-  const auto partition_of = [=] LW_LAMBDA(K key) {
-    u32 position = 1;
-    LW_UNROLL
-    for (u32 step = 0; step < detail::kPartitionsLog2; ++step)
-      position += position + (splitters[position] <= order.encode(key));
-    return position - detail::kPartitions;
-  };
-  return detail::answer_regrouped(queue, all, partition_of, [&](Lookups<Tree> grouped) {
-    answer_lookups(queue, tree, moment, order, grouped);
-  });
-}
-
-template <class Tree>
-void get_batch(Queue queue, const void* parts, const void* when, const lw_tree_batch* raw,
-               const lw_tree_answers* answers) {
-  const Tree tree = tree_at<Tree>(parts);
-  const auto moment = moment_at<Tree>(when);
-  const Batch<Tree> batch(*raw);
-  Lookups<Tree> all{batch.keys, static_cast<typename Tree::Value*>(answers->values), answers->validity,
-                    batch.count};
-  u8* bools = answers->bools;
-#if LW_CUDA
-  // A second launch would add a quarter to such a batch's time.
-  if (bools && are_few<Tree>(moment, all.count))
-    return answer_few_lookups(queue, tree, moment, batch.order, all, bools);
-#endif
-  if (bools) all.validity = queue.scratch<u8>(divide_up(all.count, 8));
-  if (!answer_regrouped(queue, tree, moment, batch.order, all))
-    answer_lookups(queue, tree, moment, batch.order, all);
-  if (bools) detail::expand_bits(queue, all.validity, all.count, bools);
 }
 
 template <class Tree>
