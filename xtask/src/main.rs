@@ -2,6 +2,7 @@
 
 mod concurrency;
 mod cuda;
+mod hazards;
 mod lint;
 mod nvrtc;
 mod pack;
@@ -52,6 +53,8 @@ enum Task {
         #[arg(long, requires = "check")]
         quick: bool,
     },
+    /// Look in a program's or a library's sm_90 kernels for a fault that ptxas can leave
+    Hazards { program: std::path::PathBuf },
     /// Regenerate the Rust bindings of the C headers (needs libclang)
     Bindings {
         /// Fail if they are out of date, instead of writing them
@@ -165,6 +168,7 @@ fn main() -> Result<()> {
             }
             nvrtc::check_headers(&cuda)
         }
+        Task::Hazards { program } => hazards::check(&program),
         Task::Bindings { check } => refresh_bindings(check),
         Task::Loom => {
             let packages =

@@ -57,5 +57,6 @@ pub fn pack(cuda: &Cuda) -> Result<()> {
         .args(["-cJf", "pack.tar.xz", "pack"])
         .run()?;
     println!("{:>6} KiB  pack.tar.xz", root().join("pack.tar.xz").metadata()?.len() / 1024);
-    Ok(())
+    // It has every library's kernels.
+    crate::hazards::check(&folder.join("lanework-bench"))
 }

@@ -28,7 +28,7 @@ pub fn usage_by_name(log: &str) -> BTreeMap<String, Usage> {
 
 /// A launch's name is its kernel's first template argument. So it is the first identifier that starts with a capital, as
 /// namespaces and functions don't.
-fn name_of(mangled: &str) -> &str {
+pub fn name_of(mangled: &str) -> &str {
     if mangled.starts_with("_ZN3cub") {
         return "CUB";
     }
