@@ -141,6 +141,7 @@ impl Default for lw_tree_batch {
 pub struct lw_sorted_batch {
     pub keys: *mut ::std::os::raw::c_void,
     pub tags: *mut lw_u32,
+    pub values: *mut lw_u64,
     pub count: *mut lw_u32,
 }
 impl Default for lw_sorted_batch {

@@ -191,9 +191,12 @@ impl Access<'_, '_> {
             return Ok(lw_sorted_batch::default());
         }
         let (call, count, sort) = (self.call, batch.count as usize, self.functions().sort.unwrap());
+        // While they fit in L2, values are quicker to gather at once than leaf by leaf.
+        let gathers_values = !batch.values.is_null() && self.shared.value.bytes() == 8 && count <= 1 << 22;
         let sorted = lw_sorted_batch {
             keys: call.scratch::<u8>(count * self.shared.key.bytes())?.cast(),
             tags: if batch.values.is_null() { ptr::null_mut() } else { call.scratch(count)? },
+            values: if gathers_values { call.scratch(count)? } else { ptr::null_mut() },
             count: call.scratch(1)?,
         };
         // SAFETY: the columns are resident, the outputs have room, and the kernels' own scratch is not used again.

@@ -150,6 +150,7 @@ typedef struct lw_tree_batch {
 typedef struct lw_sorted_batch {
   void* keys;
   lw_u32* tags;
+  lw_u64* values; /* null, or 8-byte values in the same order */
   lw_u32* count;
 } lw_sorted_batch;
 

@@ -73,7 +73,8 @@ class Grid {
 
   // Filters and then processes, with each warp compacting its matches so that few threads idle. One thread
   // runs `choose(i)`, which gives a `Found`, for each `i` below `count`. For each match, one thread runs the
-  // fast path `try_alone(i, value)`, and if that returns false a tile runs `f(Tile, i, value)`.
+  // fast path `try_alone(i, Found)`, and if that returns false a tile runs `f(Tile, i, value)`. All of a
+  // warp's threads run the fast path together, so some get no match.
   template <class Choose, class TryAlone, class F>
   LW_DEVICE void each_chosen(u32 count, Choose choose, TryAlone try_alone, F f) const {
     constexpr u32 kTiles = 32 / kTileLanes;
@@ -100,7 +101,8 @@ class Grid {
       const u32 taken = lesser(held, 32);
       held -= taken;
       const Find* turn = saved + held;
-      const bool needs_tile = lane < taken && !try_alone(turn[lane].i, turn[lane].value);
+      const Find own = lane < taken ? turn[lane] : Find{};
+      const bool needs_tile = !try_alone(own.i, {lane < taken, own.value}) && lane < taken;
       LW_NO_UNROLL
       for (u32 left = __ballot_sync(~0u, needs_tile); left != 0; left = without_lowest_bits(left, kTiles)) {
         if (const u32 mine = without_lowest_bits(left, lane / kTileLanes))
@@ -229,8 +231,7 @@ class Grid {
   void each_chosen(u32 count, Choose choose, TryAlone try_alone, F f) const {
     each_tile(count, [&](Tile tile, u64 at) {
       const u32 i = static_cast<u32>(at);
-      if (const auto chosen = choose(i); chosen.found && !try_alone(i, chosen.value))
-        f(tile, i, chosen.value);
+      if (const auto chosen = choose(i); chosen.found && !try_alone(i, chosen)) f(tile, i, chosen.value);
     });
   }
 

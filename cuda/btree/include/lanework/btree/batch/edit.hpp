@@ -7,15 +7,10 @@
 // control flow may read only counters for which zero leads to the same choice.
 #pragma once
 
-#include <lanework/btree/batch/common.hpp>
+#include <lanework/btree/batch/serial_nodes.hpp>
 #include <lanework/core/status.hpp>
 
 namespace lanework::inline LW_BACKEND::btree {
-
-// One thread that acts as all of a tile's lanes, and so has a whole node in its registers.
-using SerialTile = NodeTile<Solo>;
-template <class Image>
-using SerialImage = NodeImage<typename Image::Key, typename Image::Value, Image::kCapacity, SerialTile>;
 
 template <class Tree>
 struct Edit {
@@ -26,6 +21,14 @@ struct Edit {
 
   LW_DEVICE lw_tree_steps& steps() const { return tree.state()->steps; }
   LW_DEVICE lw_tree_shape& shape() const { return tree.state()->shape; }
+
+  // These map handles to addresses.
+  LW_DEVICE auto leaves() const {
+    return [this](Handle handle) { return tree.leaf(handle); };
+  }
+  LW_DEVICE auto inner_nodes() const {
+    return [this](Handle handle) { return tree.inner(handle); };
+  }
 
   // Whether so many inserts, among so many writes, find room whatever their keys. Nothing may have changed
   // yet.
@@ -75,15 +78,33 @@ struct Edit {
   }
 
   // Readies a leaf for a change: stamps it, and links it to a copy if a snapshot sees it.
-  template <TileLike T, class Image>
-  LW_DEVICE void preserve(T tile, typename Leaf::Stored* live, Image& leaf) const {
+  LW_DEVICE void preserve(Tile tile, typename Leaf::Stored* live, Leaf& leaf) const {
     preserve(tile, live, leaf, [&] { return take_block(); });
   }
 
-  // Likewise, with the copy's block from `take()`. False if that gave none.
-  template <TileLike T, class Image, class Take>
-  LW_DEVICE bool preserve([[maybe_unused]] T tile, [[maybe_unused]] typename Leaf::Stored* live,
-                          [[maybe_unused]] Image& leaf, [[maybe_unused]] Take take) const {
+  // Likewise for all of a warp's threads together. Those that have no leaf pass `kNoHandle`.
+  LW_DEVICE void preserve_in_step([[maybe_unused]] Handle live,
+                                  [[maybe_unused]] SerialImage<Leaf>& leaf) const {
+    if constexpr (Tree::kVersioned) {
+      const SerialTile alone;
+      const u64 born = Tree::History::stamp(alone, leaf);
+      Handle copy = kNoHandle;
+      if (live != kNoHandle && tree.history.is_held(born)) tree.history.record(copy = take_block(), born);
+      if (any_in_warp(copy != kNoHandle)) {
+        tree.history.store_version(alone, tree, leaf, copy, [&] { store_in_step(leaf, copy, leaves()); });
+      }
+      if (live != kNoHandle) tree.history.supersede(alone, tree.leaf(live), leaf, copy);
+#if LW_CUDA
+      // Other threads will store the changes, and readers must see the stamp before those too.
+      if (tree.history.has_readers()) __syncwarp(), atomic::fence_release();
+#endif
+    }
+  }
+
+  // `preserve`, with the copy's block from `take()`. False if that gave none.
+  template <class Take>
+  LW_DEVICE bool preserve([[maybe_unused]] Tile tile, [[maybe_unused]] typename Leaf::Stored* live,
+                          [[maybe_unused]] Leaf& leaf, [[maybe_unused]] Take take) const {
     if constexpr (Tree::kVersioned) {
       const u64 born = Tree::History::stamp(tile, leaf);
       Handle copy = kNoHandle;
@@ -94,7 +115,8 @@ struct Edit {
           return taken;
         });
         if (copy == kNoHandle) return false;
-        tree.history.store_version(tile, tree, leaf, copy);
+        tree.history.store_version(tile, tree, leaf, copy,
+                                   [&] { leaf.store_private(tile, tree.leaf(copy)); });
       }
       tree.history.supersede(tile, live, leaf, copy);
     }

@@ -23,7 +23,8 @@ LW_DEVICE Place search_alone(const Image& node, typename Image::Key key) {
   }
 }
 
-// Inserts at most `most_for_one_split` entries, stores the node, and returns how many were new.
+// Inserts at most `most_for_one_split` entries, stores the node, and returns how many were new. All of a
+// warp's threads call it together, and those that have no node pass `kNoHandle`.
 //
 // `Entries` is a cursor, with `is_done`, `advance`, `key`, `value` and, for one that a later entry with its
 // key overrides, `is_overridden`. `add_sibling(low, separator)` is called if the node splits, and gives a
@@ -35,11 +36,11 @@ LW_DEVICE u32 insert_few(Image& node, Handle handle, Entries rest, Locate locate
   u32 added = 0, first_changed = kNodeSlots;
   // The whole node until it is full, then its lower half, and then its upper.
   LW_NO_UNROLL
-  while (true) {
+  while (any_in_warp(handle != kNoHandle)) {
     bool needs_upper = false;
     Entries entry = rest;
     LW_NO_UNROLL
-    for (; !entry.is_done(); entry.advance()) {
+    for (; handle != kNoHandle && !entry.is_done(); entry.advance()) {
       const auto key = entry.key();
       const auto value = entry.value();
       if (sibling != kNoHandle) {
@@ -57,18 +58,21 @@ LW_DEVICE u32 insert_few(Image& node, Handle handle, Entries rest, Locate locate
         node.insert(alone, place.slot, key, value), ++added;
       }
     }
-    if (!entry.is_done()) {
-      rest = entry;
-      sibling = add_sibling(node.low(alone), node.key(alone, Image::kHalf));
-      node.split(alone, sibling).store_private(alone, locate(sibling));
-      continue;
+    const bool splits = handle != kNoHandle && !entry.is_done(), is_done = handle != kNoHandle && !splits;
+    if (any_in_warp(splits)) {
+      if (splits) {
+        sibling = add_sibling(node.low(alone), node.key(alone, Image::kHalf));
+        rest = entry, first_changed = 0;
+      }
+      Image lower = node, upper = lower.split(alone, sibling);
+      store_in_step(upper, splits ? sibling : kNoHandle, locate);
+      if (splits) node = lower;
     }
-    if (sibling == kNoHandle)
-      return node.store_changes(alone, locate(handle), first_changed, node.count()), added;
-    node.store_live(alone, locate(handle));
-    if (!needs_upper) return added;
-    node = Image::template load<Load::settled>(alone, locate(handle = sibling));
+    store_in_step(node, is_done ? handle : kNoHandle, locate, first_changed);
+    if (is_done) handle = needs_upper ? sibling : kNoHandle;
+    if (is_done && needs_upper) node = Image::template load<Load::settled>(alone, locate(handle));
   }
+  return added;
 }
 
 }  // namespace lanework::inline LW_BACKEND::btree

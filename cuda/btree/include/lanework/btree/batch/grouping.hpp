@@ -110,7 +110,7 @@ class LeafKeys {
   LW_DEVICE auto value() const { return is_list() ? batch().values[at_ - 1] : sorted_->value(at_ - 1); }
   LW_DEVICE void advance() { at_ = is_list() ? grouping_->claims.after(at_) : is_in_run(at_) ? at_ + 1 : 0; }
 
-  // A list has at most `LeafClaims::kMostKeys`, and `most` must be no less.
+  // A list has at most `LeafClaims::kMostKeys`, and for a list `most` must be no less.
   LW_DEVICE bool has_more_than(u32 most) const { return !is_list() && is_in_run(u64{at_} - 1 + most); }
 
   // Whether the batch has this key again, later.

@@ -43,15 +43,22 @@ class LeafClaims {
 
   // It ends with a barrier.
   LW_DEVICE void claim(Grid grid, const Edit<Tree>& edit, const Batch<Tree>& batch) const {
-    grid.each(
-        batch.count,
-        [&](u64 i) {
-          K low;
-          const Route route =
-              WideWord<K> ? routes_[i] : routes_[i] = find_route(edit.tree, batch.key(i), low);
-          earlier_[i] = join(edit, route.leaf, static_cast<u32>(i));
-        },
-        1 << 10);
+    const auto join_list = [&](u64 i, Handle leaf) { earlier_[i] = join(edit, leaf, static_cast<u32>(i)); };
+    if constexpr (WideWord<K>) {
+      grid.each(batch.count, [&](u64 i) { join_list(i, routes_[i].leaf); }, 1 << 10);
+    } else {
+      grid.each_tile_in_lockstep(divide_up(batch.count, kTileLanes), [&](LockstepTile tile, u64 number) {
+        const auto position = [&](Lane lane) { return number * kTileLanes + lane.rank; };
+        const auto keys =
+            tile.map([&](Lane lane) { return batch.key(lesser(position(lane), batch.count - 1)); });
+        const auto routes = find_routes(tile, edit.tree, keys);
+        tile.update([&](Lane lane) {
+          if (position(lane) >= batch.count) return;
+          routes_[position(lane)] = routes[lane];
+          join_list(position(lane), routes[lane].leaf);
+        });
+      });
+    }
     grid.sync();
   }
 

@@ -1,7 +1,9 @@
 // The first step of a sorted batch of inserts that is sparse, and sure of its room. Most of the leaves that
-// it touches have slots free for their keys. A kernel that only fills those needs few registers and no
-// barrier, so it has several times as many leaves in flight as the grid that can split them, and no warp
-// waits for a split's atomics. It lists the other leaves for that grid.
+// it touches are *roomy*: they have slots free for their keys. Those are filled first, so that no warp waits
+// for a few threads' splits. The others are *cramped*, and are listed for the next step.
+//
+// For leaves of 128 bytes, this step is a kernel of its own, which needs few registers and no barrier. Wider
+// ones go faster in the grid that can split them.
 #pragma once
 
 #include <lanework/btree/batch/edit.hpp>
@@ -15,6 +17,19 @@ struct FillRoomyLeaves;
 struct CrampedLeaf {
   Route route;
   u32 first_key;
+};
+
+// Which of a batch's leaves a step writes.
+struct LeafChoice {
+  enum { all, roomy, cramped } kind = all;
+  // A step that writes the roomy leaves lists the others here, and `steps().cramped_leaves` counts them. It
+  // has room for every leaf that the batch can touch.
+  CrampedLeaf* list = nullptr;
+
+  template <class Tree>
+  LW_DEVICE void add_cramped(const Edit<Tree>& edit, Route route, u32 first_key) const {
+    list[take_ticket<Order::relaxed>(&edit.steps().cramped_leaves)] = {route, first_key};
+  }
 };
 
 // Returns false, with nothing changed, if the leaf might overflow. Otherwise it adds to `added`.
@@ -45,10 +60,9 @@ LW_DEVICE bool fill_leaf(Tile tile, const Edit<Tree>& edit, const SortedBatch<Tr
   return true;
 }
 
-// The list has room for every leaf that the batch can touch, and `steps().cramped_leaves` gets its length.
 template <class Tree>
 void fill_roomy_leaves(Queue queue, Edit<Tree> edit, Batch<Tree> batch, lw_sorted_batch presorted,
-                       CrampedLeaf* cramped) {
+                       LeafChoice choice) {
   for_each_tile_in_lockstep<FillRoomyLeaves, 10>(
       queue, divide_up(batch.count, kTileLanes), [=] LW_LAMBDA(LockstepTile tile, u64 number) {
         const auto sorted = SortedBatch<Tree>::of(presorted, batch);
@@ -75,8 +89,7 @@ void fill_roomy_leaves(Queue queue, Edit<Tree> edit, Batch<Tree> batch, lw_sorte
         }
         tile.each([&](Lane lane) {
           if (routes[lane].leaf != kNoHandle)
-            cramped[take_ticket<Order::relaxed>(&edit.steps().cramped_leaves)] = {
-                routes[lane], static_cast<u32>(first + lane.rank)};
+            choice.add_cramped(edit, routes[lane], static_cast<u32>(first + lane.rank));
         });
         tile.elect([&] { edit.count_few_pairs(added); });
       });

@@ -144,6 +144,8 @@ void count_bins(Queue queue, Bins<K> bins, KeyAt key_at) {
         ItemRegisters<K, kChunk, kChunkThreads> keys;
         ItemRegisters<u32, kChunk, kChunkThreads> places;
         each_key([&](Item item) { keys[item] = key_at(first + item.index), places[item] = 1; });
+        // The next step's scattered stores take half as long if their lines are in the cache.
+        each_key([&](Item item) { bins.entries[first + item.index] = 0; });
         each_loaded(
             block, bins.count, [&](u32 i) { return bins.splitters[i]; },
             [&](u32 i, Entry<K> splitter) { shared.splitters[i] = splitter, shared.sizes[i] = 0; });

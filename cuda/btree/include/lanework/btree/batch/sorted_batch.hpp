@@ -24,10 +24,11 @@ struct SortedBatch {
 
   // What `sort_batch` has made of a batch.
   static LW_DEVICE SortedBatch of(const lw_sorted_batch& sorted, const Batch<Tree>& batch) {
-    const bool tags_are_values = sizeof(V) == 4;
-    return {static_cast<const K*>(sorted.keys), tags_are_values ? nullptr : sorted.tags,
-            tags_are_values ? reinterpret_cast<const V*>(sorted.tags) : batch.values, *sorted.count,
-            KeyOrder<K>({0, 0})};
+    const V* in_order =
+        sizeof(V) == 4 ? reinterpret_cast<const V*>(sorted.tags) : reinterpret_cast<const V*>(sorted.values);
+    const bool are_in_order = sizeof(V) == 4 || in_order;
+    return {static_cast<const K*>(sorted.keys), are_in_order ? nullptr : sorted.tags,
+            are_in_order ? in_order : batch.values, *sorted.count, KeyOrder<K>({0, 0})};
   }
 
   LW_DEVICE K key(u32 i) const { return order.encode(keys[i]); }
@@ -53,10 +54,22 @@ LW_OUT_OF_LINE u32 keep_last_of_equal(Grid grid, ScanScratch* room, TaggedColumn
       }));
 }
 
-// As `sort_with_repeats`. Without values, the tags are positions.
+// The 8-byte values that follow their keys into order. `to` is null if none do.
+struct WideValues {
+  const u64* from;
+  u64* to;
+};
+
+template <AnyWord K>
+bool sorts_by_samples([[maybe_unused]] u64 count) {
+  if constexpr (LW_CUDA && !WideWord<K>) return sample_sort::suits<K>(count);
+  return false;
+}
+
+// As `sort_with_repeats`. Without values in the input, the tags are positions.
 template <Word K>
 void* sort_by_samples(Queue queue, Pairs<K, u32> input, KeyOrder<K> order, TaggedColumns<K> sorted,
-                      u32* kept) {
+                      WideValues values, u32* kept) {
   const u32 count = static_cast<u32>(input.count);
   return sample_sort::run<K>(
       queue, count, [=] LW_LAMBDA(u32 position) { return order.encode(input.keys[position]); },
@@ -64,19 +77,22 @@ void* sort_by_samples(Queue queue, Pairs<K, u32> input, KeyOrder<K> order, Tagge
         if (place == 0) *kept = count;
         sorted.keys[place] = key;
         if (sorted.tags) sorted.tags[place] = input.values ? input.values[position] : position;
+        if (values.to) values.to[place] = values.from[position];
       });
 }
 
 // Sorts into `sorted`, and sets `*kept` to the count. Returns scratch memory with room for a second copy.
+// Only the sample sort moves the wide values.
 template <class Tree, class K = typename Tree::Key>
-void* sort_with_repeats(Queue queue, Batch<Tree> batch, TaggedColumns<K> sorted, u32* kept) {
+void* sort_with_repeats(Queue queue, Batch<Tree> batch, TaggedColumns<K> sorted,
+                        [[maybe_unused]] WideValues wide_values, u32* kept) {
   constexpr bool kTagsAreValues = sizeof(typename Tree::Value) == 4;
   const u32 count = static_cast<u32>(batch.count);
   const u32* values = reinterpret_cast<const u32*>(batch.values);
   if constexpr (LW_CUDA && !WideWord<K>) {
-    if (sample_sort::suits<K>(count))
+    if (sorts_by_samples<K>(count))
       return sort_by_samples<K>(queue, {batch.keys, kTagsAreValues ? values : nullptr, count}, batch.order,
-                                sorted, kept);
+                                sorted, wide_values, kept);
   }
   K* encoded = batch.order.is_identity() ? nullptr : queue.scratch<K>(count);
   u32* positions = values && !kTagsAreValues ? queue.scratch<u32>(count) : nullptr;
@@ -94,7 +110,7 @@ void* sort_with_repeats(Queue queue, Batch<Tree> batch, TaggedColumns<K> sorted,
 }
 
 // A sort of its own, for batches that are large or dense. Values of 4 bytes go with their keys, and wider
-// ones stay where they are. An erase has no tags, and keeps its repeats.
+// ones follow if there is a column for them. An erase has no tags, and keeps its repeats.
 template <class Tree>
 void sort_batch(Queue queue, const lw_tree_batch* raw, const lw_sorted_batch* out) {
   using K = typename Tree::Key;
@@ -102,7 +118,9 @@ void sort_batch(Queue queue, const lw_tree_batch* raw, const lw_sorted_batch* ou
   const TaggedColumns<K> sorted{static_cast<K*>(out->keys), out->tags};
   ScanScratch* room = queue.scratch<ScanScratch>(1);
   u32* kept = out->count;
-  K* spare_keys = static_cast<K*>(sort_with_repeats(queue, Batch<Tree>(*raw), sorted, kept));
+  const WideValues values{static_cast<const u64*>(raw->values), out->values};
+  const bool has_moved_values = sorts_by_samples<K>(count);
+  K* spare_keys = static_cast<K*>(sort_with_repeats(queue, Batch<Tree>(*raw), sorted, values, kept));
   if (!raw->values) return;
 
   const TaggedColumns<K> spare{spare_keys, reinterpret_cast<u32*>(spare_keys + count)};
@@ -117,9 +135,14 @@ void sort_batch(Queue queue, const lw_tree_batch* raw, const lw_sorted_batch* ou
       if (repeats && atomic::load_hint(kept) != 0) atomic::store<Order::relaxed>(kept, 0);
     });
     grid.sync();
-    if (*kept != 0) return;
+    if (*kept != 0)
+      return grid.each(values.to && !has_moved_values ? count : 0,
+                       [&](u64 i) { values.to[i] = values.from[sorted.tags[i]]; });
     const u32 distinct = keep_last_of_equal(grid, room, sorted, count, spare);
-    grid.each(distinct, [&](u64 i) { sorted.put(static_cast<u32>(i), spare[static_cast<u32>(i)]); });
+    grid.each(distinct, [&](u64 i) {
+      sorted.put(static_cast<u32>(i), spare[static_cast<u32>(i)]);
+      if (values.to) values.to[i] = values.from[spare.tags[i]];
+    });
     grid.once([&] { *kept = distinct; });
   });
 }

@@ -60,7 +60,9 @@ struct Splits {
 template <AnyWord K>
 class NewChildren {
  public:
-  LW_DEVICE NewChildren(const Splits<K>& splits, u32 list) : splits_(&splits), next_(list) { open_next(); }
+  LW_DEVICE NewChildren(const Splits<K>& splits, u32 list) : splits_(&splits), next_(list) {
+    if (list != 0) open_next();
+  }
 
   LW_DEVICE bool is_done() const { return at_ == end_; }
   LW_DEVICE K key() const { return splits_->lows[at_]; }
@@ -85,7 +87,7 @@ class NewChildren {
   }
 
   const Splits<K>* splits_;
-  u32 next_, at_, end_;
+  u32 next_, at_ = 0, end_ = 0;
 };
 
 // The splits whose pieces are written in a step of their own.
@@ -249,7 +251,7 @@ struct IndexGrowth {
       grid.each_chosen(
           upper(of_below),
           [&](u32 i) { return Found<Handle>{below.records[i].earlier == 0, below.records[i].parent}; },
-          [&](u32, Handle parent) { return enter_few(edit, level, parent, below, own); },
+          [&](u32, Found<Handle> parent) { return enter_few(edit, level, parent, below, own); },
           [&](Tile tile, u32, Handle parent) { enter_many(tile, edit, level, parent, below, own); });
       grid.sync();
       if (const u64 counted = edit.steps().large_splits[level]) {
@@ -268,25 +270,25 @@ struct IndexGrowth {
     return upper(splits) <= kGridBlockThreads && lower(splits) <= 2 * kGridBlockThreads;
   }
 
-  // Returns false, with nothing changed, if they are too many.
-  static LW_DEVICE bool enter_few(const Edit<Tree>& edit, u32 level, Handle handle, const Splits<K>& below,
-                                  const Splits<K>& own) {
+  // For all of a warp's threads. Returns false, with nothing changed, if a parent's new children are too
+  // many.
+  static LW_DEVICE bool enter_few(const Edit<Tree>& edit, u32 level, Found<Handle> parent,
+                                  const Splits<K>& below, const Splits<K>& own) {
     const Tree& tree = edit.tree;
+    const u32 list = parent.found ? tree.note(parent.value)->claim : 0;
     auto node =
-        SerialImage<typename Tree::Inner>::template fetch<Load::settled>(SerialTile{}, tree.inner(handle));
-    const NewChildren<K> children(below, tree.note(handle)->claim);
-    node.adopt_status(SerialTile{});
-    if (children.has_more_than(most_for_one_split(node))) return false;
-    tree.note(handle)->claim = 0;
+        load_if_any<typename Tree::Inner>(parent.found ? parent.value : kNoHandle, edit.inner_nodes());
+    const NewChildren<K> children(below, list);
+    const bool are_few = parent.found && !children.has_more_than(most_for_one_split(node));
+    if (are_few) tree.note(parent.value)->claim = 0;
     insert_few(
-        node, handle, children, [&](Handle at) { return tree.inner(at); },
-        [&](K low, K separator) {
+        node, are_few ? parent.value : kNoHandle, children, edit.inner_nodes(), [&](K low, K separator) {
           const Handle sibling = tree.nth_inner(take_ticket<Order::relaxed>(&edit.shape().inner_nodes));
           tree.note(sibling)->level = level;
           own.announce_one(edit, level, find_inner(tree, level + 1, low), low, separator, sibling);
           return sibling;
         });
-    return true;
+    return are_few;
   }
 
   LW_DEVICE void enter_many(Tile tile, const Edit<Tree>& edit, u32 level, Handle handle,

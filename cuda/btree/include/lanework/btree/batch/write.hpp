@@ -36,26 +36,27 @@ class Inserts {
   Inserts(Queue queue, u64 leaves, u64 count, u32 fill)
       : growth_(queue, leaves, lesser(count, leaves + count / fill)), fill_(fill) {}
 
-  // One thread's try. Returns false, with nothing changed, if the keys are too many.
-  LW_DEVICE bool write_few(const Edit<Tree>& edit, Route route, SerialImage<Leaf>& leaf, LeafKeys<Tree> keys,
+  // The most keys for `write_few`.
+  static LW_DEVICE u32 few_for(const SerialImage<Leaf>& leaf) { return most_for_one_split(leaf); }
+
+  // Each of a warp's threads writes one leaf, unless that is `kNoHandle`.
+  LW_DEVICE void write_few(const Edit<Tree>& edit, Route route, SerialImage<Leaf>& leaf, LeafKeys<Tree> keys,
                            bool is_dry) const {
-    if (keys.has_more_than(most_for_one_split(leaf))) return false;
     if (is_dry) {
+      if (route.leaf == kNoHandle) return;
       u32 rows = leaf.count();
       LW_NO_UNROLL
       for (; !keys.is_done(); keys.advance())
         rows += !search_alone(leaf, keys.key()).found && !keys.is_overridden();
-      return edit.count_needs(route.leaf, rows > Leaf::kCapacity), true;
+      return edit.count_needs(route.leaf, rows > Leaf::kCapacity);
     }
-    edit.preserve(SerialTile{}, edit.tree.leaf(route.leaf), leaf);
+    edit.preserve_in_step(route.leaf, leaf);
     const auto add_sibling = [&](K low, K separator) {
       const Handle sibling = edit.take_leaf();
       splits().announce_one(edit, 0, route.parent, low, separator, sibling);
       return sibling;
     };
-    edit.count_few_pairs(
-        insert_few(leaf, route.leaf, keys, [&](Handle at) { return edit.tree.leaf(at); }, add_sibling));
-    return true;
+    edit.count_few_pairs(insert_few(leaf, route.leaf, keys, edit.leaves(), add_sibling));
   }
 
   LW_DEVICE void write_group(Tile tile, const Edit<Tree>& edit, const LeafGroup<Tree>& group, u32 begin,
@@ -135,21 +136,33 @@ class Erases {
 
   Erases(Queue queue, u64 leaves, u64 count) : merges_(queue, lesser(leaves / 2, count)) {}
 
-  LW_DEVICE bool write_few(const Edit<Tree>& edit, Route route, SerialImage<Leaf>& leaf, LeafKeys<Tree> keys,
+  static LW_DEVICE u32 few_for(const SerialImage<Leaf>&) { return kNodeSlots; }
+
+  LW_DEVICE void write_few(const Edit<Tree>& edit, Route route, SerialImage<Leaf>& leaf, LeafKeys<Tree> keys,
                            bool is_dry) const {
-    if (keys.has_more_than(kNodeSlots)) return false;
     u32 entries = 0;
     LW_NO_UNROLL
-    for (; !keys.is_done(); keys.advance()) {
+    for (; route.leaf != kNoHandle && !keys.is_done(); keys.advance()) {
       const Place place = search_alone(leaf, keys.key());
       entries |= u32{place.found} << place.slot;
     }
-    return remove(SerialTile{}, edit, route, leaf, entries, is_dry), true;
+    if (is_dry) return entries == 0 ? void() : edit.count_needs(route.leaf, 0);
+    const Handle live = entries == 0 ? kNoHandle : route.leaf;
+    edit.preserve_in_step(live, leaf);
+    leaf.erase_entries(SerialTile{}, entries);
+    store_in_step(leaf, live, edit.leaves(), lowest_bit(entries | 1u << kNodeSlots));
+    if (entries != 0) note_erased(SerialTile{}, edit, route, leaf, entries);
   }
 
   LW_DEVICE void write_group(Tile tile, const Edit<Tree>& edit, const LeafGroup<Tree>& group, u32,
                              Route route, Leaf& leaf, bool is_dry) const {
-    remove(tile, edit, route, leaf, ((1u << leaf.count()) - 1) ^ group.kept(), is_dry);
+    const u32 old_count = leaf.count(), entries = ((1u << old_count) - 1) ^ group.kept();
+    if (entries == 0) return;
+    if (is_dry) return tile.elect([&] { edit.count_needs(route.leaf, 0); });
+    edit.preserve(tile, edit.tree.leaf(route.leaf), leaf);
+    leaf.erase_entries(tile, entries);
+    leaf.store_changes(tile, edit.tree.leaf(route.leaf), lowest_bit(entries), old_count);
+    note_erased(tile, edit, route, leaf, entries);
   }
 
   LW_DEVICE void finish(Grid grid, const Edit<Tree>& edit, const SortedBatch<Tree>&) const {
@@ -158,15 +171,7 @@ class Erases {
 
  private:
   template <TileLike T, class Image>
-  LW_DEVICE void remove(T tile, const Edit<Tree>& edit, Route route, Image& leaf, u32 entries,
-                        bool is_dry) const {
-    const Handle handle = route.leaf;
-    if (entries == 0) return;
-    if (is_dry) return tile.elect([&] { edit.count_needs(handle, 0); });
-    edit.preserve(tile, edit.tree.leaf(handle), leaf);
-    const u32 old_count = leaf.count();
-    leaf.erase_entries(tile, entries);
-    leaf.store_changes(tile, edit.tree.leaf(handle), lowest_bit(entries), old_count);
+  LW_DEVICE void note_erased(T tile, const Edit<Tree>& edit, Route route, Image& leaf, u32 entries) const {
     tile.elect([&] { edit.count_few_pairs(-static_cast<int>(count_bits(entries))); });
     if (edit.request.keeps_leaves) return edit.count_if_empty(tile, leaf);
     if (Merges<Tree>::may_merge(edit, 0, leaf)) tile.elect([&] { merges_.list(edit, 1, route.parent); });
@@ -175,15 +180,15 @@ class Erases {
   Merges<Tree> merges_;
 };
 
-// Step 3, or with `is_dry` step 2. If there is a list of `cramped` leaves, only those are left. It ends with
-// a barrier.
+// Step 3, or with `is_dry` step 2. It ends with a barrier.
 template <class Tree, class Writes>
 LW_DEVICE void write_leaves(Grid grid, const Edit<Tree>& edit, const Grouping<Tree>& grouping,
-                            const Writes& writes, const SortedBatch<Tree>& sorted, const CrampedLeaf* cramped,
+                            const Writes& writes, const SortedBatch<Tree>& sorted, LeafChoice choice,
                             bool has_claims, bool is_dry) {
   using Leaf = typename Tree::Leaf;
   using Claim = typename LeafClaims<Tree>::Claim;
   const Tree& tree = edit.tree;
+  const CrampedLeaf* cramped = choice.kind == choice.cramped ? choice.list : nullptr;
   // The sorted keys come first, and then those that have claims.
   const auto leaf_if_first = [&](u32 i) -> Found<Claim> {
     if (cramped) return {true, {cramped[i].route, 0}};
@@ -196,11 +201,21 @@ LW_DEVICE void write_leaves(Grid grid, const Edit<Tree>& edit, const Grouping<Tr
       cramped ? edit.steps().cramped_leaves
               : sorted.count + static_cast<u32>(has_claims ? grouping.batch.count : 0),
       leaf_if_first,
-      [&](u32 i, Claim claim) {
-        auto leaf =
-            SerialImage<Leaf>::template load<Load::settled>(SerialTile{}, tree.leaf(claim.route.leaf));
-        const LeafKeys<Tree> keys(grouping, sorted, claim.latest, first_key(i), leaf.high(SerialTile{}));
-        return writes.write_few(edit, claim.route, leaf, keys, is_dry);
+      [&](u32 i, Found<Claim> chosen) {
+        Route route{chosen.value.route.parent, chosen.found ? chosen.value.route.leaf : kNoHandle};
+        // A split's atomic is slow if it misses the cache.
+        if (cramped && chosen.found) atomic::prefetch(tree.note(route.parent));
+        const u32 begin = chosen.found ? first_key(i) : 0;
+        auto leaf = load_if_any<Leaf>(route.leaf, edit.leaves());
+        const LeafKeys<Tree> keys(grouping, sorted, chosen.value.latest, begin, leaf.high(SerialTile{}));
+        const bool only_fills = choice.kind == choice.roomy;
+        const bool has_too_many =
+            chosen.found &&
+            keys.has_more_than(only_fills ? Leaf::kCapacity - leaf.count() : Writes::few_for(leaf));
+        if (has_too_many && only_fills) choice.add_cramped(edit, route, i);
+        if (has_too_many) route.leaf = kNoHandle;
+        writes.write_few(edit, route, leaf, keys, is_dry);
+        return !has_too_many || only_fills;
       },
       [&](Tile tile, u32 i, Claim claim) {
         Leaf leaf = Leaf::template load<Load::settled>(tile, tree.leaf(claim.route.leaf));
@@ -212,7 +227,7 @@ LW_DEVICE void write_leaves(Grid grid, const Edit<Tree>& edit, const Grouping<Tr
 
 template <class Tree, class Writes>
 void launch_writes(Queue queue, Edit<Tree> edit, Grouping<Tree> grouping, Writes writes,
-                   const CrampedLeaf* cramped = nullptr) {
+                   LeafChoice first_choice = {}) {
   const u64 count = grouping.batch.count;
   run_in_grid<typename Writes::Name, Writes::kBlocksPerSm>(
       queue, lesser(count * kTileLanes, threads_beside_readers(edit.tree, Writes::kBlocksPerSm)),
@@ -223,9 +238,12 @@ void launch_writes(Queue queue, Edit<Tree> edit, Grouping<Tree> grouping, Writes
         // All threads must have judged the room before any takes some.
         if (edit.request.mode == LW_EDIT_CHECKED && !has_claims) grid.sync();
         LW_NO_UNROLL
-        for (;; is_dry = false) {
-          write_leaves(grid, edit, grouping, writes, sorted, Writes::kAddsKeys ? cramped : nullptr,
-                       has_claims, is_dry);
+        for (LeafChoice choice = Writes::kAddsKeys ? first_choice : LeafChoice{};; is_dry = false) {
+          write_leaves(grid, edit, grouping, writes, sorted, choice, has_claims, is_dry);
+          if (choice.kind == choice.roomy) {
+            choice.kind = choice.cramped;
+            continue;
+          }
           if (!is_dry) {
             writes.finish(grid, edit, sorted);
             break;
@@ -253,14 +271,16 @@ void write_batch(Queue queue, const void* parts, const lw_tree_edit* request, co
   if (!raw->values) return launch_writes(queue, edit, grouping, Erases<Tree>(queue, leaves, raw->count));
   // New leaves keep two slots free, so that the next inserts don't split them all.
   const Inserts<Tree> inserts(queue, leaves, raw->count, Tree::Leaf::kCapacity - 2);
-  CrampedLeaf* cramped = nullptr;
-  // With wider nodes, the extra pass costs as much as it saves.
+  LeafChoice choice;
+  if (!WideWord<typename Tree::Key> && presorted->keys && request->mode == LW_EDIT_ASSURED &&
+      raw->count <= 2 * leaves)
+    choice.list = queue.scratch_if_any<CrampedLeaf>(lesser(raw->count, leaves));
+  if (choice.list) choice.kind = choice.roomy;
   if constexpr (sizeof(typename Tree::Leaf::Stored) == 128) {
-    if (presorted->keys && request->mode == LW_EDIT_ASSURED && raw->count <= 2 * leaves)
-      cramped = queue.scratch_if_any<CrampedLeaf>(lesser(raw->count, leaves));
-    if (cramped) fill_roomy_leaves(queue, edit, grouping.batch, *presorted, cramped);
+    if (choice.list)
+      fill_roomy_leaves(queue, edit, grouping.batch, *presorted, choice), choice.kind = choice.cramped;
   }
-  launch_writes(queue, edit, grouping, inserts, cramped);
+  launch_writes(queue, edit, grouping, inserts, choice);
 }
 
 }  // namespace lanework::inline LW_BACKEND::btree

@@ -14,12 +14,14 @@ LW_DEVICE K routing_key(K key) {
   return lesser(key, K(kMax<K>) - 1);
 }
 
-// For the read phase: the leaves for `N` keys, or their left neighbours, with all `N` searches in flight.
+// For the read phase: the leaves for `N` keys, or their left neighbours, with all `N` searches in flight. It
+// also gives those leaves' parents.
 template <u32 N, class Tree, TileLike T>
-LW_DEVICE void descend(T tile, const Tree& tree, const typename Tree::Key (&keys)[N], Handle (&handles)[N]) {
+LW_DEVICE void descend(T tile, const Tree& tree, const typename Tree::Key (&keys)[N], Handle (&handles)[N],
+                       Handle (&parents)[N]) {
   u32 level = tree.state()->height;
   LW_UNROLL
-  for (u32 i = 0; i < N; ++i) handles[i] = level - 1;
+  for (u32 i = 0; i < N; ++i) parents[i] = handles[i] = level - 1;
   if constexpr (N > 1) {
     // L1 delivers nodes no faster than they are searched, so the keys share loads until their paths part.
     LW_NO_UNROLL
@@ -27,6 +29,7 @@ LW_DEVICE void descend(T tile, const Tree& tree, const typename Tree::Key (&keys
       const auto node = Tree::Inner::template fetch<Load::settled>(tile, tree.inner(handles[0]));
       LW_UNROLL
       for (u32 i = 0; i < N; ++i) {
+        parents[i] = handles[i];
         handles[i] = node.value_at_or_before(tile, routing_key(keys[i]));
         have_parted |= handles[i] != handles[0];
       }
@@ -39,8 +42,15 @@ LW_DEVICE void descend(T tile, const Tree& tree, const typename Tree::Key (&keys
     for (u32 i = 0; i < N; ++i)
       nodes[i] = Tree::Inner::template fetch<Load::settled>(tile, tree.inner(handles[i]));
     LW_UNROLL
-    for (u32 i = 0; i < N; ++i) handles[i] = nodes[i].value_at_or_before(tile, routing_key(keys[i]));
+    for (u32 i = 0; i < N; ++i)
+      parents[i] = handles[i], handles[i] = nodes[i].value_at_or_before(tile, routing_key(keys[i]));
   }
+}
+
+template <u32 N, class Tree, TileLike T>
+LW_DEVICE void descend(T tile, const Tree& tree, const typename Tree::Key (&keys)[N], Handle (&handles)[N]) {
+  Handle parents[N];
+  descend(tile, tree, keys, handles, parents);
 }
 
 template <class Tree, TileLike T>
@@ -117,6 +127,27 @@ LW_DEVICE Route find_route(const Tree& tree, typename Tree::Key key, typename Tr
   Probe probe(key);
   const Handle parent = find_inner(tree, 1, key, probe);
   return {parent, child_for(tree.inner(parent), key, probe, low)};
+}
+
+// Likewise for each lane's key. A tile reads a node with a third as many loads as one thread.
+template <class Tree>
+LW_DEVICE Lanes<Route> find_routes(LockstepTile tile, const Tree& tree,
+                                   const Lanes<typename Tree::Key>& wanted) {
+  using K = typename Tree::Key;
+  K keys[kTileLanes];
+  Handle leaves[kTileLanes], parents[kTileLanes];
+  LW_UNROLL
+  for (u32 i = 0; i < kTileLanes; ++i) keys[i] = tile.shuffle(i, [&](Lane lane) { return wanted[lane]; });
+  descend(tile, tree, keys, leaves, parents);
+  return tile.map([&](Lane lane) {
+    Route route{};
+    LW_UNROLL
+    for (u32 i = 0; i < kTileLanes; ++i) {
+      if (i == lane.rank) route = {parents[i], leaves[i]};
+    }
+    K low;
+    return wanted[lane] == kMax<K> ? find_route(tree, K(kMax<K>), low) : route;
+  });
 }
 
 // Where a key is in its leaf, or would go.

@@ -142,7 +142,8 @@ class History {
     if (seen_by != SeenBy::nobody) {
       const Handle copy = tile.elect([&] { return take_copy(tree.allocator, seen_by, born, now); });
       if (copy == kNoHandle) return false;
-      store_version(tile, tree, leaf, copy, now - born, seen_by == SeenBy::held);
+      store_version(tile, tree, leaf, seen_by == SeenBy::held ? copy : kNoHandle, now - born,
+                    [&] { leaf.store_private(tile, tree.leaf(copy)); });
       leaf.template set_key<versions::kRecentSlot>(tile, copy);
       (seen_by == SeenBy::held ? kept : to_retire) = copy;
     }
@@ -210,10 +211,10 @@ class History {
     log()[take_ticket<Order::relaxed>(&state()->recorded)] = {born, settled_now(), handle};
   }
 
-  // Copies a leaf that is about to change, and that a snapshot sees.
-  template <TileLike T, class Tree, class Leaf>
-  LW_DEVICE void store_version(T tile, const Tree& tree, Leaf& leaf, Handle copy) const {
-    store_version(tile, tree, leaf, copy, settled_now() - stamp(tile, leaf), true);
+  // Has `store()` copy a leaf that is about to change to `copy`, which is `kNoHandle` if no snapshot sees it.
+  template <TileLike T, class Tree, class Leaf, class Store>
+  LW_DEVICE void store_version(T tile, const Tree& tree, Leaf& leaf, Handle copy, Store store) const {
+    store_version(tile, tree, leaf, copy, settled_now() - stamp(tile, leaf), store);
   }
 
   LW_DEVICE void note_merge() const {
@@ -273,16 +274,16 @@ class History {
     return copy;
   }
 
-  // Copies a leaf to a block. Only a version that `is_kept` gets a jump.
-  template <TileLike T, class Tree, class Leaf>
-  LW_DEVICE void store_version(T tile, const Tree& tree, Leaf& leaf, Handle copy, u64 lifetime,
-                               bool is_kept) const {
+  // Has `store()` copy a leaf's image as an old version. If that is on the `kept` chain, it gets a jump.
+  template <TileLike T, class Tree, class Leaf, class Store>
+  LW_DEVICE void store_version(T tile, const Tree& tree, Leaf& leaf, Handle kept, u64 lifetime,
+                               Store store) const {
     const Status status = leaf.status();
     leaf.set_status(versions::old_status(status.count(), lifetime));
-    leaf.store_private(tile, tree.leaf(copy));
+    store();
     leaf.set_status(status);
-    if (is_kept && host().oldest < stamp(tile, leaf))
-      tile.elect([&] { versions::add_jump(tree, copy, host().oldest); });
+    if (kept != kNoHandle && host().oldest < stamp(tile, leaf))
+      tile.elect([&] { versions::add_jump(tree, kept, host().oldest); });
   }
 
   template <TileLike T>
