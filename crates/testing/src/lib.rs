@@ -42,6 +42,11 @@ pub fn sized(device: &Device, small: usize, large: usize) -> usize {
     if device.is_gpu() && !is_under_sanitizer() { large } else { small }
 }
 
+/// All the cases, or under a sanitizer one in every `step`.
+pub fn thinned<T>(cases: impl IntoIterator<Item = T>, step: usize) -> impl Iterator<Item = T> {
+    cases.into_iter().step_by(if is_under_sanitizer() { step } else { 1 })
+}
+
 /// Calls a kernel from [`judged_functions!`], and returns how much it did. It needs an `unsafe` block.
 ///
 /// # Panics

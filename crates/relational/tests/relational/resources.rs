@@ -7,7 +7,7 @@ use lanework_relational::{
 };
 use lanework_testing::drops::{holding, in_every_order};
 use lanework_testing::refusals::{Contents, Trials, contents_of};
-use lanework_testing::{cost, is_under_sanitizer, on_both_back_ends, scattered};
+use lanework_testing::{cost, on_both_back_ends, scattered, thinned};
 
 use crate::data::{Ids, KINDS, Spelled};
 
@@ -22,7 +22,7 @@ on_both_back_ends!(
 fn refused_memory_changes_nothing(device: &Device) -> Result<()> {
     let [old, all]: [Ids; 2] =
         [(0..100).map(Some).collect(), (0..900).rev().map(|id| Some(id / 2)).collect()];
-    for kind in KINDS.into_iter().step_by(if is_under_sanitizer() { 3 } else { 1 }) {
+    for kind in thinned(KINDS, 3) {
         let (old, all) = (Spelled::new(kind, &old), Spelled::new(kind, &all));
         let make = |device: &Device| {
             let factorizer = Factorizer::new(device);

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use lanework_select::half::{bf16, f16};
 use lanework_select::{Buffer, Device, Error, Result, Score, TopK};
-use lanework_testing::{on_both_back_ends, sized};
+use lanework_testing::{on_both_back_ends, sized, thinned};
 
 on_both_back_ends!(
     every_shape_matches_a_sort,
@@ -55,7 +55,7 @@ fn check<K: Score + Into<f64>>(
             row
         };
         let sorted = Vec::from_iter(keys.chunks(stride).zip(&lengths).map(sort));
-        for k in [1, 4, 8, 33, 128, 129, 600, 2048, 3000].into_iter().filter(|&k| k < 8 * len) {
+        for k in thinned([1, 4, 8, 33, 128, 129, 600, 2048, 3000], 4).filter(|&k| k < 8 * len) {
             let (top, k) = (top(k).in_rows_of(len).with_stride(stride), k.min(len));
             let expected = Vec::from_iter(sorted.iter().flat_map(|row| row[..k].iter().copied()));
             for (top, is_sorted) in [(top, true), (top.unsorted(), false)] {
@@ -88,9 +88,7 @@ fn every_shape_matches_a_sort(device: &Device) -> Result<()> {
     {
         let rows = if len > 600 { 5 } else { 37 };
         let layouts = [(0, false), (3, false), (8, true), (1, true)];
-        for (gap, is_ragged) in
-            layouts.into_iter().step_by(if lanework_testing::is_under_sanitizer() { 3 } else { 1 })
-        {
+        for (gap, is_ragged) in thinned(layouts, 3) {
             let shape = Shape { rows, len, stride: len + gap, is_ragged };
             check(device, &mut rng, shape, f32::from)?;
             check(

@@ -3,7 +3,7 @@
 use lanework_core::Word;
 use lanework_select::{Buffer, Device, Error, Key, Result, TopK};
 use lanework_select_test_kernels::sampled_positions;
-use lanework_testing::{is_under_sanitizer, kernels, on_both_back_ends, sized};
+use lanework_testing::{is_under_sanitizer, kernels, on_both_back_ends, sized, thinned};
 
 on_both_back_ends!(
     every_key_type_matches_a_sort,
@@ -22,7 +22,7 @@ on_both_back_ends!(
 /// Checks both directions and the kth key, for each `k`.
 fn check<K: Key>(device: &Device, keys: &[K], row_len: usize, ks: &[usize]) -> Result<()> {
     let resident = Buffer::from_slice(device, keys)?;
-    for (top, flip) in [(TopK::smallest as fn(usize) -> TopK, 0), (TopK::largest, u64::MAX)] {
+    for (top, flip) in thinned([(TopK::smallest as fn(usize) -> TopK, 0), (TopK::largest, u64::MAX)], 2) {
         let ranked = |key: K, index: u64| (key.to_stored().widen() ^ flip, index);
         let sort = |row: &[K]| {
             let mut row: Vec<_> = row.iter().zip(0..).map(|(&key, index)| ranked(key, index)).collect();
@@ -79,7 +79,7 @@ fn ordered_equal_and_crowded_keys_stay_exact(device: &Device) -> Result<()> {
         |i| 0x3f80_0000 + (i.wrapping_mul(0x9e37_79b1) >> 21),
         |i| i % 1000,
     ];
-    for shape in shapes {
+    for shape in thinned(shapes, 4) {
         let keys: Vec<u32> = (0..len as u32).map(shape).collect();
         check(device, &keys, len, &[1, 1000, 5000])?;
         let wide: Vec<u64> = keys.iter().map(|&key| u64::from(key) * 0x1_0000_0001).collect();
@@ -98,7 +98,7 @@ fn rows_are_selected_one_by_one(device: &Device) -> Result<()> {
 
 /// With 32 rows and the greatest `k`, many of the spans are too long for their blocks.
 fn a_few_rows_are_shared_among_blocks(device: &Device) -> Result<()> {
-    for (rows, len) in [(2, 50_000), (32, 8000), (64, 8000), (65, 8000), (129, 5000)] {
+    for (rows, len) in thinned([(2, 50_000), (32, 8000), (64, 8000), (65, 8000), (129, 5000)], 5) {
         check(device, &random::<u32>(rows * len), len, &[1, 100, 2048, 4096])?;
         check(device, &random::<f64>(rows * len), len, &[1, 2048])?;
     }

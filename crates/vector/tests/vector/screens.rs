@@ -1,7 +1,7 @@
 //! Floats that are hard for a screen: in cones, far from the origin, of very different lengths, and sorted.
 
 use fastrand::Rng;
-use lanework_testing::{on_both_back_ends, sized};
+use lanework_testing::{on_both_back_ends, sized, thinned};
 use lanework_vector::{Device, Metric, Result, Schema, Search, Vector, VectorIndex, Vectors};
 
 use super::reference::Case;
@@ -54,7 +54,8 @@ fn check_batches(case: &Case, counts: &[usize], context: &str) -> Result<()> {
 
 fn hard_floats_match_brute_force(device: &Device) -> Result<()> {
     let mut rng = Rng::with_seed(1);
-    for ((name, shape), width) in SHAPES.into_iter().flat_map(|shape| [3, 12, 40].map(|width| (shape, width)))
+    for ((name, shape), width) in
+        thinned(SHAPES.into_iter().flat_map(|shape| [3, 12, 40].map(|width| (shape, width))), 10)
     {
         let (rows, queries) =
             (draw(&mut rng, shape, width, sized(device, 9000, 20_000)), draw(&mut rng, shape, width, 5));
@@ -69,7 +70,7 @@ fn hard_floats_match_brute_force(device: &Device) -> Result<()> {
 /// Equal numbers round alike, so at some of these widths a product has nearly the worst error that it can. The last are
 /// on both sides of the widest that the CPU multiplies in tiles.
 fn roundings_that_all_go_one_way_lose_no_row(device: &Device) -> Result<()> {
-    for width in (15..80).chain([8191, 8192, 8193]) {
+    for width in thinned((15..80).chain([8191, 8192, 8193]), 11) {
         let index = VectorIndex::new(device, Schema::f32(width, Metric::Dot)?)?;
         // The zero rows keep the centre at the origin.
         index.add(Vectors::floats(width, &[vec![1.0; width], vec![0.0; 40 * width]].concat()))?;

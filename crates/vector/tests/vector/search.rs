@@ -1,5 +1,5 @@
 use fastrand::Rng;
-use lanework_testing::{on_both_back_ends, sized};
+use lanework_testing::{on_both_back_ends, sized, thinned};
 use lanework_vector::{
     Buffer, Device, Element, Error, Metric, Result, Schema, Search, Vector, VectorIndex, Vectors,
 };
@@ -198,11 +198,11 @@ fn a_radius_keeps_the_rows_that_lie_on_it(device: &Device) -> Result<()> {
         (1e19, 1e19),
         (0.0, 3e38),
     ];
-    for (element, width, metric) in FLOATS
+    let schemas = FLOATS
         .into_iter()
         .flat_map(|element| [1, 5, 200, 3001].map(|width| (element, width)))
-        .flat_map(|(element, width)| FLOAT_METRICS.map(|metric| (element, width, metric)))
-    {
+        .flat_map(|(element, width)| FLOAT_METRICS.map(|metric| (element, width, metric)));
+    for (element, width, metric) in thinned(schemas, 7) {
         for (centre, spread) in &clusters[..if element == Element::F16 { 4 } else { clusters.len() }] {
             let floats: Vec<f32> =
                 (0..ROWS * width).map(|_| centre + spread * (2.0 * rng.f32() - 1.0)).collect();
