@@ -141,7 +141,7 @@ const FAULTS: [Fault; 16] = [
     Fault {
         name: "a displacement that passes a resident in mid-move",
         header: "cuckoo/include/lanework/cuckoo/batch/displace.hpp",
-        sound: "copy.slot == nullptr || other == bucket",
+        sound: "copy.slot == nullptr || other == tried.bucket",
         faulty: "!copy.is_new",
         scenario: ("cuckoo", "cuckoo map, a batch's claims"),
         ..UNCHECKED_MISS

@@ -74,7 +74,7 @@ LW_DEVICE void store_in_step(Image& image, Handle handle, Locate locate, u32 fir
   LW_UNROLL
   for (u32 burst = 0; burst < kBursts; ++burst) {
     const bool is_lower_half =
-        burst < kKeyBursts ? burst < kKeyBursts / 2 : burst - kKeyBursts < (kBursts - kKeyBursts) / 2;
+        burst < kKeyBursts ? 2 * (burst + 1) <= kKeyBursts : 2 * (burst + 1) <= kKeyBursts + kBursts;
     LW_UNROLL
     for (u32 turn = 0; turn < 32; turn += kNodes) {
       LW_UNROLL
