@@ -51,7 +51,8 @@ template <class Image, class Locate>
 LW_DEVICE void store_in_step(Image& image, Handle handle, Locate locate, u32 first = 0) {
   const SerialTile alone;
   if (!any_in_warp(handle != kNoHandle)) return;
-#if LW_CUDA
+// This crashes ptxas 12.4, and 12.9 is the oldest that is known to take it.
+#if LW_CUDA && __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1209
   using Stored = typename Image::Stored;
   constexpr u32 kChunks = BurstStage::kChunks, kNodes = BurstStage::kNodes,
                 kBurstBytes = kChunks * sizeof(uint4);
@@ -92,7 +93,7 @@ LW_DEVICE void store_in_step(Image& image, Handle handle, Locate locate, u32 fir
     }
   }
 #else
-  image.store_changes(alone, locate(handle), first, kNodeSlots);
+  if (handle != kNoHandle) image.store_changes(alone, locate(handle), first, kNodeSlots);
 #endif
 }
 
