@@ -89,7 +89,7 @@ fn simple_query(tables: &Tables) -> Revenue {
 
 fn main() -> Result<()> {
     let device = device()?;
-    let tables = generate(sized(&device, 15_000, 600_000));
+    let tables = generate(sized(&device, 15_000, 150_000));
     let (revenue, ours) = query(&device, &tables)?;
     let (expected, simple) = timed_once(|| simple_query(&tables));
     ensure!(revenue == expected, "the revenue is wrong");

@@ -2,7 +2,7 @@
 
 use lanework_core::raw::Meter;
 use lanework_core::{Buffer, Device, Error, Result};
-use lanework_testing::{counting, is_under_sanitizer, on_both_back_ends, scattered, sized};
+use lanework_testing::{counting, is_under_sanitizer, on_both_back_ends, scattered, sized, thinned};
 
 use crate::Subject;
 
@@ -11,6 +11,8 @@ on_both_back_ends!(
     memory_goes_back,
     a_limit_is_reported_as_it_was_given,
     a_deep_tree_survives_ranges_of_every_length,
+    the_ends_of_an_erased_range_close_up,
+    full_leaves_take_new_values_and_new_keys_at_once,
     one_leaf_can_split_into_many_levels,
 );
 
@@ -93,6 +95,41 @@ fn a_deep_tree_survives_ranges_of_every_length(device: &Device) -> Result<()> {
             tree.validate()?;
         }
     }
+    Ok(())
+}
+
+fn the_ends_of_an_erased_range_close_up(device: &Device) -> Result<()> {
+    let all = counting(0..5000);
+    let kept = [0, 1, 10, 95, 130, 1300, 1700];
+    for (below, above) in thinned(kept.into_iter().flat_map(|below| kept.map(|above| (below, above))), 5) {
+        let (tree, end) = (Subject::<u32, u32>::new(device)?, all.len() - above);
+        tree.insert(&all, &all)?;
+        tree.erase_range(below as u32, end as u32 - 1)?;
+        tree.validate()?;
+        assert!(tree.export()?.keys().to_vec()? == [&all[..below], &all[end..]].concat());
+        let stats = tree.stats()?;
+        assert!(below + above > 105 || stats.height == 2, "{below} and {above}: {stats:?}");
+        tree.insert(&all, &all)?;
+        tree.validate()?;
+    }
+    Ok(())
+}
+
+fn full_leaves_take_new_values_and_new_keys_at_once(device: &Device) -> Result<()> {
+    let (count, mut random) = (sized(device, 20_000, 1 << 20), fastrand::Rng::with_seed(6));
+    let (tree, held) = (Subject::<u32, u32>::new(device)?, Vec::from_iter((0..count as u32).step_by(2)));
+    tree.insert(&held, &held)?;
+    tree.compact()?;
+    // The share of new keys rises, so that some leaves just fit in two, and some just don't.
+    let mut is_written = |key| if key % 2 == 0 { random.bool() } else { random.usize(..count) < key };
+    let written = Vec::from_iter((0..count).map(&mut is_written));
+    let keys = Vec::from_iter((0..count as u32).filter(|&key| written[key as usize]));
+    tree.insert(&keys, &Vec::from_iter(keys.iter().map(|key| !key)))?;
+    tree.validate()?;
+    let expected = (0..)
+        .zip(written)
+        .map(|(key, is_new)| if is_new { Some(!key) } else { (key % 2 == 0).then_some(key) });
+    assert!(tree.get(&counting(0..count))?.to_vec()?.into_iter().eq(expected));
     Ok(())
 }
 

@@ -93,6 +93,10 @@ typedef struct lw_tree_cut {
   lw_u32 left[LW_TREE_LEVELS + 1];
   lw_u32 right[LW_TREE_LEVELS + 1];
   lw_stored_key right_low;
+  /* From this level up, the paths end up as one. */
+  lw_u32 lowest_united;
+  /* The levels on which that takes a join. */
+  lw_u32 joins;
 } lw_tree_cut;
 
 /* What is read all the time and what is written often lie in different cache lines. */

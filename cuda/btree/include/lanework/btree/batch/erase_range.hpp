@@ -1,6 +1,10 @@
 // Erases a range of keys in time proportional to its size. The paths from the root to its two ends bound it.
 // On each level, the nodes on those paths lose what lies between, and become neighbours. The subtrees that
 // were cut off are then freed from the top down.
+//
+// From the fork of the paths downwards, such neighbours are *joined* for as long as one is thin and both fit
+// in one node. That takes one step for all levels, where <lanework/btree/batch/merges.hpp> takes one for
+// each.
 #pragma once
 
 #include <lanework/btree/batch/merges.hpp>
@@ -21,30 +25,22 @@ struct RangeCut {
 
   LW_DEVICE void run(Grid grid) const {
     const u32 height = edit.tree.state()->height;
-    u32 in_use = edit.shape().inner_nodes;
+    const u32 were_in_use = edit.shape().inner_nodes;
     grid.each_tile(1, [&](Tile tile, u64) { find_paths(tile); });
     grid.sync();
     if (edit.request.mode == LW_EDIT_ASSURED || edit.admits_counted(grid)) {
-      // A tile for each side of each level, each in a warp of its own, as they all take different branches.
-      grid.each_tile(2 * (height + 1) * kSpread, [&](Tile tile, u64 i) {
-        if (i % kSpread != 0) return;
-        const u32 level = static_cast<u32>(i / kSpread / 2);
-        level == 0 ? trim_leaf(tile, i / kSpread % 2) : trim_inner(tile, level, i / kSpread % 2, in_use);
+      const u32 joins = cut().joins, first_joined = were_in_use - joins;
+      each_tile_apart(grid, 2 * (height + 1), [&](Tile tile, u32 i) {
+        i / 2 == 0 ? trim_leaf(tile, i % 2) : trim_inner(tile, i / 2, i % 2, first_joined);
       });
       grid.sync();
-      // The list of free nodes is the queue of those whose children are yet to go.
-      LW_NO_UNROLL
-      for (u32 round = 0; const u32 freed = edit.steps().freed[round]; ++round) {
-        in_use -= freed;
-        grid.each_tile(freed, [&](Tile tile, u64 i) {
-          const Handle handle = edit.tree.nth_inner(in_use + static_cast<u32>(i));
-          const Inner node = Inner::template load<Load::settled>(tile, edit.tree.inner(handle));
-          release_children(tile, edit.tree.note(handle)->level, node, (1u << node.count()) - 1, round + 1,
-                           in_use);
-          tile.elect([&] { edit.tree.note(handle)->level = 0; });
-        });
-        grid.sync();
-      }
+      each_tile_apart(grid, joins,
+                      [&](Tile tile, u32 i) { join_paths(tile, cut().lowest_united + i, first_joined + i); });
+      const u32 in_use = free_subtrees(grid, first_joined);
+      // Otherwise the joins have shared its first barrier.
+      if (joins != 0 && in_use == first_joined) grid.sync();
+      grid.each(were_in_use - in_use,
+                [&](u64 i) { edit.tree.note(edit.tree.nth_inner(in_use + static_cast<u32>(i)))->level = 0; });
       grid.once([&] { edit.shape().inner_nodes = in_use; });
       merges.run(grid, edit);
     }
@@ -52,9 +48,19 @@ struct RangeCut {
   }
 
  private:
-  static constexpr u32 kSpread = LW_CUDA ? 32 / kTileLanes : 1;
+  // Each tile is in a warp of its own, as they all take different branches.
+  template <class F>
+  static LW_DEVICE void each_tile_apart(Grid grid, u32 count, F f) {
+    constexpr u32 kSpread = LW_CUDA ? 32 / kTileLanes : 1;
+    grid.each_tile(count * kSpread, [&](Tile tile, u64 i) {
+      if (i % kSpread == 0) f(tile, static_cast<u32>(i / kSpread));
+    });
+  }
 
   LW_DEVICE lw_tree_cut& cut() const { return edit.tree.state()->cut; }
+  LW_DEVICE const Handle* path(bool is_right) const { return is_right ? cut().right : cut().left; }
+
+  LW_DEVICE bool is_joined(u32 level) const { return level - cut().lowest_united < cut().joins; }
 
   // The left leaf takes over the keys of those between.
   LW_DEVICE bool is_widened(Tile tile, bool is_right, const Leaf& leaf) const {
@@ -65,17 +71,24 @@ struct RangeCut {
     const u32 height = edit.tree.state()->height;
     Handle left = height - 1, right = left;
     K right_low = 0;
+    u32 lowest_united = height, joins = 0;
     LW_NO_UNROLL
     for (u32 level = height;; --level) {
       tile.elect([&] {
         cut().left[level] = left, cut().right[level] = right, cut().right_low = as_stored(right_low);
+        cut().lowest_united = lowest_united, cut().joins = joins;
       });
       if (level == 0) break;
       Inner left_node = Inner::template fetch<Load::settled>(tile, edit.tree.inner(left));
       const Inner right_node = Inner::template load<Load::settled>(tile, edit.tree.inner(right));
       left_node.adopt_status(tile);
-      const u32 right_slot = child_slot(tile, right_node, to);
-      left = left_node.value(tile, child_slot(tile, left_node, from));
+      const u32 left_slot = child_slot(tile, left_node, from), right_slot = child_slot(tile, right_node, to);
+      const u32 on_left = left_slot + 1, on_right = right_node.count() - right_slot;
+      const bool can_join = left != right && lowest_united == level + 1 &&
+                            on_left + on_right <= kMaxEntries &&
+                            lesser(on_left, on_right) <= kMostInThin<Inner>;
+      if (left == right || can_join) lowest_united = level, joins += can_join;
+      left = left_node.value(tile, left_slot);
       right = right_node.value(tile, right_slot);
       right_low = right_node.key(tile, right_slot);
     }
@@ -90,7 +103,7 @@ struct RangeCut {
 
   LW_DEVICE void trim_leaf(Tile tile, bool is_right) const {
     if (is_right && cut().left[0] == cut().right[0]) return;
-    auto* stored = edit.tree.leaf(is_right ? cut().right[0] : cut().left[0]);
+    auto* stored = edit.tree.leaf(path(is_right)[0]);
     Leaf leaf = Leaf::template load<Load::settled>(tile, stored);
     const u32 entries = leaf.entries_within(tile, from, to);
     const bool widens = is_widened(tile, is_right, leaf);
@@ -103,13 +116,13 @@ struct RangeCut {
     leaf.erase_entries(tile, entries);
     leaf.store_private(tile, stored);
     edit.count_pairs(tile, 0 - u64{count_bits(entries)});
-    consider_merging(tile, 0, is_right, leaf);
+    consider_merging<Leaf>(tile, 0, is_right, leaf.count());
   }
 
   LW_DEVICE void trim_inner(Tile tile, u32 level, bool is_right, u32 in_use) const {
     const bool is_shared = cut().left[level] == cut().right[level];
     if (cut().left[level - 1] == cut().right[level - 1] || (is_shared && is_right)) return;
-    auto* stored = edit.tree.inner(is_right ? cut().right[level] : cut().left[level]);
+    auto* stored = edit.tree.inner(path(is_right)[level]);
     Inner node = Inner::template load<Load::settled>(tile, stored);
     const K right_low = key_from<K>(cut().right_low);
     const u32 first = is_right ? 0 : child_slot(tile, node, from) + 1;
@@ -120,16 +133,44 @@ struct RangeCut {
       node.for_slots(tile, [&](Lane, u32 slot, K& low, Handle&) { low = slot == end ? right_low : low; });
     if (is_right) node.set_fences(tile, right_low, node.high(tile), node.next(tile));
     if (!is_right && !is_shared) node.set_fences(tile, node.low(tile), right_low - 1, cut().right[level]);
-    node.erase_entries(tile, between);
+    // A child that joins its left neighbour goes too, but its own children stay.
+    const u32 erased = between | u32{(is_right || is_shared) && is_joined(level - 1)} << end;
+    node.erase_entries(tile, erased);
     node.store_private(tile, stored);
-    if (between != 0) consider_merging(tile, level, is_right, node);
+    if (erased != 0 && !is_joined(level)) consider_merging<Inner>(tile, level, is_right, node.count());
+  }
+
+  // The right node goes to place `nth` on the list of free nodes.
+  LW_DEVICE void join_paths(Tile tile, u32 level, u32 nth) const {
+    const auto locate = [&](u32 is_right) { return edit.tree.inner(path(is_right)[level]); };
+    consider_merging<Inner>(tile, level, false,
+                            append_siblings<Inner>(tile, locate, locate(0)->status().count(), 0, 2));
+    tile.elect([&] { edit.tree.note(nth)->free_offset = cut().right[level] - nth; });
   }
 
   // The levels above are changing too, so the parent comes from the path.
   template <class Image>
-  LW_DEVICE void consider_merging(Tile tile, u32 level, bool is_right, const Image& node) const {
-    if (Merges<Tree>::may_merge(edit, level, node))
-      tile.elect([&] { merges.list(edit, level + 1, (is_right ? cut().right : cut().left)[level + 1]); });
+  LW_DEVICE void consider_merging(Tile tile, u32 level, bool is_right, u32 entries) const {
+    if (Merges<Tree>::template may_merge<Image>(edit, level, entries))
+      tile.elect([&] { merges.list(edit, level + 1, path(is_right && !is_joined(level + 1))[level + 1]); });
+  }
+
+  // The list of free nodes is the queue of those whose children are yet to go. Returns how many nodes are
+  // then in use. Each round, if there are any, ends with a barrier.
+  LW_DEVICE u32 free_subtrees(Grid grid, u32 in_use) const {
+    LW_NO_UNROLL
+    for (u32 round = 0; const u32 freed = edit.steps().freed[round]; ++round) {
+      in_use -= freed;
+      // Freeing a leaf takes a fence, so four tiles share a node, and each lane has one child.
+      grid.each_tile(4 * u64{freed}, [&](Tile tile, u64 i) {
+        const Handle handle = edit.tree.nth_inner(in_use + static_cast<u32>(i % freed));
+        const Inner node = Inner::template load<Load::settled>(tile, edit.tree.inner(handle));
+        const u32 children = ((1u << node.count()) - 1) & (0x1111u << i / freed);
+        release_children(tile, edit.tree.note(handle)->level, node, children, round + 1, in_use);
+      });
+      grid.sync();
+    }
+    return in_use;
   }
 
   LW_DEVICE void release_children(Tile tile, u32 level, const Inner& node, u32 children, u32 round,

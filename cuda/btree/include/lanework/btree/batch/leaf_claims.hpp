@@ -11,7 +11,7 @@ namespace lanework::inline LW_BACKEND::btree {
 struct FindRoutes;
 
 template <class Tree>
-void find_routes(Queue queue, Tree tree, Batch<Tree> batch, Route* routes) {
+void launch_find_routes(Queue queue, Tree tree, Batch<Tree> batch, Route* routes) {
   queue.for_each<FindRoutes>(
       batch.count,
       [=] LW_LAMBDA(u64 i) {
@@ -38,7 +38,7 @@ class LeafClaims {
   // to hide it.
   void find_routes_ahead([[maybe_unused]] Queue queue, [[maybe_unused]] Tree tree,
                          [[maybe_unused]] Batch<Tree> batch) const {
-    if constexpr (WideWord<K>) find_routes(queue, tree, batch, routes_);
+    if constexpr (WideWord<K>) launch_find_routes(queue, tree, batch, routes_);
   }
 
   // It ends with a barrier.

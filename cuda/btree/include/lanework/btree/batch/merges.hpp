@@ -13,6 +13,35 @@ namespace lanework::inline LW_BACKEND::btree {
 
 struct MergeAll;
 
+template <class Image>
+inline constexpr u32 kMostInThin = Image::kCapacity / 3;
+
+// Appends the entries of the nodes `locate(first + 1)` to `locate(end - 1)` to the `count` of
+// `locate(first)`, which takes over their keys. Returns its new count.
+template <class Image, class Locate>
+LW_DEVICE u32 append_siblings(Tile tile, Locate locate, u32 count, u32 first, u32 end) {
+  using Stored = typename Image::Stored;
+  using K = typename Image::Key;
+  Stored* joined = locate(first);
+  LW_NO_UNROLL
+  for (u32 slot = first + 1; slot < end; ++slot) {
+    const Image sibling = Image::template load<Load::settled>(tile, locate(slot));
+    sibling.for_entries(tile, (1u << sibling.count()) - 1, [&](u32 n, K key, typename Image::Value value) {
+      joined->key(count + n) = key, joined->value(count + n) = value;
+    });
+    count += sibling.count();
+    if (slot + 1 < end) continue;
+    const K high = sibling.high(tile);
+    const Handle next = sibling.next(tile);
+    tile.elect([&] {
+      joined->key(Stored::kHighSlot) = high;
+      joined->value(Stored::kNextSlot) = next;
+      joined->value(Stored::kStatusSlot) = Status(0).with_count(count).bits();
+    });
+  }
+  return count;
+}
+
 template <class Tree>
 class Merges {
   using K = typename Tree::Key;
@@ -27,7 +56,11 @@ class Merges {
 
   template <class Image>
   static LW_DEVICE bool may_merge(const Edit<Tree>& edit, u32 level, const Image& node) {
-    return node.count() <= Image::kCapacity / 3 && level < edit.tree.state()->height;
+    return may_merge<Image>(edit, level, node.count());
+  }
+  template <class Image>
+  static LW_DEVICE bool may_merge(const Edit<Tree>& edit, u32 level, u32 entries) {
+    return entries <= kMostInThin<Image> && level < edit.tree.state()->height;
   }
 
   // For a node of `level` that has lost entries.
@@ -147,28 +180,6 @@ class Merges {
     const Handle joined = parent.value(tile, first);
     tile.elect([&] { list(edit, level - 1, joined); });
     return true;
-  }
-
-  template <class Image, class Locate>
-  static LW_DEVICE void append_siblings(Tile tile, Locate locate, u32 count, u32 first, u32 end) {
-    using Stored = typename Image::Stored;
-    Stored* joined = locate(first);
-    LW_NO_UNROLL
-    for (u32 slot = first + 1; slot < end; ++slot) {
-      const Image sibling = Image::template load<Load::settled>(tile, locate(slot));
-      sibling.for_entries(tile, (1u << sibling.count()) - 1, [&](u32 n, K key, typename Image::Value value) {
-        joined->key(count + n) = key, joined->value(count + n) = value;
-      });
-      count += sibling.count();
-      if (slot + 1 < end) continue;
-      const K high = sibling.high(tile);
-      const Handle next = sibling.next(tile);
-      tile.elect([&] {
-        joined->key(Stored::kHighSlot) = high;
-        joined->value(Stored::kNextSlot) = next;
-        joined->value(Stored::kStatusSlot) = Status(0).with_count(count).bits();
-      });
-    }
   }
 
   static LW_DEVICE void release_inner(const Edit<Tree>& edit, Handle node) {

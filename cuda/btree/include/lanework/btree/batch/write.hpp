@@ -36,19 +36,20 @@ class Inserts {
   Inserts(Queue queue, u64 leaves, u64 count, u32 fill)
       : growth_(queue, leaves, lesser(count, leaves + count / fill)), fill_(fill) {}
 
-  // The most keys for `write_few`.
-  static LW_DEVICE u32 few_for(const SerialImage<Leaf>& leaf) { return most_for_one_split(leaf); }
+  // Whether `write_few` can take these keys. A whole warp waits for `write_group`, so it pays to find out
+  // whether some only replace values.
+  static LW_DEVICE bool are_few(const SerialImage<Leaf>& leaf, LeafKeys<Tree> keys) {
+    const u32 most = most_for_one_split(leaf);
+    return !keys.has_more_than(most) ||
+           (!keys.has_more_than(Leaf::kCapacity) && count_new(leaf, keys) <= most);
+  }
 
   // Each of a warp's threads writes one leaf, unless that is `kNoHandle`.
   LW_DEVICE void write_few(const Edit<Tree>& edit, Route route, SerialImage<Leaf>& leaf, LeafKeys<Tree> keys,
                            bool is_dry) const {
     if (is_dry) {
       if (route.leaf == kNoHandle) return;
-      u32 rows = leaf.count();
-      LW_NO_UNROLL
-      for (; !keys.is_done(); keys.advance())
-        rows += !search_alone(leaf, keys.key()).found && !keys.is_overridden();
-      return edit.count_needs(route.leaf, rows > Leaf::kCapacity);
+      return edit.count_needs(route.leaf, leaf.count() + count_new(leaf, keys) > Leaf::kCapacity);
     }
     edit.preserve_in_step(route.leaf, leaf);
     const auto add_sibling = [&](K low, K separator) {
@@ -112,6 +113,14 @@ class Inserts {
  private:
   LW_DEVICE const Splits<K>& splits() const { return growth_.of_even_levels; }
 
+  static LW_DEVICE u32 count_new(const SerialImage<Leaf>& leaf, LeafKeys<Tree> keys) {
+    u32 count = 0;
+    LW_NO_UNROLL
+    for (; !keys.is_done(); keys.advance())
+      count += !search_alone(leaf, keys.key()).found && !keys.is_overridden();
+    return count;
+  }
+
   LW_DEVICE void store_piece(Tile tile, const Edit<Tree>& edit, Leaf& leaf, u32 first, u32 piece,
                              Handle handle) const {
     leaf.store_live(tile, edit.tree.leaf(handle));
@@ -136,7 +145,9 @@ class Erases {
 
   Erases(Queue queue, u64 leaves, u64 count) : merges_(queue, lesser(leaves / 2, count)) {}
 
-  static LW_DEVICE u32 few_for(const SerialImage<Leaf>&) { return kNodeSlots; }
+  static LW_DEVICE bool are_few(const SerialImage<Leaf>&, LeafKeys<Tree> keys) {
+    return !keys.has_more_than(kNodeSlots);
+  }
 
   LW_DEVICE void write_few(const Edit<Tree>& edit, Route route, SerialImage<Leaf>& leaf, LeafKeys<Tree> keys,
                            bool is_dry) const {
@@ -211,7 +222,7 @@ LW_DEVICE void write_leaves(Grid grid, const Edit<Tree>& edit, const Grouping<Tr
         const bool only_fills = choice.kind == choice.roomy;
         const bool has_too_many =
             chosen.found &&
-            keys.has_more_than(only_fills ? Leaf::kCapacity - leaf.count() : Writes::few_for(leaf));
+            (only_fills ? keys.has_more_than(Leaf::kCapacity - leaf.count()) : !Writes::are_few(leaf, keys));
         if (has_too_many && only_fills) choice.add_cramped(edit, route, i);
         if (has_too_many) route.leaf = kNoHandle;
         writes.write_few(edit, route, leaf, keys, is_dry);
