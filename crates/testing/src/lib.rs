@@ -6,6 +6,9 @@ pub mod nulls;
 pub mod refusals;
 pub mod regrouped;
 
+use std::num::NonZeroU32;
+use std::process::{ExitCode, Termination};
+
 use lanework_core::kernel::Output;
 use lanework_core::raw::Meter;
 use lanework_core::{Buffer, Device, Result};
@@ -17,7 +20,7 @@ macro_rules! on_both_back_ends {
         mod cpu {
             $(#[test]
             fn $test() -> impl std::process::Termination {
-                super::$test(&lanework_core::Device::cpu())
+                $crate::repeated(|| super::$test(&lanework_core::Device::cpu()))
             })*
         }
 
@@ -25,10 +28,18 @@ macro_rules! on_both_back_ends {
             $(#[test]
             #[ignore = "needs a GPU"]
             fn $test() -> impl std::process::Termination {
-                super::$test(&lanework_core::Device::cuda(0).unwrap())
+                $crate::repeated(|| super::$test(&lanework_core::Device::cuda(0).unwrap()))
             })*
         }
     };
+}
+
+/// Runs a test once, or as often as `LANEWORK_REPEATS` says, and stops at its first failure.
+#[doc(hidden)]
+pub fn repeated<T: Termination>(test: impl Fn() -> T) -> ExitCode {
+    let repeats =
+        std::env::var("LANEWORK_REPEATS").map_or(1, |repeats| repeats.parse::<NonZeroU32>().unwrap().get());
+    (0..repeats).map(|_| test().report()).find(|&code| code != ExitCode::SUCCESS).unwrap_or(ExitCode::SUCCESS)
 }
 
 /// Whether `LANEWORK_SANITIZER` is set, as it should be under `compute-sanitizer`. Tests are then small. They also map

@@ -50,6 +50,9 @@ class LongRanges {
     const u64 all_leaves = (ends_ ? tree_.raw.most_leaves : tree_.state()->shape.leaves) + orphans();
     // A range with a limit is cut up only so far, and further if that proves too short.
     Cutting cutting{kLeastGrain, limit_ / 4 + 16};
+    // A lone range of few leaves would leave most tiles idle, and wait for the others' walks.
+    if (batch_.count == 1 && lesser(counts_[0], cutting.reach) <= lesser<u64>(room_, 1 << 14))
+      cutting.grain /= 4;
     while (true) {
       const u64 segments = grid.scan(
           scan, batch_.count, [&](u64 i) { return segments_of(i, cutting); },
