@@ -84,6 +84,8 @@ pub struct lw_tree_cut {
     pub left: [lw_u32; 13usize],
     pub right: [lw_u32; 13usize],
     pub right_low: lw_stored_key,
+    pub lowest_united: lw_u32,
+    pub joins: lw_u32,
 }
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
