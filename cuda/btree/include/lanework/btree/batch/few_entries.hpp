@@ -23,8 +23,9 @@ LW_DEVICE Place search_alone(const Image& node, typename Image::Key key) {
   }
 }
 
-// Inserts at most `most_for_one_split` entries, stores the node, and returns how many were new. All of a
-// warp's threads call it together, and those that have no node pass `kNoHandle`.
+// Inserts the entries, stores the node, and returns how many were new, which must not exceed
+// `most_for_one_split`. All of a warp's threads call it together, and those that have no node pass
+// `kNoHandle`.
 //
 // `Entries` is a cursor, with `is_done`, `advance`, `key`, `value` and, for one that a later entry with its
 // key overrides, `is_overridden`. `add_sibling(low, separator)` is called if the node splits, and gives a
