@@ -81,18 +81,28 @@ inline Hardware read_hardware(int gpu) {
 
 }  // namespace detail
 
-// Of this thread's current GPU. A thread asks the driver again only when it moves to another.
-inline Hardware hardware() {
 #if LW_CUDA
+// What the lambda `ask(gpu)` gives for this thread's current GPU. A thread asks again only when it moves to
+// another.
+template <class Ask>
+auto remembered_for_gpu(Ask ask) {
   static thread_local int known_gpu = -1;
-  static thread_local Hardware known;
+  static thread_local decltype(ask(0)) known;
   int gpu;
   check(cudaGetDevice(&gpu));
-  if (gpu != known_gpu) known = detail::with_test_settings(detail::read_hardware(gpu)), known_gpu = gpu;
+  if (gpu != known_gpu) known = ask(gpu), known_gpu = gpu;
+  return known;
+}
+#endif
+
+// Of this thread's current GPU.
+inline Hardware hardware() {
+#if LW_CUDA
+  return remembered_for_gpu([](int gpu) { return detail::with_test_settings(detail::read_hardware(gpu)); });
 #else
   static const Hardware known = detail::with_test_settings({});
-#endif
   return known;
+#endif
 }
 
 }  // namespace lanework::inline LW_BACKEND

@@ -59,6 +59,20 @@ class Block {
     }
   }
 
+  // Runs `f(i, load(i))` for each `i` from `begin` to before `end`, with no barrier. Each thread has
+  // `InFlight` loads under way at once.
+  template <u32 InFlight, class Index, class Load, class F>
+  LW_DEVICE void each_loaded(Index begin, Index end, const Load& load, F f) const {
+    constexpr u32 kMost = InFlight * Threads;
+    LW_NO_UNROLL
+    for (; begin < end; begin += kMost) {
+      const u32 count = static_cast<u32>(lesser<Index>(end - begin, kMost));
+      ItemRegisters<decltype(load(begin)), kMost, Threads> held;
+      each_item<kMost>(count, [&](Item item) { held[item] = load(begin + item.index); });
+      each_item<kMost>(count, [&](Item item) { f(begin + item.index, held[item]); });
+    }
+  }
+
   // Orders the block's earlier accesses before its later ones.
   LW_DEVICE void sync() const {
 #if LW_CUDA

@@ -283,14 +283,11 @@ __global__ void __launch_bounds__(kGridBlockThreads, lesser(BlocksPerSm, kThread
 // The most blocks of a kernel that can run at once on the current GPU.
 template <auto Kernel>
 u32 resident_blocks() {
-  static thread_local int known_gpu = -1, blocks = 0;
-  int gpu, on_each;
-  check(cudaGetDevice(&gpu));
-  if (gpu != known_gpu) {
+  return remembered_for_gpu([](int) {
+    int on_each;
     check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&on_each, Kernel, kGridBlockThreads, 0));
-    known_gpu = gpu, blocks = hardware().multiprocessors * on_each;
-  }
-  return lesser<u32>(blocks, kMostGridBlocks);
+    return lesser<u32>(hardware().multiprocessors * on_each, kMostGridBlocks);
+  });
 }
 
 }  // namespace detail

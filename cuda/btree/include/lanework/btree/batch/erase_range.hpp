@@ -145,13 +145,13 @@ struct RangeCut {
     const auto locate = [&](u32 is_right) { return edit.tree.inner(path(is_right)[level]); };
     consider_merging<Inner>(tile, level, false,
                             append_siblings<Inner>(tile, locate, locate(0)->status().count(), 0, 2));
-    tile.elect([&] { edit.tree.note(nth)->free_offset = cut().right[level] - nth; });
+    tile.elect([&] { edit.tree.set_nth_inner(nth, cut().right[level]); });
   }
 
   // The levels above are changing too, so the parent comes from the path.
   template <class Image>
   LW_DEVICE void consider_merging(Tile tile, u32 level, bool is_right, u32 entries) const {
-    if (Merges<Tree>::template may_merge<Image>(edit, level, entries))
+    if (may_merge<Image>(edit, level, entries))
       tile.elect([&] { merges.list(edit, level + 1, path(is_right && !is_joined(level + 1))[level + 1]); });
   }
 
@@ -181,8 +181,7 @@ struct RangeCut {
         return atomic::fetch_add<Order::relaxed>(edit.steps().freed + round, count_bits(children));
       });
       return node.for_entries(tile, children, [&](u32 n, K, Handle child) {
-        const u32 nth = in_use - 1 - before - n;
-        edit.tree.note(nth)->free_offset = child - nth;
+        edit.tree.set_nth_inner(in_use - 1 - before - n, child);
       });
     }
     Lanes<u32> pairs{};

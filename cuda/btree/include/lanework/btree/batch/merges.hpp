@@ -16,6 +16,12 @@ struct MergeAll;
 template <class Image>
 inline constexpr u32 kMostInThin = Image::kCapacity / 3;
 
+// Whether a node with so many entries is thin, and isn't the root.
+template <class Image, class Tree>
+LW_DEVICE bool may_merge(const Edit<Tree>& edit, u32 level, u32 entries) {
+  return entries <= kMostInThin<Image> && level < edit.tree.state()->height;
+}
+
 // Appends the entries of the nodes `locate(first + 1)` to `locate(end - 1)` to the `count` of
 // `locate(first)`, which takes over their keys. Returns its new count.
 template <class Image, class Locate>
@@ -54,19 +60,10 @@ class Merges {
       : room_(static_cast<u32>(lesser(parents, inner_nodes_for(kMax<u32>)))),
         lists_(queue.scratch<Handle>(start_of(LW_TREE_LEVELS + 1))) {}
 
-  template <class Image>
-  static LW_DEVICE bool may_merge(const Edit<Tree>& edit, u32 level, const Image& node) {
-    return may_merge<Image>(edit, level, node.count());
-  }
-  template <class Image>
-  static LW_DEVICE bool may_merge(const Edit<Tree>& edit, u32 level, u32 entries) {
-    return entries <= kMostInThin<Image> && level < edit.tree.state()->height;
-  }
-
   // For a node of `level` that has lost entries.
   template <class Image>
   LW_DEVICE void consider(Tile tile, const Edit<Tree>& edit, u32 level, const Image& node) const {
-    if (!may_merge(edit, level, node)) return;
+    if (!may_merge<Image>(edit, level, node.count())) return;
     const K low = node.low(tile);
     tile.elect([&] { list(edit, level + 1, find_inner(edit.tree, level + 1, low)); });
   }
@@ -184,7 +181,7 @@ class Merges {
 
   static LW_DEVICE void release_inner(const Edit<Tree>& edit, Handle node) {
     const u32 nth = atomic::fetch_add<Order::relaxed>(&edit.shape().inner_nodes, kMax<u32>) - 1;
-    edit.tree.note(nth)->free_offset = node - nth;
+    edit.tree.set_nth_inner(nth, node);
     edit.tree.note(node)->level = 0;
   }
 

@@ -64,13 +64,7 @@ LW_DEVICE u32 child_toward(const E* splitters, u32 index, E entry) {
 // `block.each` of `f(i, load(i))`, with several loads in flight.
 template <u32 Threads, class Load, class F>
 LW_DEVICE void each_loaded(Block<Threads> block, u32 count, Load load, F f) {
-  constexpr u32 kMost = 2 * Threads;
-  LW_NO_UNROLL
-  for (u32 first = 0; first < count; first += kMost) {
-    ItemRegisters<decltype(load(0)), kMost, Threads> held;
-    block.template each_item<kMost>(count - first, [&](Item item) { held[item] = load(first + item.index); });
-    block.template each_item<kMost>(count - first, [&](Item item) { f(first + item.index, held[item]); });
-  }
+  block.template each_loaded<2>(0u, count, load, f);
   block.sync();
 }
 

@@ -185,7 +185,7 @@ class Erases {
   LW_DEVICE void note_erased(T tile, const Edit<Tree>& edit, Route route, Image& leaf, u32 entries) const {
     tile.elect([&] { edit.count_few_pairs(-static_cast<int>(count_bits(entries))); });
     if (edit.request.keeps_leaves) return edit.count_if_empty(tile, leaf);
-    if (Merges<Tree>::may_merge(edit, 0, leaf)) tile.elect([&] { merges_.list(edit, 1, route.parent); });
+    if (may_merge<Leaf>(edit, 0, leaf.count())) tile.elect([&] { merges_.list(edit, 1, route.parent); });
   }
 
   Merges<Tree> merges_;

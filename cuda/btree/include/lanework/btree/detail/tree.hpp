@@ -76,6 +76,8 @@ struct Tree {
 
   // Allocates an inner node, for a caller that has just raised `shape.inner_nodes` from `nth`.
   LW_DEVICE Handle nth_inner(u32 nth) const { return nth + note(nth)->free_offset; }
+  // Frees one, for a caller that lowers it to `nth` or less.
+  LW_DEVICE void set_nth_inner(u32 nth, Handle freed) const { note(nth)->free_offset = freed - nth; }
 
   // The most leaves that the index has room for.
   LW_DEVICE u32 leaf_budget() const {

@@ -49,14 +49,7 @@ struct RadixStorage {
 // Calls `f(at(i))` for each `i` from `begin` to before `end`, with several loads in flight. Doesn't sync.
 template <class Rank, u32 Threads, class At, class F>
 LW_DEVICE void visit(Block<Threads> block, u64 begin, u64 end, const At& at, F f) {
-  constexpr u32 kMost = 4 * Threads;
-  LW_NO_UNROLL
-  for (; begin < end; begin += kMost) {
-    const u32 count = static_cast<u32>(lesser<u64>(end - begin, kMost));
-    ItemRegisters<Rank, kMost, Threads> ranks;
-    block.template each_item<kMost>(count, [&](Item item) { ranks[item] = at(begin + item.index); });
-    block.template each_item<kMost>(count, [&](Item item) { f(ranks[item]); });
-  }
+  block.template each_loaded<4>(begin, end, at, [&](u64, Rank rank) { f(rank); });
 }
 
 template <class Rank, u32 Threads>

@@ -32,9 +32,11 @@ static_assert(instructions_for(120, 90) == Instructions::blackwell);
 static __global__ void compiled_beside_the_scans() {}
 
 inline Instructions choose_instructions() {
-  cudaFuncAttributes attributes;
-  check(cudaFuncGetAttributes(&attributes, compiled_beside_the_scans));
-  return instructions_for(hardware().architecture, static_cast<u32>(attributes.ptxVersion));
+  return remembered_for_gpu([](int) {
+    cudaFuncAttributes attributes;
+    check(cudaFuncGetAttributes(&attributes, compiled_beside_the_scans));
+    return instructions_for(hardware().architecture, static_cast<u32>(attributes.ptxVersion));
+  });
 }
 
 inline bool needs_frame(const AllPairs& pairs) {
