@@ -193,6 +193,9 @@ fn main() -> Result<()> {
         Task::Faiss { arguments } => peers::compare_with_faiss(&arguments),
         Task::Package => package::check(&Cuda::find_or_install()?),
         Task::Report { check } => report::refresh(check),
-        Task::Pack => pack::pack(&Cuda::find_or_install()?),
+        Task::Pack => {
+            refresh_bindings(true)?;
+            pack::pack(&Cuda::find_or_install()?)
+        }
     }
 }
