@@ -403,12 +403,14 @@ def any_allocation_may_fail(backend, folder):
                 assert sorted(pairs_of(own)) == before
         assert refused > 0 and len(own) == 2000
 
-    for fails_at in (0, 1):
-        outcomes = [table._local.get(torch.tensor([0]))] * 2
-        outcomes[fails_at] = lw.DeviceFullError("no room for answers")
-        lack = mock.Mock(side_effect=outcomes) if IS_LAST else table._local.get
-        with mock.patch.object(table._local, "get", lack), pytest.raises(MemoryError, match="for answers"):
-            table.get(np.arange(500))
+    # A rank that can't answer sends other bytes, even where its keys are narrower than the answers.
+    for own in (table, ShardedCuckooMap("int32", "int64", backend.device)):
+        for fails_at in (0, 1):
+            outcomes = [table._local.get(torch.tensor([0]))] * 2
+            outcomes[fails_at] = lw.DeviceFullError("no room for answers")
+            lack = mock.Mock(side_effect=outcomes) if IS_LAST else own._local.get
+            with mock.patch.object(own._local, "get", lack), pytest.raises(MemoryError, match="for answers"):
+                own.get(np.arange(500, dtype=own.key_dtype))
 
     # The device has room for the keys, and then none for scratch.
     lack = mock.Mock(side_effect=lw.DeviceFullError("no scratch")) if IS_LAST else table._local.insert

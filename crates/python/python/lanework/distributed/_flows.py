@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from .._convert import HostArray
@@ -58,8 +59,8 @@ class Flow:
 class RoundTrip(Flow):
     """Rows that each get an answer back, with no step between.
 
-    All the room is taken before anything travels, with stand-ins for the answers. So a rank that fails to answer
-    can still take part, and report its failure afterwards.
+    All the room is taken before anything travels. A rank that fails to answer sends any bytes instead, so it can
+    still take part, and report its failure afterwards.
     """
 
     def __init__(
@@ -70,23 +71,24 @@ class RoundTrip(Flow):
         keeps_own: bool,
         types: Sequence[Any],
     ) -> None:
-        self._types = types
+        self._answers, self._widest = list[Tensor](), max(dtype.itemsize for dtype in types)
         super().__init__(link, tensors, counts, None, keeps_own)
-        self._returned = self._room_for_answers(tensors[0].shape[0])
+        self._returned = [self._sent[0].new_empty(tensors[0].shape[0], dtype=dtype) for dtype in types]
 
     def make_room(self, rows: int) -> None:
+        self._stand_in = list[Tensor]()
         super().make_room(rows)
-        self._answers = self._room_for_answers(rows)
+        # The room for the keys can stand in for answers that are no wider.
+        keys, needed = self._buffers[0], rows * self._widest
+        self._stand_in = [keys if keys.nbytes >= needed else keys.new_empty(needed, dtype=torch.uint8)]
 
     def answer(self, answers: Sequence[Tensor]) -> None:
         self._answers = [answer.to(self._link.device) for answer in answers]
 
     def send_back(self) -> None:
-        for answers, room in zip(self._answers, self._returned, strict=True):
-            self._link.exchange(room, answers, self.leaving, self.arriving)
+        answers = self._answers or [self._stand_in[0].view(-1).view(torch.uint8)] * len(self._returned)
+        for sent, room in zip(answers, self._returned, strict=True):
+            self._link.exchange(room, sent, self.leaving, self.arriving)
 
     def returned(self) -> list[Tensor]:
         return [answers[: sum(self.leaving)].to(self._home) for answers in self._returned]
-
-    def _room_for_answers(self, rows: int) -> list[Tensor]:
-        return [self._sent[0].new_empty(rows, dtype=dtype) for dtype in self._types]

@@ -1,6 +1,7 @@
 """The collectives of a process group."""
 
 from collections.abc import Callable
+from itertools import accumulate
 from math import prod
 from typing import Any
 
@@ -14,7 +15,8 @@ MESSAGE_BYTES = 1024
 class Link:
     """Its `device` is the one whose tensors the group carries."""
 
-    def __init__(self, group: Any, device: Any, header_words: int) -> None:
+    def __init__(self, group: Any, device: Any, field_words: list[int]) -> None:
+        """`field_words` has the length of each field of a header."""
         self._group, self.rank, self.size = group, dist.get_rank(group), dist.get_world_size(group)
         self.bytes_sent, self.is_broken = 0, False
         # These are made now, as there may be no memory when they matter most.
@@ -22,10 +24,13 @@ class Link:
             self._message = torch.zeros(MESSAGE_BYTES, dtype=torch.uint8, device=device)
             self.device = self._message.device
             # This rank's header, and then all.
-            shape, is_pinned = (1 + self.size, header_words), self._message.is_cuda
+            shape, is_pinned = (1 + self.size, sum(field_words)), self._message.is_cuda
             self._staged = torch.zeros(shape, dtype=torch.int64, device="cpu", pin_memory=is_pinned)
             self._headers = self._staged.to(self.device)
             self._own, self._all = self._headers[0], self._headers[1:].view(-1)
+            self._fields = dict(
+                zip(accumulate([0, *field_words[:-1]]), self._own.split(field_words), strict=True)
+            )
         self._words = self._staged.numpy()
 
     def gather_headers(self, fields: dict[int, Tensor | list[int]]) -> Any:
@@ -40,7 +45,7 @@ class Link:
         self._headers.copy_(self._staged, non_blocking=True)
         for start, words in fields.items():
             if isinstance(words, Tensor):
-                self._own[start : start + words.shape[0]] = words
+                self._fields[start].copy_(words)
         self._run(dist.all_gather_into_tensor, self._all, self._own)
         self._staged.copy_(self._headers)
         self.bytes_sent += (self.size - 1) * self._words[0].nbytes
@@ -57,8 +62,8 @@ class Link:
         return bytes(self._message.tolist()).rstrip(b"\0").decode(errors="ignore")
 
     def exchange(self, room: Tensor, sent: Tensor, arriving: list[int], leaving: list[int]) -> None:
-        """Sends so many rows to each rank, and puts those that arrive at the start of `room`."""
-        width = prod(sent.shape[1:]) * sent.itemsize
+        """Sends so many rows to each rank, and puts those that arrive at the start of `room`, whose rows are as wide."""
+        width = prod(room.shape[1:]) * room.itemsize
         sizes_in, sizes_out = [rows * width for rows in arriving], [rows * width for rows in leaving]
         self._run(
             dist.all_to_all_single,

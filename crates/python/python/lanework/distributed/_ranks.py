@@ -68,7 +68,7 @@ class Ranks:
         if self.rank < 0:
             raise ValueError("this process is not in the group")
         self.identity: object = None
-        words = FLOWS + MOST_FLOWS * (1 + self.size)
+        words = [1] * FLOWS + [1, self.size] * MOST_FLOWS
         # The first step's link can't depend on the structure's device, which a rank may fail to open.
         backends, failure = dist.get_backend_config(group), None
         try:
