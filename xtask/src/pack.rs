@@ -12,7 +12,10 @@ use crate::shell::{Run, command, root};
 const RUN_TESTS: &str = r#"#!/bin/sh
 # Runs the GPU tests. Arguments go to each test program. WRAP is a sanitizer to run them under, such as
 # "compute-sanitizer --error-exitcode 1". LANEWORK_DATA is a folder of data with known answers.
-[ -z "$WRAP" ] || export LANEWORK_SANITIZER=1
+case "$WRAP" in
+    *racecheck*) export LANEWORK_SANITIZER=racecheck LANEWORK_HARDWARE=multiprocessors=2,l2_kib=1024 ;;
+    ?*) export LANEWORK_SANITIZER=1 ;;
+esac
 [ -n "$LANEWORK_DATA" ] || set -- --skip known_answers "$@"
 export LANEWORK_PROGRAM="$(cd "$(dirname "$0")" && pwd)/lanework"
 export LANEWORK_EXAMPLES="$(dirname "$0")/examples"

@@ -58,6 +58,12 @@ pub fn thinned<T>(cases: impl IntoIterator<Item = T>, step: usize) -> impl Itera
     cases.into_iter().step_by(if is_under_sanitizer() { step } else { 1 })
 }
 
+/// 1, or `divisor` if `LANEWORK_SANITIZER` is `racecheck`. That tool takes tens of milliseconds for each call, so a long
+/// test divides its rounds or its cases by this.
+pub fn racecheck_divisor(divisor: usize) -> usize {
+    if std::env::var_os("LANEWORK_SANITIZER").is_some_and(|tool| tool == "racecheck") { divisor } else { 1 }
+}
+
 /// Calls a kernel from [`judged_functions!`], and returns how much it did. It needs an `unsafe` block.
 ///
 /// # Panics

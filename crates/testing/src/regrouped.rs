@@ -3,15 +3,16 @@
 use lanework_core::raw::Meter;
 use lanework_core::{Device, Result, Values};
 
-use crate::{counting, scattered};
+use crate::{counting, racecheck_divisor, scattered};
 
 /// How many keys the structures hold.
 pub const HELD: usize = 50_000;
 
 /// The pairs to make room for. In a hash table it is the room that counts, so that can stay nearly empty.
-/// A GPU regroups from about five times its L2, so this is enough for up to 100 MiB of that.
+/// A GPU regroups from about five times its L2, so this is enough for up to 100 MiB of that. Under racecheck it is
+/// enough for 1 MiB, which `LANEWORK_HARDWARE` can claim.
 pub fn capacity(device: &Device) -> usize {
-    if device.is_gpu() { 1 << 26 } else { 1 << 21 }
+    if device.is_gpu() { (1 << 26) / racecheck_divisor(64) } else { 1 << 21 }
 }
 
 /// Positions in a list of keys whose first half is held: scattered, then a run, then one hot key. The last chunk

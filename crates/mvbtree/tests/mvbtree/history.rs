@@ -4,7 +4,7 @@ use fastrand::Rng;
 use lanework_btree::Op;
 use lanework_core::{Device, Result};
 use lanework_mvbtree::VersionedBTree;
-use lanework_testing::{counting, is_under_sanitizer, on_both_back_ends, sized};
+use lanework_testing::{counting, is_under_sanitizer, on_both_back_ends, racecheck_divisor, sized};
 
 use crate::both_trees::oracle::{Model, Tree, check_contents, check_reads, new_tree};
 use crate::both_trees::ranges::check_overlapping_ranges;
@@ -19,7 +19,7 @@ on_both_back_ends!(
 );
 
 fn hundreds_of_snapshots_end_in_any_order(device: &Device) -> Result<()> {
-    let steps = if is_under_sanitizer() { 60 } else { 900 };
+    let steps = if is_under_sanitizer() { 60 / racecheck_divisor(6) } else { 900 };
     hold_hundreds(&new_tree::<u32, u32>(device, 200)?, steps, Rng::with_seed(1))?;
     let wide = new_tree::<u128, u64>(device, 200)?;
     wide.typed.on(&device.new_stream()?)?;

@@ -7,7 +7,9 @@ use std::time::Duration;
 
 use lanework_core::{Buffer, Device, Error, Result};
 use lanework_mvbtree::{Store, VersionedBTree};
-use lanework_testing::{counting, is_under_sanitizer, on_both_back_ends, scattered, sized};
+use lanework_testing::{
+    counting, is_under_sanitizer, on_both_back_ends, racecheck_divisor, scattered, sized,
+};
 
 use crate::both_trees::model::Caller;
 use crate::both_trees::oracle::{Model, check_contents, new_tree};
@@ -105,7 +107,8 @@ fn beside_growth_from_one_leaf(device: &Device) -> Result<()> {
     let held = Vec::from_iter(tree.space.0.iter().copied().step_by(200));
     tree.typed.insert(&held, &held)?;
     let model = Model::from_iter((0..).step_by(200).zip(held.into_iter().map(u64::from)));
-    let keys = Buffer::from_slice(device, &scattered(0..sized(device, 1 << 20, 1 << 24)))?;
+    let keys =
+        Buffer::from_slice(device, &scattered(0..sized(device, 1 << 20, 1 << 24) / racecheck_divisor(16)))?;
     with_readers(device, (tree.snapshot()?, model), |_| {
         (4..keys.len().ilog2())
             .map(|power| keys.slice(1 << power..2 << power))

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use lanework_select::half::{bf16, f16};
 use lanework_select::{Buffer, Device, Error, Result, Score, TopK};
-use lanework_testing::{on_both_back_ends, sized, thinned};
+use lanework_testing::{on_both_back_ends, racecheck_divisor, sized, thinned};
 
 on_both_back_ends!(
     every_shape_matches_a_sort,
@@ -83,9 +83,9 @@ fn check<K: Score + Into<f64>>(
 
 fn every_shape_matches_a_sort(device: &Device) -> Result<()> {
     let mut rng = Rng::with_seed(1);
-    for len in
-        [1, 7, 16, 64, 100, 256, 512, 513, 2048, 2056, 4096, 5001, 16_384, sized(device, 20_000, 150_000)]
-    {
+    let lens =
+        [1, 7, 16, 64, 100, 256, 512, 513, 2048, 2056, 4096, 5001, 16_384, sized(device, 20_000, 150_000)];
+    for len in lens.into_iter().rev().step_by(racecheck_divisor(3)).rev() {
         let rows = if len > 600 { 5 } else { 37 };
         let layouts = [(0, false), (3, false), (8, true), (1, true)];
         for (gap, is_ragged) in thinned(layouts, 3) {

@@ -3,7 +3,7 @@
 use lanework_core::raw::Meter;
 use lanework_skiplist::{Buffer, ByteStrings, Bytes, Device, Error, MemTable, Result, SkipList, Versions};
 use lanework_skiplist_test_kernels::insert_numbers;
-use lanework_testing::{judged, on_both_back_ends, scattered, sized};
+use lanework_testing::{judged, on_both_back_ends, racecheck_divisor, scattered, sized};
 
 use super::strings;
 
@@ -102,8 +102,9 @@ fn growth_is_rare(device: &Device) -> Result<()> {
     let (list, keys) =
         (SkipList::<u32, u32>::new(&device)?, Buffer::from_slice(&device, &scattered(0..100_000))?);
     let before = meter.waits();
-    (0..1000)
-        .map(|turn| keys.slice(100 * turn..100 * (turn + 1)))
+    let each = 100 * racecheck_divisor(10);
+    (0..keys.len() / each)
+        .map(|turn| keys.slice(each * turn..each * (turn + 1)))
         .try_for_each(|batch| list.insert(batch, batch))?;
     assert!(meter.waits() - before < 50, "{}", meter.waits() - before);
     assert_eq!(list.len()?, 100_000);

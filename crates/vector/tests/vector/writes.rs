@@ -4,7 +4,7 @@ use std::thread;
 
 use fastrand::Rng;
 use lanework_core::raw::Meter;
-use lanework_testing::{is_under_sanitizer, on_both_back_ends, sized};
+use lanework_testing::{is_under_sanitizer, on_both_back_ends, racecheck_divisor, sized};
 use lanework_vector::{
     Buffer, Device, DeviceError, Error, Id, Metric, Result, Schema, Search, Vector, VectorIndex, Vectors,
 };
@@ -122,7 +122,7 @@ fn random_batches_match_a_list(device: &Device) -> Result<()> {
             (Rng::with_seed(seed as u64), Model::default(), tempfile::tempdir().unwrap());
         let path = folder.path().join("index");
         let mut index = VectorIndex::builder().create(device, &path, schema)?;
-        for _ in 0..60 {
+        for _ in 0..60 / racecheck_divisor(10) {
             model.apply_random_batch(&mut rng, &index)?;
             match rng.u32(..12) {
                 0 => {
@@ -371,7 +371,7 @@ fn searches_see_each_batch_wholly_or_not_at_all(device: &Device) -> Result<()> {
             scope.spawn(|| read(Search::nearest(2000))),
             scope.spawn(|| read(Search::within(8.0).among_ids(0..2000))),
         ];
-        let each = if is_under_sanitizer() { 12 } else { 60 };
+        let each = if is_under_sanitizer() { 12 / racecheck_divisor(4) as u8 } else { 60 };
         let writers =
             [1..each, each..2 * each].map(|mut rounds| scope.spawn(move || rounds.try_for_each(write)));
         let written = writers.map(|writer| writer.join());

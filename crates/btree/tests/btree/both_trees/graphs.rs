@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use lanework_btree::{Allocator, Epoch, Op, Operations, Reclaimer, Slab};
 use lanework_core::raw::Meter;
 use lanework_core::{Buffer, Device, Error, Result};
-use lanework_testing::{counting, on_both_back_ends, scattered, sized};
+use lanework_testing::{counting, on_both_back_ends, racecheck_divisor, scattered, sized};
 
 use crate::Subject;
 
@@ -38,7 +38,7 @@ fn replays_with_new_inputs_match_the_model(device: &Device) -> Result<()> {
         assert_eq!(tree.len()?, 0);
         assert!(found.to_vec()? == vec![None; count] && counts.to_vec()? == [0]);
         let mut model = BTreeMap::new();
-        for _ in 0..6 {
+        for _ in 0..6 / racecheck_divisor(3) {
             let mut drawn = [(); 4].map(|()| (0..count).map(|_| random.u32(..span)).collect::<Vec<_>>());
             // Distinct keys make a mixed batch's answers certain.
             drawn[2] = (0..count as u32).map(|i| 4 * i + random.u32(..4)).collect();

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use lanework_core::{Device, Result};
-use lanework_testing::{counting, on_both_back_ends, sized};
+use lanework_testing::{counting, on_both_back_ends, racecheck_divisor, sized};
 
 use super::keys::TestKey;
 use super::oracle::{Model, Readable, Tree, check_reads, new_tree};
@@ -19,7 +19,7 @@ on_both_back_ends!(
 /// Ranges of every length from none to all, under limits from none to all.
 pub fn check_overlapping_ranges(source: &dyn Readable, model: &Model, random: &mut Rng) -> Result<()> {
     let span = source.span();
-    for limit in [0, 13, span as u64 / 7, u64::MAX] {
+    for limit in [0, 13, span as u64 / 7, u64::MAX].into_iter().step_by(racecheck_divisor(3)) {
         let lengths = (0..usize::BITS - span.leading_zeros()).map(|shift| span >> shift);
         let ranges = lengths.map(|length| (random.usize(..=span - length), length));
         let (from, to): (Vec<_>, Vec<_>) =
@@ -31,7 +31,7 @@ pub fn check_overlapping_ranges(source: &dyn Readable, model: &Model, random: &m
 
 fn ranges_of_every_length_overlap(device: &Device) -> Result<()> {
     fn run<K: TestKey, V: TestValue>(device: &Device) -> Result<()> {
-        fill_and_check(&new_tree::<K, V>(device, sized(device, 30_000, 400_000))?)
+        fill_and_check(&new_tree::<K, V>(device, sized(device, 30_000, 400_000) / racecheck_divisor(4))?)
     }
     run::<u32, u32>(device)?;
     run::<i128, i32>(device)?;

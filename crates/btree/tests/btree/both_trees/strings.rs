@@ -3,7 +3,7 @@
 use lanework_btree::{Op, Operations};
 use lanework_core::raw::Meter;
 use lanework_core::{Buffer, ByteStringBuffer, ByteStrings, Device, Error, Result};
-use lanework_testing::{counting, on_both_back_ends, sized};
+use lanework_testing::{counting, on_both_back_ends, racecheck_divisor, sized};
 
 use super::keys::{KeySpace, url};
 use crate::Subject;
@@ -108,7 +108,8 @@ fn the_longest_keys_fit_and_longer_ones_are_refused(device: &Device) -> Result<(
 fn the_room_of_erased_strings_is_reused(device: &Device) -> Result<()> {
     const WINDOW: usize = 1000;
     for (step, is_mixed) in [(20, false), (500, false), (250, true)] {
-        let (tree, end) = (Strings::builder().memory_limit(300_000).build(device)?, 25 * WINDOW);
+        let (tree, end) =
+            (Strings::builder().memory_limit(300_000).build(device)?, 25 * WINDOW / racecheck_divisor(25));
         tree.insert(&urls(0..WINDOW), &counting(0..WINDOW))?;
         for start in (0..end).step_by(step) {
             let new = start + WINDOW..start + WINDOW + step;

@@ -7,7 +7,7 @@ use std::time::Duration;
 use lanework_core::raw::Meter;
 use lanework_core::{Device, Error, Result};
 use lanework_mvbtree::{Store, VersionedBTree};
-use lanework_testing::{counting, on_both_back_ends, sized};
+use lanework_testing::{counting, on_both_back_ends, racecheck_divisor, sized};
 
 use super::{Plain, files_in, keys_of, place, plain, play_round, round_of};
 
@@ -99,7 +99,7 @@ fn saves_beside_transactions_are_consistent(device: &Device) -> Result<()> {
         });
         let saving = scope.spawn(|| {
             let mut rounds = vec![0];
-            while rounds.len() < 10 && !is_done.load(Ordering::Relaxed) {
+            while rounds.len() < 10 / racecheck_divisor(3) && !is_done.load(Ordering::Relaxed) {
                 let snapshot = store.snapshot()?;
                 snapshot.save(&path)?;
                 let round = round_of(&Store::load(&path, device)?, len)?;
