@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use lanework_cuckoo::kernel::{ReadRef, WriteRef, import_functions};
 use lanework_cuckoo::{CuckooMap, Device, View};
-use lanework_examples::{device, report, sized, timed, timed_once};
+use lanework_examples::{device, report, timed, timed_once};
 
 const CITIES: u32 = 100_000;
 
@@ -67,7 +67,7 @@ fn simple_query([ids, homes, buyers, cents]: &Tables<Vec<u32>>) -> Totals {
 
 fn main() -> Result<()> {
     let device = device()?;
-    let (customers, orders) = sized(&device, (1 << 17, 1 << 20), (1 << 22, 1 << 25));
+    let (customers, orders) = if device.is_gpu() { (1 << 22, 1 << 25) } else { (1 << 17, 1 << 20) };
     let tables = generate(customers, orders);
     let (totals, ours) = query_where_the_tables_are(&device, &tables)?;
     let (expected, simple) = timed_once(|| simple_query(&tables));

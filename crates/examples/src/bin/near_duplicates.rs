@@ -2,7 +2,7 @@
 //! and the floats then rescore its candidates.
 
 use anyhow::{Result, ensure};
-use lanework_examples::{device, report, sized, timed, timed_once};
+use lanework_examples::{device, report, timed, timed_once};
 use lanework_vector::{Metric, Schema, Search, VectorIndex, Vectors};
 
 const DIMENSIONS: usize = 128;
@@ -26,7 +26,7 @@ fn simple_nearest(rows: &[f32], query: &[f32]) -> (u64, f32) {
 
 fn main() -> Result<()> {
     let (device, mut random) = (device()?, fastrand::Rng::with_seed(1));
-    let len = sized(&device, 1 << 14, 1 << 20);
+    let len = if device.is_gpu() { 1 << 20 } else { 1 << 14 };
     let rows: Vec<f32> = (0..len * DIMENSIONS).map(|_| random.f32() - 0.5).collect();
     let originals = rows.chunks(DIMENSIONS).step_by(len / QUERIES).flatten();
     let queries: Vec<f32> = originals.map(|float| float + 0.3 * (random.f32() - 0.5)).collect();

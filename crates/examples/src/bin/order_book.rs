@@ -6,7 +6,7 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use lanework_examples::{device, report, sized, timed_once};
+use lanework_examples::{device, report, timed_once};
 use lanework_mvbtree::kernel::{Output, ReadRef, import_functions};
 use lanework_mvbtree::{Buffer, Snapshot, SnapshotRef, VersionedBTree};
 
@@ -117,7 +117,7 @@ fn follow(
 
 fn main() -> Result<()> {
     let device = device()?;
-    let levels = sized(&device, 1 << 16, 1 << 22);
+    let levels = if device.is_gpu() { 1 << 22 } else { 1 << 16 };
     let sides = [0, 1].map(|number| Side::simulate(number, levels));
     let book = Book::builder().capacity(4 * u64::from(levels)).build(&device)?;
     let empty = book.snapshot()?;

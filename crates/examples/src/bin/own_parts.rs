@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::ensure;
 use lanework_cuckoo::kernel::{WriteRef, import_functions, import_kernels};
 use lanework_cuckoo::{Buffer, CuckooMap, Device, Hasher, Result, Value, View};
-use lanework_examples::{device, report, sized, timed, timed_once};
+use lanework_examples::{device, report, timed, timed_once};
 use lanework_skiplist::bytemuck::{Pod, Zeroable};
 use lanework_skiplist::slab::{Allocator, Slab, SlabRef, Stats};
 use lanework_skiplist::{Ascending, SkipList};
@@ -155,7 +155,7 @@ fn use_the_allocator(device: &Device, keys: &[u32]) -> anyhow::Result<()> {
 
 fn main() -> anyhow::Result<()> {
     let device = device()?;
-    let mut keys: Vec<u32> = (0..sized(&device, 1 << 17, 1 << 23)).collect();
+    let mut keys: Vec<u32> = (0..if device.is_gpu() { 1 << 23 } else { 1 << 17 }).collect();
     fastrand::Rng::with_seed(1).shuffle(&mut keys);
     use_the_hasher(&device, &keys)?;
     use_the_allocator(&device, &keys)

@@ -4,7 +4,7 @@
 use anyhow::{Result, ensure};
 use lanework_epoch::kernel::{Output, import_functions};
 use lanework_epoch::{Allocator, Buffer, Epoch, EpochRef, Reclaimer, Slab, SlabRef};
-use lanework_examples::{device, report, sized, timed, timed_once};
+use lanework_examples::{device, report, timed, timed_once};
 
 const STACKS: usize = 1 << 16;
 const NODE_BYTES: usize = 16;
@@ -25,7 +25,7 @@ fn simple_push_and_pop(items: usize) -> Vec<u32> {
 
 fn main() -> Result<()> {
     let device = device()?;
-    let items = sized(&device, 1 << 18, 1 << 24);
+    let items = if device.is_gpu() { 1 << 24 } else { 1 << 18 };
     let slab = Slab::new(&device, NODE_BYTES)?;
     let epoch = Epoch::new(&slab)?;
     // A kernel can't grow the pool.

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use anyhow::{Result, ensure};
 use lanework_cuckoo::kernel::{WriteRef, import_functions};
 use lanework_cuckoo::{Buffer, CuckooMap, View};
-use lanework_examples::{device, report, sized, timed, timed_once};
+use lanework_examples::{device, report, timed, timed_once};
 
 const VOCABULARY: u64 = 1 << 20;
 
@@ -15,7 +15,7 @@ import_functions! {
 
 fn main() -> Result<()> {
     let (device, mut random) = (device()?, fastrand::Rng::with_seed(1));
-    let len = sized(&device, 1 << 20, 1 << 25);
+    let len = if device.is_gpu() { 1 << 25 } else { 1 << 20 };
     let text: Vec<u64> = (0..len).map(|_| random.u64(..VOCABULARY)).collect();
     let words = Buffer::from_slice(&device, &text)?;
 
