@@ -60,9 +60,8 @@ fn check_at(table: &MemTable, model: &Model, sequence: u64, rng: &mut Rng) -> Re
 
 fn reads_at_every_age_match_a_btree_map(device: &Device) -> Result<()> {
     let (table, mut model, mut rng) = (MemTable::new(device)?, Model::new(), Rng::with_seed(3));
-    for (round, count) in
-        [0, 1, 2, 3000, 500, 1, 40, 2000].into_iter().enumerate().take(8 / racecheck_divisor(2))
-    {
+    let counts = [0, 1, 2, 3000, 500, 1, 40, 2000];
+    for (round, count) in counts.into_iter().enumerate().take(counts.len() / racecheck_divisor(2)) {
         let keys: Vec<_> = (0..count).map(|_| awkward_key(&mut rng)).collect();
         let values: Vec<Vec<u8>> =
             (0..count).map(|_| (0..rng.usize(..90)).map(|_| rng.u8(..)).collect()).collect();
