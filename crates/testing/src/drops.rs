@@ -3,7 +3,7 @@
 use lanework_core::raw::Meter;
 use lanework_core::{Buffer, Device, Result, Values};
 
-use crate::{racecheck_divisor, scattered, sized};
+use crate::{racecheck_thinned, scattered, sized};
 
 /// Owns something, and says whether it is still right.
 pub type Owner = Box<dyn FnOnce() -> Result<bool>>;
@@ -14,7 +14,7 @@ pub fn in_every_order(
     make: impl Fn(&Device, &Device, &[u32]) -> Result<Vec<Owner>>,
 ) -> Result<()> {
     let keys = scattered(0..sized(device, 300, 1 << 17));
-    for order in (0..).step_by(racecheck_divisor(7)) {
+    for order in racecheck_thinned(0.., 7) {
         let (first, meter) = Meter::attach(device)?;
         let second = first.new_stream()?;
         let mut owners = make(&first, &second, &keys)?;

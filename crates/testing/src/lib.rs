@@ -59,9 +59,14 @@ pub fn thinned<T>(cases: impl IntoIterator<Item = T>, step: usize) -> impl Itera
 }
 
 /// 1, or `divisor` if `LANEWORK_SANITIZER` is `racecheck`. That tool takes tens of milliseconds for each call, so a long
-/// test divides its rounds or its cases by this.
+/// test divides its rounds by this.
 pub fn racecheck_divisor(divisor: usize) -> usize {
     if std::env::var_os("LANEWORK_SANITIZER").is_some_and(|tool| tool == "racecheck") { divisor } else { 1 }
+}
+
+/// All the cases, or under racecheck one in every `step`.
+pub fn racecheck_thinned<T>(cases: impl IntoIterator<Item = T>, step: usize) -> impl Iterator<Item = T> {
+    cases.into_iter().step_by(racecheck_divisor(step))
 }
 
 /// Calls a kernel from [`judged_functions!`], and returns how much it did. It needs an `unsafe` block.

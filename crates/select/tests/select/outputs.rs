@@ -2,7 +2,7 @@
 
 use lanework_core::raw::Meter;
 use lanework_select::{Buffer, Device, Error, Result, TopK};
-use lanework_testing::{on_both_back_ends, racecheck_divisor, scattered};
+use lanework_testing::{on_both_back_ends, racecheck_thinned, scattered};
 
 use crate::{misleading, smallest_of_rows};
 
@@ -60,7 +60,7 @@ fn no_call_waits_or_takes_scratch_again(device: &Device) -> Result<()> {
         if len > 1000 {
             inputs.extend(misleading(&device, len, k)?);
         }
-        for input in inputs.into_iter().step_by(racecheck_divisor(9)) {
+        for input in racecheck_thinned(inputs, 9) {
             let (top, keys) = (TopK::smallest(k), Buffer::from_slice(&device, &input)?);
             let (mut chosen, mut indices) = (Buffer::zeroed(&device, k)?, Buffer::zeroed(&device, k)?);
             assert_eq!(cost_of(&mut || top.kth_into(&device, &keys, &mut chosen))?, (0, 0));

@@ -3,7 +3,7 @@
 use lanework_core::Word;
 use lanework_select::{Buffer, Device, Error, Key, Result, TopK};
 use lanework_select_test_kernels::sampled_positions;
-use lanework_testing::{is_under_sanitizer, kernels, on_both_back_ends, racecheck_divisor, sized, thinned};
+use lanework_testing::{is_under_sanitizer, kernels, on_both_back_ends, racecheck_thinned, sized, thinned};
 
 on_both_back_ends!(
     every_key_type_matches_a_sort,
@@ -50,9 +50,7 @@ fn random<K: Key>(len: usize) -> Vec<K> {
 
 fn every_key_type_matches_a_sort(device: &Device) -> Result<()> {
     fn check_type<K: Key>(device: &Device) -> Result<()> {
-        for len in
-            [1, 33, 4096, 4097, sized(device, 70_001, 3_000_001)].into_iter().step_by(racecheck_divisor(3))
-        {
+        for len in racecheck_thinned([1, 33, 4096, 4097, sized(device, 70_001, 3_000_001)], 3) {
             check(
                 device,
                 &random::<K>(len),

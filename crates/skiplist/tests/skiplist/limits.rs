@@ -6,7 +6,7 @@ use lanework_skiplist::{
     Allocator, Bump, ByteStrings, Bytes, Device, Error, MAX_KEY_BYTES, MemTable, Result, SkipList, Stats,
 };
 use lanework_skiplist_test_kernels::insert_numbers;
-use lanework_testing::{is_under_sanitizer, judged, on_both_back_ends, racecheck_divisor, scattered};
+use lanework_testing::{is_under_sanitizer, judged, on_both_back_ends, racecheck_thinned, scattered};
 
 on_both_back_ends!(
     thousands_of_small_lists_stay_small,
@@ -49,7 +49,7 @@ fn an_error_gives_the_limit_as_it_was_set(device: &Device) -> Result<()> {
 }
 
 fn a_memory_limit_bounds_nodes_and_arena_together(device: &Device) -> Result<()> {
-    for bytes in [3000, 100_003].into_iter().step_by(racecheck_divisor(2)) {
+    for bytes in racecheck_thinned([3000, 100_003], 2) {
         let fill = |write: &dyn Fn(u32) -> Result<()>, stats: &dyn Fn() -> Result<Stats>| {
             assert_eq!((0..).find_map(|key| write(key).err()), Some(Error::MemoryLimit { bytes }));
             let Stats { node_bytes, arena_bytes, device_bytes, .. } = stats()?;

@@ -7,7 +7,7 @@ use lanework_skiplist::{
     Allocator, Ascending, Bump, Bytes, Descending, Device, Error, Key, MAX_KEY_BYTES, Result, SkipList, Slab,
 };
 use lanework_skiplist_test_kernels::shortest_first_kernels;
-use lanework_testing::{on_both_back_ends, racecheck_divisor, sized};
+use lanework_testing::{on_both_back_ends, racecheck_thinned, sized};
 
 use super::{awkward_key, first, strings};
 
@@ -77,7 +77,7 @@ fn follow_numbers<K: Key + PartialEq, C, O: Ord>(
 ) -> Result<()> {
     let (mut rng, mut model, other) =
         (Rng::with_seed(1), Model(BTreeMap::new()), list.on(&list.device().new_stream()?)?);
-    for count in BATCHES.into_iter().step_by(racecheck_divisor(3)) {
+    for count in racecheck_thinned(BATCHES, 3) {
         let (keys, values): (Vec<K>, Vec<u64>) = (0..count).map(|_| (draw(&mut rng), rng.u64(..))).unzip();
         other.insert(&keys, &values)?;
         model.0.extend(keys.iter().zip(values).map(|(key, value)| (order(key), (*key, value))));
@@ -112,7 +112,7 @@ fn follow_strings<C, A: Allocator, O: Ord>(
     order: fn(&Vec<u8>) -> O,
 ) -> Result<()> {
     let (mut rng, mut model, device) = (Rng::with_seed(2), Model(BTreeMap::new()), list.device());
-    for count in BATCHES.into_iter().step_by(racecheck_divisor(3)) {
+    for count in racecheck_thinned(BATCHES, 3) {
         let (keys, values): (Vec<_>, Vec<u32>) =
             (0..count).map(|_| (awkward_key(&mut rng), rng.u32(..))).unzip();
         list.insert(&strings(device, &keys).view(), &values)?;

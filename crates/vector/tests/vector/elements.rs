@@ -1,7 +1,7 @@
 //! Every element that numbers are stored as, or given as.
 
 use half::{bf16, f16};
-use lanework_testing::{on_both_back_ends, racecheck_divisor, sized};
+use lanework_testing::{on_both_back_ends, racecheck_thinned, sized};
 use lanework_vector::{
     Buffer, Device, Element, Error, Metric, Result, Schema, Search, Vector, VectorIndex, Vectors,
 };
@@ -23,7 +23,7 @@ fn narrow_elements_match_brute_force(device: &Device) -> Result<()> {
     for element in &NUMBERS[2..] {
         for (width, metric) in [(5, Metric::L2), (33, Metric::Dot), (128, Metric::L2), (200, Metric::Cosine)]
         {
-            for queries in [9, sized(device, 1, 140)].into_iter().step_by(racecheck_divisor(2)) {
+            for queries in racecheck_thinned([9, sized(device, 1, 140)], 2) {
                 Case::random(device, Schema::new(*element, width, metric)?, 5003, queries)?
                     .check_nearest(10)?;
             }

@@ -1,7 +1,7 @@
 //! A filter for each query.
 
 use fastrand::Rng;
-use lanework_testing::{on_both_back_ends, racecheck_divisor};
+use lanework_testing::{on_both_back_ends, racecheck_thinned};
 use lanework_vector::{Device, Error, Metric, Result, Schema, Search, Vectors};
 
 use super::reference::Case;
@@ -26,7 +26,7 @@ fn each_query_finds_what_it_would_alone(device: &Device) -> Result<()> {
             let run = |search| case.index.search(Vectors::of(&case.queries), &search)?.to_vec();
             let shared = run(search().among_shared(&lists, (0..60).map(list_of)))?;
             assert!(shared == run(search().among_each((0..60).map(|query| &lists[list_of(query)])))?);
-            for query in (0..18).step_by(racecheck_divisor(6)) {
+            for query in racecheck_thinned(0..18, 6) {
                 let alone =
                     case.index.search(&case.queries[query], &search().among_ids(&lists[list_of(query)]))?;
                 assert_eq!(shared[query], alone.to_vec()?[0], "{schema:?}, query {query}");

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use half::{bf16, f16};
-use lanework_testing::{on_both_back_ends, racecheck_divisor, sized};
+use lanework_testing::{on_both_back_ends, racecheck_thinned, sized};
 use lanework_vector::{
     Buffer, Device, Element, Metric, Number, Result, Schema, Search, VectorIndex, Vectors, knn, knn_into,
 };
@@ -42,7 +42,7 @@ fn any_layout_gives_what_an_index_does(device: &Device) -> Result<()> {
         ] {
             let all = Vec::from_iter((0..skipped + 8999 * stride + width).map(|_| convert(rng.u8(..))));
             let all = Buffer::from_slice(device, &all)?;
-            for count in [40, 1, sized(device, 4, 150)].into_iter().step_by(racecheck_divisor(3)) {
+            for count in racecheck_thinned([40, 1, sized(device, 4, 150)], 3) {
                 let queries = Vec::from_iter((0..count * width).map(|_| 100.0 * rng.f32()));
                 let (schema, rows) = (
                     Schema::new(T::ELEMENT, width, metric)?,

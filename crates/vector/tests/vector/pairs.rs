@@ -1,7 +1,7 @@
 //! All pairs within a radius.
 
 use fastrand::Rng;
-use lanework_testing::{on_both_back_ends, racecheck_divisor};
+use lanework_testing::{on_both_back_ends, racecheck_thinned};
 use lanework_vector::{Device, Metric, Result, Schema, Search, VectorIndex, Vectors};
 
 use super::reference::random_vectors;
@@ -23,7 +23,7 @@ fn pairs_are_the_later_matches_of_each_row(device: &Device) -> Result<()> {
             (VectorIndex::new(device, schema)?, random_vectors(&mut Rng::with_seed(1), schema, 2100));
         index.add(Vectors::of(&rows))?;
         let radius = index.search(&rows[1], &Search::nearest(8))?.distances().to_vec()?[7];
-        for step in [usize::MAX, 3].into_iter().step_by(racecheck_divisor(2)) {
+        for step in racecheck_thinned([usize::MAX, 3], 2) {
             index.delete((0..2100u64).step_by(step))?;
             let (ids, stored): (Vec<_>, Vec<_>) = super::contents(&index)?.into_iter().unzip();
             for among in [&ids[..], &ids[1000..1060]] {

@@ -1,5 +1,5 @@
 use fastrand::Rng;
-use lanework_testing::{on_both_back_ends, racecheck_divisor, sized, thinned};
+use lanework_testing::{on_both_back_ends, racecheck_divisor, racecheck_thinned, sized, thinned};
 use lanework_vector::{
     Buffer, Device, Element, Error, Metric, Result, Schema, Search, Vector, VectorIndex, Vectors,
 };
@@ -39,10 +39,8 @@ fn check_nearest_and_radius(case: &Case) -> Result<()> {
 }
 
 fn bits_of_every_width_match_brute_force(device: &Device) -> Result<()> {
-    for width in
-        [1, 7, 64, 65, 167, 256, 300, 1024, 1500, 2100, 8192].into_iter().step_by(racecheck_divisor(2))
-    {
-        for metric in BIT_METRICS.into_iter().step_by(racecheck_divisor(9)) {
+    for width in racecheck_thinned([1, 7, 64, 65, 167, 256, 300, 1024, 1500, 2100, 8192], 2) {
+        for metric in racecheck_thinned(BIT_METRICS, 9) {
             let rows = if width > 1024 { 4500 } else { sized(device, 6001, 40_001) };
             check_nearest_and_radius(&Case::random(device, Schema::bits(width, metric)?, rows, 11)?)?;
         }
@@ -52,8 +50,8 @@ fn bits_of_every_width_match_brute_force(device: &Device) -> Result<()> {
 
 fn floats_of_every_width_match_brute_force(device: &Device) -> Result<()> {
     for element in FLOATS {
-        for width in [1, 2, 3, 17, 64, 70, 128, 131].into_iter().step_by(racecheck_divisor(3)) {
-            for metric in FLOAT_METRICS.into_iter().step_by(racecheck_divisor(9)) {
+        for width in racecheck_thinned([1, 2, 3, 17, 64, 70, 128, 131], 3) {
+            for metric in racecheck_thinned(FLOAT_METRICS, 9) {
                 check_nearest_and_radius(&Case::random(
                     device,
                     Schema::new(element, width, metric)?,
@@ -69,9 +67,7 @@ fn floats_of_every_width_match_brute_force(device: &Device) -> Result<()> {
 
 fn any_size_and_any_k_match_brute_force(device: &Device) -> Result<()> {
     for schema in [Schema::bits(64, Metric::Cosine)?, Schema::f32(5, Metric::L2)?] {
-        for rows in [1, 15, 16, 17, 2049, 4096, 4097, sized(device, 50_000, 1_000_000)]
-            .into_iter()
-            .step_by(racecheck_divisor(3))
+        for rows in racecheck_thinned([1, 15, 16, 17, 2049, 4096, 4097, sized(device, 50_000, 1_000_000)], 3)
         {
             let case = Case::random(device, schema, rows, 3)?;
             for k in [0, 1, 10, 2048, 2049, rows - 1, usize::MAX] {

@@ -1,7 +1,7 @@
 //! Batches so large, or so dense, that they take other paths.
 
 use lanework_core::{Device, Result};
-use lanework_testing::{on_both_back_ends, racecheck_divisor, scattered, sized};
+use lanework_testing::{on_both_back_ends, racecheck_thinned, scattered, sized};
 
 use super::keys::{TestKey, url};
 use super::model::insert_if_absent;
@@ -21,7 +21,7 @@ fn writes_that_repeat_keys(device: &Device) -> Result<()> {
 /// The sizes reach each way of grouping a batch: by leaf, by the kernel's own sort, and by a sort before the kernel.
 fn repeat_keys(tree: &dyn Tree, most: usize) -> Result<()> {
     let mut model = Model::new();
-    for count in [2, 100, 1025, 4000, most].into_iter().step_by(racecheck_divisor(3)) {
+    for count in racecheck_thinned([2, 100, 1025, 4000, most], 3) {
         for distinct in [1, 13, count / 2] {
             let ranks = scattered(count..count + distinct).into_iter().map(|key| key as usize % tree.span());
             let keys = Vec::from_iter(ranks.cycle().take(count));

@@ -3,7 +3,7 @@
 use lanework_btree::{Op, Operations};
 use lanework_core::raw::Meter;
 use lanework_core::{Buffer, Device, Error, Result};
-use lanework_testing::{cost, counting, on_both_back_ends, racecheck_divisor, scattered, sized};
+use lanework_testing::{cost, counting, on_both_back_ends, racecheck_thinned, scattered, sized};
 
 use crate::Subject;
 
@@ -108,10 +108,7 @@ fn ranges_say_what_did_not_fit(device: &Device) -> Result<()> {
 
 /// The sizes reach each way of grouping a batch: by leaf, by the kernel's own sort, and by a radix sort.
 fn the_last_of_equal_keys_wins(device: &Device) -> Result<()> {
-    for count in [2, 100, 1025, 4000, 40_000, sized(device, 70_000, (1 << 22) + 5)]
-        .into_iter()
-        .step_by(racecheck_divisor(2))
-    {
+    for count in racecheck_thinned([2, 100, 1025, 4000, 40_000, sized(device, 70_000, (1 << 22) + 5)], 2) {
         for distinct in [1, count.min(13), count / 2] {
             let (tree, keys) = (Subject::<u32, u32>::new(device)?, scattered(0..distinct));
             let batch: Vec<u32> = keys.iter().copied().cycle().take(count).collect();

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use lanework_core::{Device, Result};
-use lanework_testing::{counting, on_both_back_ends, racecheck_divisor, sized};
+use lanework_testing::{counting, on_both_back_ends, racecheck_divisor, racecheck_thinned, sized};
 
 use super::keys::TestKey;
 use super::oracle::{Model, Readable, Tree, check_reads, new_tree};
@@ -19,7 +19,7 @@ on_both_back_ends!(
 /// Ranges of every length from none to all, under limits from none to all.
 pub fn check_overlapping_ranges(source: &dyn Readable, model: &Model, random: &mut Rng) -> Result<()> {
     let span = source.span();
-    for limit in [0, 13, span as u64 / 7, u64::MAX].into_iter().step_by(racecheck_divisor(3)) {
+    for limit in racecheck_thinned([0, 13, span as u64 / 7, u64::MAX], 3) {
         let lengths = (0..usize::BITS - span.leading_zeros()).map(|shift| span >> shift);
         let ranges = lengths.map(|length| (random.usize(..=span - length), length));
         let (from, to): (Vec<_>, Vec<_>) =

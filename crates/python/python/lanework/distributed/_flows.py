@@ -34,6 +34,7 @@ class Flow:
         self.make_room(tensors[0].shape[0] * 9 // 8 + 256 if room is None else room)
 
     def make_room(self, rows: int) -> None:
+        # The old room goes first, so that the two are never held at once.
         self.room, self._buffers = rows, list[Tensor]()
         self._buffers = [tensor.new_empty((rows, *tensor.shape[1:])) for tensor in self._sent]
 
